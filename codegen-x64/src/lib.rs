@@ -1,0 +1,1 @@
+//! Rootwise's x64 target.

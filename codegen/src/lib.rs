@@ -1,0 +1,1 @@
+//! What Rootwise's targets share: lowering, frames, the code buffer and GC maps.

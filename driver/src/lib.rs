@@ -1,0 +1,1 @@
+//! A compiler back end for garbage-collected languages, with exact GC maps.

@@ -1,0 +1,1 @@
+//! A typed SSA IR for garbage-collected languages, with its builder, text form, interpreter and morph.

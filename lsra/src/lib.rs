@@ -1,0 +1,1 @@
+//! A linear-scan register allocator that says where every GC root is.

@@ -1,0 +1,1 @@
+//! A stack walker for any VM built on Rootwise, and a reference moving collector.
