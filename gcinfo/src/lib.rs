@@ -1,1 +1,63 @@
-//! GC maps and frame descriptions: the model, a compact encoding and a no_std decoder.
+//! GC maps and frame descriptions: what a collector needs to find every pointer on a stack.
+//!
+//! A compiler fills in a `GcMap` for each function and an `Encoder` turns it into a few bytes. A
+//! stack walker reads those in place through [`GcInfo`], which needs neither `std` nor an allocator
+//! and is safe in a signal handler. The crate knows no instructions and no object model.
+//!
+//! ```
+//! use rootwise_gcinfo::{Activation, Arch, Change, Encoder, GcInfo, GcMap};
+//! use rootwise_gcinfo::{Kind, Reg, RegSet, Root, Safepoint};
+//!
+//! // rbx holds a reference across a call that returns to offset 12.
+//! let rbx = Root::reg(Reg::new(3), Kind::Ref);
+//! let mut map = GcMap::new(Arch::X64);
+//! map.code_len = 20;
+//! map.changes.push(Change { offset: 7, root: rbx, live: true });
+//! map.safepoints.push(Safepoint { offset: 12, results: RegSet::EMPTY });
+//! let mut bytes = Vec::new();
+//! Encoder::new().encode(&map, &mut bytes)?;
+//!
+//! let info = GcInfo::parse(&bytes)?;
+//! let mut roots = Vec::new();
+//! info.lookup(12, Activation::Caller)?.expect("a safepoint").for_each(|root| roots.push(root))?;
+//! assert_eq!(roots, [rbx]);
+//! assert!(info.lookup(11, Activation::Caller)?.is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! - `alloc` (default): `GcMap`, `Encoder` and `GcMap::decode`.
+//! - `arbitrary`: random well-formed maps, for tests and fuzzing.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+mod arch;
+mod error;
+mod format;
+mod frame;
+#[cfg(feature = "arbitrary")]
+mod generate;
+#[cfg(feature = "alloc")]
+mod map;
+mod read;
+mod root;
+#[cfg(feature = "alloc")]
+mod write;
+
+pub use arch::{Arch, Reg, RegSet};
+pub use error::DecodeError;
+pub use format::{MAX_UNTRACKED, VERSION};
+pub use frame::{Frame, FramePointer, ReturnAddress, SavedRegs};
+pub use read::{Activation, GcInfo, LiveRoots};
+pub use root::{Base, Kind, Location, Root};
+#[cfg(feature = "alloc")]
+pub use {
+    error::EncodeError,
+    map::{Change, GcMap, Run, Safepoint},
+    write::Encoder,
+};

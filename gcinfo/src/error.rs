@@ -1,0 +1,65 @@
+//! Why bytes cannot be read, or a map cannot be written.
+
+use crate::VERSION;
+#[cfg(feature = "alloc")]
+use crate::{MAX_UNTRACKED, Root};
+
+/// Why bytes are not GC info.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// A field runs past the end of the bytes, or of its section.
+    #[error("GC info is truncated")]
+    Truncated,
+    /// The bytes are in a version of the format that this crate does not know.
+    #[error("GC info has version {0}, but this reader knows only version {VERSION}")]
+    UnknownVersion(u64),
+    /// The field with this name holds an impossible value.
+    #[error("GC info is corrupt: bad {0}")]
+    Corrupt(&'static str),
+}
+
+/// Why a [`GcMap`](crate::GcMap) is malformed.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EncodeError {
+    /// A code offset is lower than the one before it, or a safepoint is repeated.
+    #[error("the {what} at offset {offset} is out of order")]
+    OutOfOrder {
+        /// What has the offset.
+        what: &'static str,
+        /// The offset.
+        offset: u32,
+    },
+    /// A code offset is greater than the length of the code.
+    #[error("the {what} at offset {offset} is past the end of the code")]
+    PastEnd {
+        /// What has the offset.
+        what: &'static str,
+        /// The offset.
+        offset: u32,
+    },
+    /// A code offset is not a multiple of the code unit, or a stack offset or size of 8.
+    #[error("the {what} ({value}) is not a multiple of {unit} bytes")]
+    Misaligned {
+        /// What has the value.
+        what: &'static str,
+        /// The offset or size.
+        value: i64,
+        /// The alignment that it needs.
+        unit: u32,
+    },
+    /// A root is addressed from the frame pointer, and the frame has none.
+    #[error("the root at frame pointer offset {0} is in a frame with no frame pointer")]
+    NoFramePointer(i32),
+    /// The untracked run that starts at this offset ends past the offsets that an `i32` holds.
+    #[error("the untracked run at stack offset {0} ends more than 2 GiB from its base")]
+    RunTooLong(i32),
+    /// There are more than [`MAX_UNTRACKED`] untracked roots.
+    #[error("there are more than {MAX_UNTRACKED} untracked roots")]
+    TooManyUntracked,
+    /// A root would be reported twice.
+    #[error("{0:?} is both tracked and untracked")]
+    TrackedAndUntracked(Root),
+}

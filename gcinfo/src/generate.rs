@@ -1,0 +1,134 @@
+//! Random well-formed maps, which use all the freedom that the model gives.
+
+use alloc::vec::Vec;
+
+use arbitrary::{Arbitrary, Result, Unstructured};
+
+use crate::format::{ARCHES, Tuning, WORD, usual_frame};
+use crate::{
+    Arch, Base, Change, Frame, FramePointer, GcMap, Kind, Location, Reg, RegSet, ReturnAddress,
+    Root, Run, Safepoint,
+};
+
+/// Every generated map encodes. Its code is under 64 KiB, so that a test can look up each offset.
+impl Arbitrary<'_> for GcMap {
+    fn arbitrary(u: &mut Unstructured<'_>) -> Result<Self> {
+        let mut map = Self::new(*u.choose(&ARCHES)?);
+        map.frame = frame(u, map.arch)?;
+        for _ in 0..count(u, 3)? {
+            let (base, offset) = (base(u, &map.frame)?, words(u)?);
+            let words = count(u, 6)?.min(((i32::MAX - offset.max(0)) / WORD) as u32 + 1);
+            map.untracked.push(Run { base, offset, words, kind: kind(u)?, pinned: u.ratio(1, 8)? });
+        }
+        // Only a large function has enough live roots to fill a track.
+        let (roots, steps) = if u.ratio(1, 8)? { (100, 400) } else { (0, 0) };
+        let (roots, steps) = (roots + count(u, 7)?, steps + count(u, 9)?);
+        let roots = tracked_roots(u, &map, roots)?;
+        add_code(u, &mut map, &roots, steps)?;
+        Ok(map)
+    }
+}
+
+fn tracked_roots(u: &mut Unstructured<'_>, map: &GcMap, count: u32) -> Result<Vec<Root>> {
+    let mut roots = Vec::new();
+    let in_regs = u.int_in_range(0..=4)?;
+    for _ in 0..count {
+        let root = if u.int_in_range(0..=3)? < in_regs {
+            Root::reg(reg(u)?, kind(u)?)
+        } else {
+            Root::stack(base(u, &map.frame)?, words(u)?, kind(u)?)
+        };
+        roots.push(if u.ratio(1, 8)? { root.pin() } else { root });
+    }
+    roots.retain(|root| !map.untracked.iter().any(|run| covers(run, root)));
+    Ok(roots)
+}
+
+fn covers(run: &Run, root: &Root) -> bool {
+    let Location::Stack { base, offset } = root.location else { return false };
+    let word = (i64::from(offset) - i64::from(run.offset)) / i64::from(WORD);
+    (base, root.kind, root.pinned) == (run.base, run.kind, run.pinned)
+        && (0..run.words.into()).contains(&word)
+}
+
+/// Walks through imaginary code, changing roots, making calls and opening and closing ranges.
+fn add_code(u: &mut Unstructured<'_>, map: &mut GcMap, roots: &[Root], steps: u32) -> Result<()> {
+    let (has_calls, has_ranges) = (u.ratio(3, 4)?, u.ratio(1, 2)?);
+    let usual_results = u.arbitrary::<Option<u32>>()?;
+    let mut open = None;
+    for _ in 0..steps {
+        let offset = map.code_len;
+        match u.int_in_range(0..=15)? {
+            0..=7 if !roots.is_empty() => {
+                map.changes.push(Change { offset, root: *u.choose(roots)?, live: u.ratio(2, 3)? });
+            }
+            8 => {
+                let preserved = Tuning::of(map.arch).preserved;
+                let is_scratch = |root: &&Root| matches!(root.location, Location::Reg(r) if !preserved.contains(r));
+                let deaths = roots.iter().filter(is_scratch);
+                map.changes.extend(deaths.map(|&root| Change { offset, root, live: false }));
+            }
+            9..=12 if has_calls && map.safepoints.last().is_none_or(|s| s.offset < offset) => {
+                let results = RegSet(usual_results.map_or_else(|| u.arbitrary(), Ok)?);
+                map.safepoints.push(Safepoint { offset, results });
+            }
+            13 | 14 if has_ranges => match open.take() {
+                Some(start) => map.interruptible.push(start..offset),
+                None => open = Some(offset),
+            },
+            _ => {}
+        }
+        map.code_len += count(u, 3)? * map.arch.code_unit();
+    }
+    map.interruptible.extend(open.map(|start| start..map.code_len));
+    Ok(())
+}
+
+fn frame(u: &mut Unstructured<'_>, arch: Arch) -> Result<Frame> {
+    let mut frame = Frame::leaf(arch);
+    if u.ratio(3, 4)? {
+        frame = usual_frame(arch, RegSet(u.arbitrary::<u32>()? & Tuning::of(arch).preserved.0));
+    }
+    // A few departures from a short form test the edges of that form.
+    for _ in 0..count(u, 3)? {
+        match u.int_in_range(0..=7)? {
+            0 => frame.size = frame.size.wrapping_add_signed(words(u)?),
+            1 => frame.popped = words(u)?.unsigned_abs(),
+            2 => frame.frame_pointer = None,
+            3 => frame.frame_pointer = Some(FramePointer { reg: reg(u)?, to_caller_sp: words(u)? }),
+            4 => frame.return_address = ReturnAddress::Stack(words(u)?),
+            5 => frame.return_address = ReturnAddress::Reg(reg(u)?),
+            _ => frame.saved.insert(reg(u)?, words(u)?),
+        }
+    }
+    Ok(frame)
+}
+
+/// A number up to `2^max_log`, with small ones as likely as large.
+fn count(u: &mut Unstructured<'_>, max_log: u32) -> Result<u32> {
+    let log = u.int_in_range(0..=max_log)?;
+    u.int_in_range(0..=1 << log)
+}
+
+/// An aligned stack offset: usually near its base, sometimes at the limits.
+fn words(u: &mut Unstructured<'_>) -> Result<i32> {
+    Ok(match u.int_in_range(0..=31)? {
+        0..=28 => u.int_in_range(-40..=8)? * WORD,
+        29 => u.arbitrary::<i32>()? & -WORD,
+        30 => i32::MAX & -WORD,
+        _ => i32::MIN,
+    })
+}
+
+fn reg(u: &mut Unstructured<'_>) -> Result<Reg> {
+    Ok(Reg::new(u.int_in_range(0..=Reg::COUNT as u8 - 1)?))
+}
+
+fn kind(u: &mut Unstructured<'_>) -> Result<Kind> {
+    u.choose(&[Kind::Ref, Kind::Ref, Kind::Interior, Kind::Tagged]).copied()
+}
+
+fn base(u: &mut Unstructured<'_>, frame: &Frame) -> Result<Base> {
+    let bases = [Base::FramePointer, Base::StackPointer, Base::CallerSp];
+    u.choose(&bases[usize::from(frame.frame_pointer.is_none())..]).copied()
+}

@@ -1,0 +1,127 @@
+//! Decoding GC info back to the owned model.
+
+use alloc::vec::Vec;
+
+use super::GcInfo;
+use super::roots::Spans;
+use super::track::Track;
+use crate::arch::ones;
+use crate::format::{CHECKPOINT_SPACING, Key, LiveRegs, Span, State, Tuning, low_bits};
+use crate::{Change, DecodeError, GcMap, Location, Run, Safepoint};
+
+impl GcMap {
+    /// Decodes all of the GC info at the start of `bytes`, in memory proportional to its length.
+    ///
+    /// Success means that every [`GcInfo::lookup`] in these bytes succeeds and agrees with the map.
+    /// What an [`Encoder`](crate::Encoder) wrote decodes to a canonical map, the same for all maps
+    /// that answer every lookup alike and have the same safepoints and interruptible offsets:
+    ///
+    /// - Each change is at a stopping place and flips its root. At one offset, deaths come first.
+    /// - Ranges are not empty and do not touch. Nor do runs of one base, kind and pinning.
+    /// - A safepoint's results are only registers that hold a live root there.
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let info = GcInfo::parse(bytes)?;
+        let mut map =
+            Self { code_len: info.code_len(), frame: info.frame()?, ..Self::new(info.arch()) };
+        for span in Spans::new(info.untracked) {
+            map.untracked.extend(run(span?, Tuning::of(map.arch)));
+        }
+        if info.header.stops.any() {
+            map.decode_tracks(Track::first(info.tracks, info.header)?)?;
+        }
+        map.changes.sort_by_key(|change| (change.offset, change.live));
+        map.trim_results();
+        Ok(map)
+    }
+
+    fn decode_tracks(&mut self, first: Track<'_>) -> Result<(), DecodeError> {
+        let mut keys = Vec::new();
+        let mut next = Some(first);
+        while let Some(track) = next {
+            let start = keys.len();
+            track.roots.visit(low_bits(track.roots.count), |key| keys.push(key))?;
+            self.decode_track(&track, &keys[start..], start == 0)?;
+            next = track.next()?;
+        }
+        if keys.is_sorted_by(|a, b| a < b) {
+            Ok(())
+        } else {
+            Err(DecodeError::Corrupt("root order"))
+        }
+    }
+
+    /// Replays a track, and holds its checkpoints to what the replay finds.
+    fn decode_track(
+        &mut self,
+        track: &Track<'_>,
+        keys: &[Key],
+        is_first: bool,
+    ) -> Result<(), DecodeError> {
+        let (tuning, unit) = (Tuning::of(self.arch), self.arch.code_unit());
+        let mut cursor = track.start();
+        let mut recorded = State::default();
+        for index in 0..track.entry_count {
+            if index > 0 && index % CHECKPOINT_SPACING == 0 {
+                let stored = track.checkpoint(index / CHECKPOINT_SPACING - 1);
+                if stored.state != cursor.state || stored.bits.position() != cursor.bits.position()
+                {
+                    return Err(DecodeError::Corrupt("checkpoint"));
+                }
+            }
+            let previous = cursor.state;
+            track.advance(&mut cursor);
+            if cursor.state.offset > (self.code_len / unit).into() {
+                return Err(cursor.bits.corrupt("code offset"));
+            }
+            if cursor.state.offset != previous.offset {
+                self.record(&mut recorded, previous, keys, is_first);
+            }
+            let results = track.apply(&mut cursor);
+            cursor.bits.check()?;
+            if let Some(ranks) = results.filter(|_| is_first) {
+                let offset = cursor.state.offset as u32 * unit;
+                if self.safepoints.last().is_some_and(|last| last.offset == offset) {
+                    return Err(DecodeError::Corrupt("safepoint"));
+                }
+                self.safepoints.push(Safepoint { offset, results: tuning.regs(ranks) });
+            }
+        }
+        self.record(&mut recorded, cursor.state, keys, is_first);
+        if cursor.state.in_range { Err(DecodeError::Corrupt("range")) } else { Ok(()) }
+    }
+
+    /// Records the net effect of all the entries at one offset, which have led to `state`.
+    fn record(&mut self, recorded: &mut State, state: State, keys: &[Key], is_first: bool) {
+        let offset = state.offset as u32 * self.arch.code_unit();
+        for index in ones(recorded.live ^ state.live) {
+            let root = keys[index as usize].root(Tuning::of(self.arch));
+            self.changes.push(Change { offset, root, live: state.live >> index & 1 != 0 });
+        }
+        if is_first && recorded.in_range != state.in_range {
+            match self.interruptible.last_mut() {
+                Some(range) if recorded.in_range => range.end = offset,
+                _ => self.interruptible.push(offset..offset),
+            }
+        }
+        *recorded = state;
+    }
+
+    /// Leaves in each safepoint's results only the registers that hold a live root there.
+    fn trim_results(&mut self) {
+        let tuning = Tuning::of(self.arch);
+        let mut changes = self.changes.iter().peekable();
+        let mut live = LiveRegs::default();
+        for safepoint in &mut self.safepoints {
+            while let Some(change) = changes.next_if(|change| change.offset <= safepoint.offset) {
+                live.flip(Key::of(change.root, tuning));
+            }
+            safepoint.results = tuning.regs(tuning.ranks(safepoint.results) & live.ranks());
+        }
+    }
+}
+
+fn run(span: Span, tuning: &Tuning) -> Option<Run> {
+    let root = span.first.root(tuning);
+    let Location::Stack { base, offset } = root.location else { return None };
+    Some(Run { base, offset, words: span.len as u32, kind: root.kind, pinned: root.pinned })
+}

@@ -1,0 +1,110 @@
+//! Reading lists of roots.
+
+use super::bits::Bits;
+use crate::arch::ones;
+use crate::format::{CLASSES, Key, Span, TRACK_ROOTS, order};
+use crate::{DecodeError, MAX_UNTRACKED};
+
+/// The roots of one track: registers, then stack words.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RootTable<'a> {
+    /// For each class, the mask of its registers' ranks.
+    regs: [u32; CLASSES],
+    pub(super) reg_count: u32,
+    pub(super) count: u32,
+    stack: Option<Bits<'a>>,
+}
+
+impl<'a> RootTable<'a> {
+    #[inline]
+    pub(super) fn read(bits: &mut Bits<'a>) -> Result<Self, DecodeError> {
+        let (mut regs, mut reg_count) = ([0; CLASSES], 0);
+        let classes = bits.number(0);
+        if classes > CLASSES as u64 {
+            return Err(bits.corrupt("root class"));
+        }
+        for ranks in &mut regs[..classes as usize] {
+            *ranks = bits.mask(order::REG_MASK)?;
+            reg_count += ranks.count_ones();
+        }
+        let stack_count = bits.number(0);
+        let stack = (stack_count > 0).then(|| bits.section());
+        let count = u64::from(reg_count) + stack_count;
+        if count > TRACK_ROOTS.into() {
+            return Err(bits.corrupt("root count"));
+        }
+        bits.check()?;
+        Ok(Self { regs, reg_count, count: count as u32, stack })
+    }
+
+    /// Visits the roots whose bits are set in `chosen`, reading no further than the last of them.
+    #[inline]
+    pub(super) fn visit(
+        &self,
+        mut chosen: u64,
+        mut visit: impl FnMut(Key),
+    ) -> Result<(), DecodeError> {
+        let mut offer = |key, chosen: &mut u64| {
+            if *chosen & 1 != 0 {
+                visit(key);
+            }
+            *chosen >>= 1;
+        };
+        for (class, &ranks) in self.regs.iter().enumerate() {
+            if chosen == 0 {
+                return Ok(());
+            }
+            ones(ranks.into()).for_each(|rank| offer(Key::reg(class, rank), &mut chosen));
+        }
+        let Some(mut spans) = self.stack.map(Spans::new) else { return Ok(()) };
+        while chosen != 0 {
+            let span = spans.next().unwrap_or(Err(DecodeError::Corrupt("root count")))?;
+            span.keys().take(TRACK_ROOTS as usize).for_each(|key| offer(key, &mut chosen));
+        }
+        Ok(())
+    }
+}
+
+/// The runs of stack roots in a section. An error must end the iteration.
+pub(super) struct Spans<'a> {
+    bits: Bits<'a>,
+    previous: Option<Span>,
+    total: u64,
+}
+
+impl<'a> Spans<'a> {
+    #[inline]
+    pub(super) fn new(bits: Bits<'a>) -> Self {
+        Self { bits, previous: None, total: 0 }
+    }
+
+    fn read(&mut self) -> Result<Span, DecodeError> {
+        let bits = &mut self.bits;
+        let (base, class, word) = match self.previous.map(Span::end) {
+            Some(end) if bits.flag() => {
+                let base = end.base().unwrap_or_default() as u64;
+                (base, end.class() as u64, end.word() + 1 + bits.number(0) as i64)
+            }
+            _ => (bits.fixed(2), bits.number(0), bits.signed(order::STACK_WORD)),
+        };
+        let len = bits.number(0) + 1;
+        bits.check()?;
+
+        self.total += len;
+        let last = Key::stack(base, class, word + len as i64 - 1);
+        let first = Key::stack(base, class, word)
+            .filter(|&first| self.previous.is_none_or(|previous| previous.end() < first))
+            .filter(|_| last.is_some() && self.total <= MAX_UNTRACKED.into())
+            .ok_or(DecodeError::Corrupt("run of stack roots"))?;
+        Ok(*self.previous.insert(Span { first, len }))
+    }
+}
+
+impl Iterator for Spans<'_> {
+    type Item = Result<Span, DecodeError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        (!self.bits.is_empty()).then(|| self.read())
+    }
+}

@@ -1,0 +1,35 @@
+//! Tests of the crate through its public interface.
+
+mod damage;
+mod large;
+mod naive;
+mod round_trip;
+mod rules;
+
+use arbitrary::Unstructured;
+use rootwise_gcinfo::{Activation, DecodeError, Encoder, GcInfo, GcMap, Root};
+
+fn random_map(seed: u64) -> GcMap {
+    let mut entropy = vec![0; 8192];
+    fastrand::Rng::with_seed(seed).fill(&mut entropy);
+    Unstructured::new(&entropy).arbitrary().unwrap()
+}
+
+fn encode(map: &GcMap) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    Encoder::new().encode(map, &mut bytes).unwrap();
+    bytes
+}
+
+/// The roots that a lookup visits, sorted.
+fn lookup(
+    bytes: &[u8],
+    offset: u32,
+    activation: Activation,
+) -> Result<Option<Vec<Root>>, DecodeError> {
+    let Some(live) = GcInfo::parse(bytes)?.lookup(offset, activation)? else { return Ok(None) };
+    let mut roots = Vec::new();
+    live.for_each(|root| roots.push(root))?;
+    roots.sort();
+    Ok(Some(roots))
+}
