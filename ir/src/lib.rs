@@ -1,1 +1,62 @@
-//! A typed SSA IR for garbage-collected languages, with its builder, text form, interpreter and morph.
+//! A typed SSA IR for garbage-collected languages.
+//!
+//! Whether a value is a pointer that the collector must see is part of its [`Type`], so no pass
+//! can lose track of one. This crate knows no machine and no object model:
+//!
+//! - [`Builder`] makes a [`Function`] from straight-line code and reassignable variables, and
+//!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
+//! - [`interpret`] gives a [`Module`] its reference result.
+//! - [`Morph`] rewrites allocation, barriers, checks and polls into the few primitives that a
+//!   target lowers, as the embedder's [`host::Host`] describes them.
+//!
+//! ```
+//! use rootwise_ir::{Binary, Builder, Signature, Type};
+//!
+//! let mut b = Builder::new("double", Signature::new([Type::I64], [Type::I64]));
+//! let x = b.param(0);
+//! let sum = b.binary(Binary::Add, x, x);
+//! b.ret(&[sum]);
+//! let function = b.finish()?;
+//! assert_eq!(function.inst_count(), 2);
+//! # Ok::<(), rootwise_ir::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod named;
+
+pub mod analysis;
+mod builder;
+mod entities;
+mod error;
+mod function;
+pub mod host;
+pub mod interpret;
+mod layout;
+pub mod limits;
+mod module;
+mod morph;
+mod op;
+mod signature;
+pub mod text;
+mod types;
+mod validate;
+
+pub use builder::{Builder, Target, Variable};
+pub use entities::{
+    Block, BumpRef, CasesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot, Symbol, SymbolRef,
+    Value, ValueList, Values,
+};
+pub use error::Error;
+pub use function::{Case, Constant, Definition, Function};
+pub use layout::{Field, Layout, LayoutBuilder, LayoutError, Tail};
+pub use module::{Data, Extern, Global, HeapConstant, Module};
+pub use morph::{Interruptible, Morph};
+pub use op::{
+    Address, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect, Op, Scale,
+    TagOp, Trap, Unary,
+};
+pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
+pub use types::{Storage, Type};
+pub use validate::{validate, validate_module};

@@ -1,0 +1,30 @@
+//! Many short lists in two flat vectors.
+
+/// Items grouped by a dense key, each group in the order of its arrival.
+#[derive(Debug)]
+pub(crate) struct Grouped<T> {
+    ends: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T: Copy> Grouped<T> {
+    /// Groups `pairs`, whose keys are less than `keys`, by a counting sort.
+    pub(crate) fn new(keys: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+        let mut ends = vec![0u32; keys + 1];
+        pairs.clone().for_each(|(key, _)| ends[key + 1] += 1);
+        for key in 0..keys {
+            ends[key + 1] += ends[key];
+        }
+        let mut items: Vec<T> = pairs.clone().map(|(_, item)| item).collect();
+        for (key, item) in pairs {
+            items[ends[key] as usize] = item;
+            ends[key] += 1;
+        }
+        Self { ends, items }
+    }
+
+    pub(crate) fn get(&self, key: usize) -> &[T] {
+        let start = key.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.items[start as usize..self.ends[key] as usize]
+    }
+}

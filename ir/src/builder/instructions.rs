@@ -1,0 +1,174 @@
+//! One method for each instruction that does not end a block.
+
+use std::sync::Arc;
+
+use super::{Builder, intern};
+use crate::{
+    Address, Binary, BumpPlan, Call, Callee, Checked, Condition, Conversion, Division, Layout, Op,
+    Signature, Storage, Symbol, TagOp, Trap, Type, Unary, Value,
+};
+
+/// Arithmetic.
+impl Builder {
+    /// See [`Unary`].
+    pub fn unary(&mut self, op: Unary, a: Value) -> Value {
+        self.value(Op::Unary(op, a))
+    }
+
+    /// See [`Binary`].
+    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        self.value(Op::Binary(op, a, b))
+    }
+
+    /// See [`Checked`].
+    pub fn checked(&mut self, op: Checked, a: Value, b: Value) -> Value {
+        self.value(Op::Checked(op, a, b))
+    }
+
+    /// See [`Division`].
+    pub fn divide(&mut self, op: Division, a: Value, b: Value) -> Value {
+        self.value(Op::Divide { op, args: [a, b], checked: true })
+    }
+
+    /// Divides where the divisor is known not to be zero, nor -1 under the least signed dividend.
+    pub fn divide_unchecked(&mut self, op: Division, a: Value, b: Value) -> Value {
+        self.value(Op::Divide { op, args: [a, b], checked: false })
+    }
+
+    /// See [`Condition`].
+    pub fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
+        self.value(Op::Compare(condition, a, b))
+    }
+
+    /// See [`Conversion`].
+    pub fn convert(&mut self, op: Conversion, to: Type, a: Value) -> Value {
+        self.value(Op::Convert(op, to, a))
+    }
+
+    /// See [`TagOp`].
+    pub fn tag(&mut self, op: TagOp, a: Value) -> Value {
+        self.value(Op::Tag(op, a))
+    }
+
+    /// `a` if `condition` is not zero, else `b`.
+    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.value(Op::Select(condition, a, b))
+    }
+}
+
+/// Memory and objects.
+impl Builder {
+    /// Reads memory.
+    pub fn load(&mut self, storage: Storage, address: impl Into<Address>) -> Value {
+        self.value(Op::Load(storage, address.into()))
+    }
+
+    /// Writes memory, with the host's barrier if it stores a pointer.
+    pub fn store(&mut self, storage: Storage, address: impl Into<Address>, value: Value) {
+        self.append(Op::Store(storage, address.into(), value));
+    }
+
+    /// An address as a `byref`. It must lie between its object's start and one past its end.
+    pub fn address_of(&mut self, address: impl Into<Address>) -> Value {
+        self.value(Op::AddressOf(address.into()))
+    }
+
+    /// The bytes from `b` up to `a`, two byrefs into one object.
+    pub fn distance(&mut self, a: Value, b: Value) -> Value {
+        self.value(Op::Distance(a, b))
+    }
+
+    /// The object in the immutable cell named `cell`.
+    pub fn heap_constant(&mut self, cell: impl Into<Symbol>) -> Value {
+        let cell = self.symbol(cell);
+        self.value(Op::HeapConstant(cell))
+    }
+
+    /// Allocates a zeroed object. It takes a length if, and only if, its layout has a tail.
+    pub fn new_object(&mut self, layout: &Layout, length: Option<Value>) -> Value {
+        let layout = intern(&mut self.layouts, &mut self.function.layouts, layout);
+        self.value(Op::New(layout, length.into()))
+    }
+}
+
+/// Checks.
+impl Builder {
+    /// Traps if a `ref` or `byref` is null.
+    pub fn check_null(&mut self, pointer: Value) {
+        self.append(Op::CheckNull(pointer));
+    }
+
+    /// Traps unless `index < length`, both unsigned.
+    pub fn check_bounds(&mut self, index: Value, length: Value) {
+        self.append(Op::CheckBounds(index, length));
+    }
+
+    /// Traps if `condition` is not zero.
+    pub fn trap_if(&mut self, condition: Value, trap: Trap) {
+        self.append(Op::TrapIf(condition, trap));
+    }
+
+    /// Lets a waiting collection run. Loops get a poll without asking.
+    pub fn poll(&mut self) {
+        self.append(Op::Poll);
+    }
+}
+
+/// Calls.
+impl Builder {
+    /// Calls a function by name, and gives its results.
+    pub fn call(&mut self, callee: &Callee, args: &[Value]) -> Vec<Value> {
+        let target = self.symbol(&callee.symbol);
+        self.call_indirect(target, &callee.signature, args)
+    }
+
+    /// Calls the function at the `i64` address `target`, and gives its results.
+    pub fn call_indirect(
+        &mut self,
+        target: Value,
+        signature: &Arc<Signature>,
+        args: &[Value],
+    ) -> Vec<Value> {
+        let call = self.prepare_call(target, signature, args);
+        match self.append(Op::Call(call)) {
+            Some(results) => results.iter().collect(),
+            None => signature.result_types().map(|ty| self.zero(ty)).collect(),
+        }
+    }
+
+    fn prepare_call(&mut self, target: Value, signature: &Arc<Signature>, args: &[Value]) -> Call {
+        let signature = intern(&mut self.signatures, &mut self.function.signatures, signature);
+        Call { target, signature, args: self.function.add_list(args) }
+    }
+
+    fn prepare_direct_call(&mut self, callee: &Callee, args: &[Value]) -> Call {
+        let target = self.symbol(&callee.symbol);
+        self.prepare_call(target, &callee.signature, args)
+    }
+}
+
+/// The primitives that morph expands into. A front end may use them too.
+impl Builder {
+    /// Calls a function that has no results, out of line, if `condition` is not zero.
+    pub fn call_if(&mut self, condition: Value, callee: &Callee, args: &[Value]) {
+        let call = self.prepare_direct_call(callee, args);
+        self.append(Op::CallIf(condition, call));
+    }
+
+    /// Opens a region in which no collection starts. It must end in the same block.
+    pub fn begin_no_gc(&mut self) {
+        self.append(Op::NoGcBegin);
+    }
+
+    /// Closes the innermost no-GC region.
+    pub fn end_no_gc(&mut self) {
+        self.append(Op::NoGcEnd);
+    }
+
+    /// See [`Op::Bump`].
+    pub fn bump(&mut self, plan: BumpPlan, size: Value, refill: &Callee, args: &[Value]) -> Value {
+        let refill = self.prepare_direct_call(refill, args);
+        let plan = self.function.bumps.push(plan);
+        self.value(Op::Bump { plan, size, refill })
+    }
+}

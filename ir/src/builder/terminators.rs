@@ -1,0 +1,90 @@
+//! One method for each way to end a block.
+
+use hashbrown::HashMap;
+
+use super::Builder;
+use crate::function::EdgeData;
+use crate::{Block, Case, Edges, Op, Trap, Value};
+
+/// A block to go to, with arguments for the parameters that [`Builder::block_param`] gave it.
+///
+/// A [`Block`] converts to one with no arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target<'a>(pub Block, pub &'a [Value]);
+
+impl From<Block> for Target<'_> {
+    fn from(block: Block) -> Self {
+        Self(block, &[])
+    }
+}
+
+/// Terminators.
+impl Builder {
+    /// Goes to `target`.
+    pub fn jump<'a>(&mut self, target: impl Into<Target<'a>>) {
+        if let Some(edges) = self.add_edges(&[target.into()]) {
+            self.append(Op::Jump(edges));
+        }
+    }
+
+    /// Goes to `then` if `condition` is not zero, else to `otherwise`.
+    pub fn branch<'a>(
+        &mut self,
+        condition: Value,
+        then: impl Into<Target<'a>>,
+        otherwise: impl Into<Target<'a>>,
+    ) {
+        if let Some(edges) = self.add_edges(&[then.into(), otherwise.into()]) {
+            self.append(Op::Branch(condition, edges));
+        }
+    }
+
+    /// Goes to the case that equals the signed integer `value`, else to `default`.
+    pub fn switch<'a>(
+        &mut self,
+        value: Value,
+        cases: impl IntoIterator<Item = (i64, Target<'a>)>,
+        default: impl Into<Target<'a>>,
+    ) {
+        let mut cases: Vec<_> = cases.into_iter().collect();
+        cases.sort_by_key(|&(value, _)| value);
+
+        // Cases that go the same way share an edge.
+        let mut targets = vec![default.into()];
+        let mut known: HashMap<_, u32> = HashMap::from([(targets[0], 0)]);
+        let mut edge_to = |target| {
+            *known.entry(target).or_insert_with(|| {
+                targets.push(target);
+                targets.len() as u32 - 1
+            })
+        };
+        let cases = cases.into_iter().map(|(value, target)| Case { value, edge: edge_to(target) });
+        let cases = self.function.cases.push(cases.collect());
+        if let Some(edges) = self.add_edges(&targets) {
+            self.append(Op::Switch(value, cases, edges));
+        }
+    }
+
+    /// Returns `values`.
+    pub fn ret(&mut self, values: &[Value]) {
+        let values = self.function.add_list(values);
+        self.append(Op::Return(values));
+    }
+
+    /// Traps.
+    pub fn trap(&mut self, trap: Trap) {
+        self.append(Op::Trap(trap));
+    }
+
+    fn add_edges(&mut self, targets: &[Target<'_>]) -> Option<Edges> {
+        let first = self.function.edges.next_key();
+        for &Target(target, args) in targets {
+            if !self.knows_block(target) || !args.iter().all(|&arg| self.knows_value(arg)) {
+                return None;
+            }
+            let args = self.function.add_list(args);
+            self.function.edges.push(EdgeData { target, args });
+        }
+        Some(Edges::new(first, targets.len()))
+    }
+}

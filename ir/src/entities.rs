@@ -1,0 +1,141 @@
+//! The dense indices that name the parts of a function, and the symbols that name what is outside.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cranelift_entity::{EntityList, entity_impl};
+
+macro_rules! entities {
+    ($($(#[$doc:meta])* $name:ident = $prefix:literal,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+entities! {
+    /// An SSA value: an instruction's result, a block's parameter or a constant.
+    Value = "v",
+    /// An instruction.
+    Inst = "inst",
+    /// A basic block.
+    Block = "b",
+    /// A way from a terminator to a block, with the arguments for that block's parameters.
+    Edge = "edge",
+    /// A piece of the function's stack frame.
+    Slot = "slot",
+    /// A [`Symbol`] that the function mentions.
+    SymbolRef = "symbol",
+    /// A [`Signature`](crate::Signature) that the function calls with.
+    SignatureRef = "signature",
+    /// A [`Layout`](crate::Layout) that the function allocates.
+    LayoutRef = "layout",
+    /// The cases of one `switch`.
+    CasesRef = "cases",
+    /// The [`BumpPlan`](crate::BumpPlan) of an inline allocation.
+    BumpRef = "bump",
+}
+
+/// A list of values, read through [`Function::list`](crate::Function::list).
+pub type ValueList = EntityList<Value>;
+
+macro_rules! runs {
+    ($($(#[$doc:meta])* $name:ident of $entity:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct $name {
+            start: u32,
+            end: u32,
+        }
+
+        impl $name {
+            pub(crate) fn new(first: $entity, count: usize) -> Self {
+                Self { start: first.0, end: first.0 + count as u32 }
+            }
+
+            /// How many there are.
+            #[inline]
+            pub fn len(self) -> usize {
+                (self.end - self.start) as usize
+            }
+
+            /// Whether there are none.
+            #[inline]
+            pub fn is_empty(self) -> bool {
+                self.start == self.end
+            }
+
+            /// The one at `index`.
+            ///
+            /// # Panics
+            ///
+            /// If there are not that many.
+            #[inline]
+            pub fn get(self, index: usize) -> $entity {
+                assert!(index < self.len(), "index {index} of {}", self.len());
+                $entity(self.start + index as u32)
+            }
+
+            /// Each in turn.
+            #[inline]
+            pub fn iter(self) -> impl DoubleEndedIterator<Item = $entity> + ExactSizeIterator + Clone {
+                (self.start..self.end).map($entity)
+            }
+        }
+    )*};
+}
+
+runs! {
+    /// The results of one instruction.
+    Values of Value,
+    /// The outgoing edges of one terminator.
+    Edges of Edge,
+}
+
+/// The name of a function, a global, a layout or anything else. Cheap to clone.
+///
+/// Code refers to addresses only by symbol; whoever loads the code supplies them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Symbol(Arc<str>);
+
+impl Symbol {
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Symbol {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl From<String> for Symbol {
+    fn from(name: String) -> Self {
+        Self(name.into())
+    }
+}
+
+impl From<&Symbol> for Symbol {
+    fn from(symbol: &Symbol) -> Self {
+        symbol.clone()
+    }
+}
+
+impl std::borrow::Borrow<str> for Symbol {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Control characters are escaped, so that a name cannot disturb a message or a listing.
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c.is_control() {
+            true => write!(f, "{}", c.escape_default()),
+            false => write!(f, "{c}"),
+        })
+    }
+}

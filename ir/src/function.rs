@@ -1,0 +1,430 @@
+//! A function: a few flat tables, indexed by the types in `entities`.
+//!
+//! Constants are values that no instruction defines. They belong to no block, so they need no
+//! dominance or liveness, and a target folds or rebuilds them wherever they are used.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, ListPool, PrimaryMap, SecondaryMap};
+
+use crate::{
+    Block, BumpPlan, BumpRef, Callee, CasesRef, Edge, Edges, Inst, Layout, LayoutRef, Op,
+    Signature, SignatureRef, Slot, Symbol, SymbolRef, Type, Value, ValueList, Values,
+};
+
+/// A value that is the same throughout one call of the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    /// These bits, zero-extended. A `ref` or `byref` is always zero, which is null.
+    Bits(u64),
+    /// A symbol's address, an `i64`.
+    Symbol(SymbolRef),
+    /// A stack slot's address, a `byref`.
+    Slot(Slot),
+    /// The address in the host's context register, an `i64`.
+    Context,
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Definition {
+    /// It is a result of this instruction.
+    Result(Inst),
+    /// It is a parameter of this block.
+    Param(Block),
+    /// It is a constant.
+    Constant(Constant),
+}
+
+/// One case of a `switch`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Case {
+    /// The value that selects it, sign-extended.
+    pub value: i64,
+    /// Which of the switch's edges it follows.
+    pub edge: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BlockData {
+    pub(crate) params: ValueList,
+    /// The block's stretch of `Function::schedule`.
+    pub(crate) insts: Range<u32>,
+    pub(crate) cold: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InstData {
+    pub(crate) op: Op,
+    /// Further results are numbered on from this one.
+    pub(crate) first_result: PackedOption<Value>,
+    pub(crate) position: Position,
+}
+
+/// An optional source position in four bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Position(Option<std::num::NonZeroU32>);
+
+impl Position {
+    pub(crate) fn new(position: u32) -> Self {
+        Self(std::num::NonZeroU32::new(position.wrapping_add(1)))
+    }
+
+    pub(crate) fn get(self) -> Option<u32> {
+        self.0.map(|stored| stored.get() - 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EdgeData {
+    pub(crate) target: Block,
+    pub(crate) args: ValueList,
+}
+
+/// Names for people to read. They need not be unique, and the compiler never looks at them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names {
+    pub(crate) values: SecondaryMap<Value, Option<Symbol>>,
+    pub(crate) blocks: SecondaryMap<Block, Option<Symbol>>,
+    pub(crate) slots: SecondaryMap<Slot, Option<Symbol>>,
+}
+
+/// A function in SSA form, complete in itself. Only a [`Builder`](crate::Builder) makes one.
+///
+/// The accessors panic when given an index from another function.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub(crate) name: Symbol,
+    pub(crate) signature: Arc<Signature>,
+    /// The reachable blocks as the front end ordered them, entry first.
+    pub(crate) order: Vec<Block>,
+    pub(crate) blocks: PrimaryMap<Block, BlockData>,
+    /// The instructions of every block, end to end. A pass that adds some writes a new schedule.
+    pub(crate) schedule: Vec<Inst>,
+    pub(crate) insts: PrimaryMap<Inst, InstData>,
+    pub(crate) edges: PrimaryMap<Edge, EdgeData>,
+    pub(crate) types: PrimaryMap<Value, Type>,
+    pub(crate) definitions: PrimaryMap<Value, Definition>,
+    pub(crate) lists: ListPool<Value>,
+    pub(crate) slots: PrimaryMap<Slot, Layout>,
+    pub(crate) symbols: PrimaryMap<SymbolRef, Symbol>,
+    pub(crate) signatures: PrimaryMap<SignatureRef, Arc<Signature>>,
+    pub(crate) layouts: PrimaryMap<LayoutRef, Layout>,
+    pub(crate) cases: PrimaryMap<CasesRef, Arc<[Case]>>,
+    pub(crate) bumps: PrimaryMap<BumpRef, BumpPlan>,
+    pub(crate) names: Arc<Names>,
+}
+
+impl Function {
+    /// Its symbol.
+    pub fn name(&self) -> &Symbol {
+        &self.name
+    }
+
+    /// How it is called.
+    pub fn signature(&self) -> &Arc<Signature> {
+        &self.signature
+    }
+
+    /// What another function needs to call it.
+    pub fn as_callee(&self) -> Callee {
+        Callee::new(&self.name, self.signature.clone())
+    }
+
+    /// The blocks, all reachable, in the front end's order.
+    #[inline]
+    pub fn blocks(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// The first block. Its parameters are the function's, and no edge leads to it.
+    #[inline]
+    pub fn entry(&self) -> Block {
+        self.order[0]
+    }
+
+    /// A block's parameters.
+    #[inline]
+    pub fn params(&self, block: Block) -> &[Value] {
+        self.list(self.blocks[block].params)
+    }
+
+    /// A block's instructions. The last is its terminator.
+    #[inline]
+    pub fn insts(&self, block: Block) -> &[Inst] {
+        let Range { start, end } = self.blocks[block].insts;
+        &self.schedule[start as usize..end as usize]
+    }
+
+    /// A block's last instruction.
+    #[inline]
+    pub fn terminator(&self, block: Block) -> &Op {
+        self.op(self.schedule[self.blocks[block].insts.end as usize - 1])
+    }
+
+    /// The edges that leave a block.
+    #[inline]
+    pub fn edges(&self, block: Block) -> Edges {
+        self.terminator(block).edges()
+    }
+
+    /// Whether the front end expects a block to run rarely.
+    #[inline]
+    pub fn is_cold(&self, block: Block) -> bool {
+        self.blocks[block].cold
+    }
+
+    /// The block that an edge leads to.
+    #[inline]
+    pub fn target(&self, edge: Edge) -> Block {
+        self.edges[edge].target
+    }
+
+    /// The values that an edge gives to its target's parameters.
+    #[inline]
+    pub fn args(&self, edge: Edge) -> &[Value] {
+        self.list(self.edges[edge].args)
+    }
+
+    /// What an instruction does.
+    #[inline]
+    pub fn op(&self, inst: Inst) -> &Op {
+        &self.insts[inst].op
+    }
+
+    /// An instruction's results.
+    #[inline]
+    pub fn results(&self, inst: Inst) -> Values {
+        let InstData { op, first_result, .. } = &self.insts[inst];
+        match (first_result.expand(), op) {
+            (None, _) => Values::default(),
+            (Some(first), Op::Call(call)) => Values::new(first, self[call.signature].results.len()),
+            (Some(first), _) => Values::new(first, 1),
+        }
+    }
+
+    /// Visits each value that an instruction reads, the arguments on its edges included.
+    #[inline]
+    pub fn for_each_operand(&self, inst: Inst, mut visit: impl FnMut(Value)) {
+        let op = self.op(inst);
+        op.for_each_operand(&self.lists, &mut visit);
+        for edge in op.edges().iter() {
+            self.args(edge).iter().for_each(|&arg| visit(arg));
+        }
+    }
+
+    /// The source position that the front end gave an instruction.
+    pub fn position(&self, inst: Inst) -> Option<u32> {
+        self.insts[inst].position.get()
+    }
+
+    /// The values in a list.
+    #[inline]
+    pub fn list(&self, list: ValueList) -> &[Value] {
+        list.as_slice(&self.lists)
+    }
+
+    /// A value's type.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.types[value]
+    }
+
+    /// Where a value comes from.
+    #[inline]
+    pub fn definition(&self, value: Value) -> Definition {
+        self.definitions[value]
+    }
+
+    /// The constant that a value is, if it is one.
+    #[inline]
+    pub fn constant(&self, value: Value) -> Option<Constant> {
+        match self.definitions[value] {
+            Definition::Constant(constant) => Some(constant),
+            Definition::Result(_) | Definition::Param(_) => None,
+        }
+    }
+
+    /// A constant's bits, sign-extended from its width.
+    #[inline]
+    pub fn literal(&self, value: Value) -> Option<i64> {
+        let Constant::Bits(bits) = self.constant(value)? else { return None };
+        Some(if self.ty(value).bits() == 32 { i64::from(bits as i32) } else { bits as i64 })
+    }
+
+    /// The symbol whose address a value is, if it is such a constant.
+    pub fn symbol_of(&self, value: Value) -> Option<&Symbol> {
+        let Constant::Symbol(symbol) = self.constant(value)? else { return None };
+        Some(&self[symbol])
+    }
+
+    /// The stack slots and their layouts.
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = (Slot, &Layout)> {
+        self.slots.iter()
+    }
+
+    /// The symbols that the function mentions.
+    pub fn symbols(&self) -> impl ExactSizeIterator<Item = &Symbol> {
+        self.symbols.values()
+    }
+
+    /// The layouts that the function allocates.
+    pub fn layouts(&self) -> impl ExactSizeIterator<Item = &Layout> {
+        self.layouts.values()
+    }
+
+    /// How many instructions its blocks hold.
+    pub fn inst_count(&self) -> usize {
+        self.schedule.len()
+    }
+
+    /// One more than the greatest index of a [`Value`], for sizing side tables.
+    pub fn value_bound(&self) -> usize {
+        self.types.len()
+    }
+
+    /// One more than the greatest index of a [`Block`], for sizing side tables.
+    pub fn block_bound(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// The name that the front end gave a value.
+    pub fn value_name(&self, value: Value) -> Option<&Symbol> {
+        self.names.values[value].as_ref()
+    }
+
+    /// The name that the front end gave a block.
+    pub fn block_name(&self, block: Block) -> Option<&Symbol> {
+        self.names.blocks[block].as_ref()
+    }
+
+    /// The name that the front end gave a slot.
+    pub fn slot_name(&self, slot: Slot) -> Option<&Symbol> {
+        self.names.slots[slot].as_ref()
+    }
+
+    /// Becomes a copy of `source`, keeping the memory of its own large tables.
+    pub fn copy_from(&mut self, source: &Self) {
+        fn refill<K: EntityRef, V: Clone>(table: &mut PrimaryMap<K, V>, source: &PrimaryMap<K, V>) {
+            let mut items: Vec<V> = std::mem::take(table).into();
+            items.clear();
+            items.extend_from_slice(source.values().as_slice());
+            *table = items.into();
+        }
+        let Self {
+            name,
+            signature,
+            order,
+            blocks,
+            schedule,
+            insts,
+            edges,
+            types,
+            definitions,
+            lists,
+            slots,
+            symbols,
+            signatures,
+            layouts,
+            cases,
+            bumps,
+            names,
+        } = self;
+        name.clone_from(&source.name);
+        signature.clone_from(&source.signature);
+        order.clone_from(&source.order);
+        schedule.clone_from(&source.schedule);
+        lists.clone_from(&source.lists);
+        names.clone_from(&source.names);
+        refill(blocks, &source.blocks);
+        refill(insts, &source.insts);
+        refill(edges, &source.edges);
+        refill(types, &source.types);
+        refill(definitions, &source.definitions);
+        refill(slots, &source.slots);
+        refill(symbols, &source.symbols);
+        refill(signatures, &source.signatures);
+        refill(layouts, &source.layouts);
+        refill(cases, &source.cases);
+        refill(bumps, &source.bumps);
+    }
+}
+
+/// Editing, for the builder and the passes.
+impl Function {
+    pub(crate) fn empty(name: Symbol, signature: Arc<Signature>) -> Self {
+        Self {
+            name,
+            signature,
+            order: Vec::new(),
+            blocks: PrimaryMap::new(),
+            schedule: Vec::new(),
+            insts: PrimaryMap::new(),
+            edges: PrimaryMap::new(),
+            types: PrimaryMap::new(),
+            definitions: PrimaryMap::new(),
+            lists: ListPool::new(),
+            slots: PrimaryMap::new(),
+            symbols: PrimaryMap::new(),
+            signatures: PrimaryMap::new(),
+            layouts: PrimaryMap::new(),
+            cases: PrimaryMap::new(),
+            bumps: PrimaryMap::new(),
+            names: Arc::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add_value(&mut self, ty: Type, definition: Definition) -> Value {
+        self.definitions.push(definition);
+        self.types.push(ty)
+    }
+
+    #[inline]
+    pub(crate) fn add_list(&mut self, values: &[Value]) -> ValueList {
+        ValueList::from_slice(values, &mut self.lists)
+    }
+
+    /// Makes an instruction that is in no block yet.
+    #[inline]
+    pub(crate) fn add_inst(&mut self, op: Op, results: &[Type], position: Position) -> Inst {
+        let first_result = results.first().map(|_| self.types.next_key()).into();
+        let inst = self.insts.push(InstData { op, first_result, position });
+        for &ty in results {
+            self.add_value(ty, Definition::Result(inst));
+        }
+        inst
+    }
+
+    pub(crate) fn describe_value(&self, value: Value) -> String {
+        self.value_name(value).map_or_else(|| format!("`{value}`"), |name| format!("`{name}`"))
+    }
+
+    pub(crate) fn describe_block(&self, block: Block) -> String {
+        self.block_name(block).map_or_else(|| format!("`{block}`"), |name| format!("`{name}`"))
+    }
+}
+
+macro_rules! tables {
+    ($($index:ident => $table:ident: $item:ty,)*) => {$(
+        impl std::ops::Index<$index> for Function {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, index: $index) -> &$item {
+                &self.$table[index]
+            }
+        }
+    )*};
+}
+
+tables! {
+    Slot => slots: Layout,
+    SymbolRef => symbols: Symbol,
+    SignatureRef => signatures: Signature,
+    LayoutRef => layouts: Layout,
+    CasesRef => cases: [Case],
+    BumpRef => bumps: BumpPlan,
+}

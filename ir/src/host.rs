@@ -1,0 +1,190 @@
+//! How an embedder describes its runtime.
+//!
+//! The compiler knows no object model. It asks a [`Host`], whose answers are plain values: symbols
+//! stand for addresses and [`Role`](crate::Role)s for registers, so one host serves every target.
+//! A host must give the same answer to the same question throughout one compilation.
+
+use crate::{Callee, Layout, Symbol, Trap, Type};
+
+/// The embedder's runtime, as the compiler sees it.
+pub trait Host {
+    /// The routine that handles `trap`. It takes nothing and never returns.
+    fn trap(&self, trap: Trap) -> Callee;
+
+    /// Whether a register is reserved for the address of a per-thread context. Any answer that
+    /// mentions a [`ContextField`] needs one.
+    fn has_context(&self) -> bool {
+        false
+    }
+
+    /// The word that holds the lowest address the stack pointer may take.
+    ///
+    /// A function that passes it traps with [`Trap::StackOverflow`]. A frame of up to 4 KiB is
+    /// made before it is checked, and a leaf's is not checked at all, so leave that much room twice
+    /// over below the limit, besides what the runtime's own routines need.
+    fn stack_limit(&self) -> Option<ContextField> {
+        None
+    }
+
+    /// How to allocate an object of `layout`, or why the host cannot.
+    fn allocation(&self, layout: &Layout) -> Result<Allocation, String> {
+        Err(format!("the host describes no way to allocate `{}`", layout.name()))
+    }
+
+    /// What must happen around an access to a `ref` or `tagged` word outside the stack.
+    fn barrier(&self, _access: Access) -> Option<Barrier> {
+        None
+    }
+
+    /// How running code learns that a collection is waiting.
+    fn polls(&self) -> Option<Polls> {
+        None
+    }
+
+    /// How `tagged` words are encoded.
+    fn tags(&self) -> TagScheme {
+        TagScheme::LOW_BITS
+    }
+}
+
+/// A byte offset into the per-thread context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ContextField(pub i32);
+
+/// The word that tells the runtime what an object is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Header {
+    /// These bits.
+    Bits(u64),
+    /// This symbol's address.
+    Address(Symbol),
+}
+
+/// How to allocate an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    /// The object's header.
+    pub header: Header,
+    /// Returns the zeroed object, with its header and length written. It takes the header as an
+    /// `i64`, and then the length if the layout has a tail.
+    pub routine: Callee,
+    /// How to allocate without the routine while there is room.
+    pub inline: Option<BumpRegion>,
+}
+
+/// A zeroed stretch of the heap that compiled code allocates from.
+///
+/// One past an object's end must belong to no other object. A header before the `ref` sees to
+/// that; so does any other `overhead`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BumpRegion {
+    /// Holds the next object's `ref`.
+    pub cursor: ContextField,
+    /// Holds the greatest value that the cursor may take.
+    pub limit: ContextField,
+    /// Where the header word goes, from the `ref`.
+    pub header_offset: i32,
+    /// The bytes that an object takes beyond its layout. The total is rounded up to 8.
+    pub overhead: u32,
+}
+
+/// A read or write of a pointer, at the moment when a barrier could run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Access {
+    /// When.
+    pub moment: Moment,
+    /// Where the word is.
+    pub place: Place,
+    /// What it holds: `ref` or `tagged`.
+    pub ty: Type,
+}
+
+/// When a barrier runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Moment {
+    /// Before a load.
+    BeforeLoad,
+    /// After a load.
+    AfterLoad,
+    /// Before a store, while the old value is still there.
+    BeforeStore,
+    /// After a store.
+    AfterStore,
+}
+
+/// What is known about where an accessed word is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// In an object.
+    Heap,
+    /// Behind an `i64` address, such as a global's.
+    Raw,
+    /// Behind a `byref`: in an object, on a stack, or elsewhere.
+    Unknown,
+}
+
+/// Work that shares one no-GC region with its access.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Barrier {
+    /// Marks the card that covers the word.
+    Card(CardTable),
+    /// Calls a routine that does not collect. It takes the word's address as a `byref`, and may
+    /// then take the value stored or loaded, except before a load.
+    Call {
+        /// The routine.
+        routine: Callee,
+        /// An `i32` flag; if given, the call is made only while it is not zero.
+        when: Option<ContextField>,
+    },
+}
+
+/// A table of one byte for each card of memory: `table[address >> shift] = dirty`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CardTable {
+    /// Holds the table's address.
+    pub table: ContextField,
+    /// The base-2 logarithm of a card's size.
+    pub shift: u8,
+    /// Whether only the low 32 bits of the address count. A table of fixed size then covers every
+    /// address, so a store to an unknown place needs no range check.
+    pub wraps: bool,
+    /// The byte that marks a card.
+    pub dirty: u8,
+}
+
+/// How partially interruptible code stops for a collection. Every loop gets a poll.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Polls {
+    /// An `i32` that is not zero while a collection waits.
+    pub flag: ContextField,
+    /// Called when the flag is set. It takes and returns nothing. Polls cost least when it
+    /// preserves every register.
+    pub routine: Callee,
+    /// Whether every function also polls when it is entered.
+    pub on_entry: bool,
+}
+
+/// The encoding of `tagged` words: one holds the ref `word ^ ref_tag` if `word & mask == ref_tag`,
+/// and is an immediate otherwise. No object's address may have a bit of the mask set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TagScheme {
+    /// The tag's bits.
+    pub mask: u64,
+    /// Their value in a ref.
+    pub ref_tag: u64,
+}
+
+impl TagScheme {
+    /// Three low bits, which are 1 in a ref.
+    pub const LOW_BITS: Self = Self { mask: 7, ref_tag: 1 };
+
+    /// Sixteen high bits, which in a ref are those of a NaN that no arithmetic produces.
+    pub const NAN_BOX: Self = Self { mask: 0xffff << 48, ref_tag: 0xfffc << 48 };
+
+    /// Whether `word` holds a ref.
+    pub const fn is_ref(self, word: u64) -> bool {
+        word & self.mask == self.ref_tag
+    }
+}

@@ -1,0 +1,22 @@
+//! The limits past which IR is refused.
+
+/// The most parameters of a signature.
+pub const PARAMS: usize = 1024;
+
+/// The most results of a signature in Rootwise's own convention. All travel in registers.
+pub const RESULTS: usize = 8;
+
+/// The most results of a signature in the C convention.
+pub const C_RESULTS: usize = 2;
+
+/// The most bytes in a layout, and in all the stack slots of one function.
+pub const LAYOUT_BYTES: u32 = 1 << 28;
+
+/// The most elements in an object's tail. A longer allocation traps with `bad_length`.
+pub const TAIL_LENGTH: i64 = i32::MAX as i64;
+
+/// The most instructions in a no-GC region, which bounds how long it can hold up a collection.
+pub const NO_GC_INSTS: usize = 1024;
+
+/// The most steps spent on turning one function's variables into block parameters.
+pub const SSA_STEPS: usize = 1 << 25;

@@ -1,0 +1,163 @@
+//! Loads and stores of pointers, with the host's barriers around them.
+//!
+//! An access and its barriers share one no-GC region, so the collector sees both or neither.
+
+use super::{Refusal, Rewriter, Routine};
+use crate::host::{Access, Barrier, CardTable, ContextField, Moment, Place};
+use crate::{
+    Address, Binary, Constant, Conversion, Definition, Function, Inst, Op, Scale, Storage, Type,
+    Value,
+};
+
+/// A barrier, once the function's tables know its routine.
+#[derive(Clone, Copy)]
+enum Action {
+    Card(CardTable),
+    Call { routine: Routine, takes_value: bool, when: Option<ContextField> },
+}
+
+/// The host's answers so far, by moment, place and whether the word is tagged.
+#[derive(Default)]
+pub(super) struct Answers([[[Option<Option<Action>>; 2]; 3]; 4]);
+
+/// Where an address points, or `None` for the function's own stack.
+fn classify(function: &Function, mut base: Value) -> Option<Place> {
+    // A field of a field of a slot is common; a longer chain is not worth a quadratic walk.
+    const LONGEST_CHAIN: usize = 8;
+    for _ in 0..LONGEST_CHAIN {
+        match (function.ty(base), function.definition(base)) {
+            (Type::Ref, _) => return Some(Place::Heap),
+            (Type::I64, _) => return Some(Place::Raw),
+            (_, Definition::Constant(Constant::Slot(_))) => return None,
+            (_, Definition::Result(inst)) => match function.op(inst) {
+                Op::AddressOf(address) => base = address.base(),
+                _ => break,
+            },
+            (_, Definition::Param(_) | Definition::Constant(_)) => break,
+        }
+    }
+    Some(Place::Unknown)
+}
+
+impl Rewriter<'_> {
+    pub(super) fn load(
+        &mut self,
+        inst: Inst,
+        storage: Storage,
+        at: Address,
+    ) -> Result<(), Refusal> {
+        let loaded = self.function.results(inst).get(0);
+        let moments = [Moment::BeforeLoad, Moment::AfterLoad];
+        self.access(inst, storage, at, loaded, moments, |at| Op::Load(storage, at))
+    }
+
+    pub(super) fn store(
+        &mut self,
+        inst: Inst,
+        storage: Storage,
+        at: Address,
+        value: Value,
+    ) -> Result<(), Refusal> {
+        let moments = [Moment::BeforeStore, Moment::AfterStore];
+        self.access(inst, storage, at, value, moments, |at| Op::Store(storage, at, value))
+    }
+
+    #[inline]
+    fn access(
+        &mut self,
+        inst: Inst,
+        storage: Storage,
+        address: Address,
+        value: Value,
+        moments: [Moment; 2],
+        op: impl Fn(Address) -> Op,
+    ) -> Result<(), Refusal> {
+        let (mut before, mut after) = (None, None);
+        if let Storage::Ref | Storage::Tagged = storage
+            && let Some(place) = classify(self.function, address.base())
+        {
+            before = self.action(Access { moment: moments[0], place, ty: storage.ty() })?;
+            after = self.action(Access { moment: moments[1], place, ty: storage.ty() })?;
+        }
+        if before.is_none() && after.is_none() {
+            self.replace(inst, op(address));
+            return Ok(());
+        }
+
+        // The word's address is an ordinary byref, so it needs no place in the region.
+        let word = self.word_address(address);
+        self.effect(Op::NoGcBegin);
+        before.into_iter().for_each(|action| self.perform(action, word, value));
+        self.replace(inst, op(Address::from(word).unchecked()));
+        after.into_iter().for_each(|action| self.perform(action, word, value));
+        self.effect(Op::NoGcEnd);
+        Ok(())
+    }
+
+    fn action(&mut self, access: Access) -> Result<Option<Action>, Refusal> {
+        let Access { moment, place, ty } = access;
+        let (i, j, k) = (moment as usize, place as usize, usize::from(ty == Type::Tagged));
+        if let Some(known) = self.barriers.0[i][j][k] {
+            return Ok(known);
+        }
+        let action = match self.host.barrier(access) {
+            None => None,
+            Some(Barrier::Card(cards)) => Some(Action::Card(cards)),
+            Some(Barrier::Call { routine, .. }) if routine.signature.collects => {
+                return Err(format!("the host's barrier `{}` must not collect", routine.symbol));
+            }
+            Some(Barrier::Call { routine, when }) => {
+                let takes_value =
+                    routine.signature.params.len() > 1 && moment != Moment::BeforeLoad;
+                let params = &[Type::Byref, ty][..1 + usize::from(takes_value)];
+                Some(Action::Call {
+                    routine: self.import(routine, params, &[])?,
+                    takes_value,
+                    when,
+                })
+            }
+        };
+        self.barriers.0[i][j][k] = Some(action);
+        Ok(action)
+    }
+
+    fn word_address(&mut self, mut address: Address) -> Value {
+        if self.function.ty(address.base) == Type::I64 {
+            let convert = Op::Convert(Conversion::FromRaw, Type::Byref, address.base);
+            address.base = self.emit(convert, Type::Byref);
+        }
+        match (self.function.ty(address.base), address.index(), address.offset()) {
+            (Type::Byref, None, 0) => address.base,
+            _ => self.emit(Op::AddressOf(address), Type::Byref),
+        }
+    }
+
+    fn perform(&mut self, action: Action, word: Value, value: Value) {
+        match action {
+            Action::Card(cards) => self.mark_card(cards, word),
+            Action::Call { routine, takes_value, when } => {
+                let call = self.call(routine, &[word, value][..1 + usize::from(takes_value)]);
+                let op = match when {
+                    Some(flag) => Op::CallIf(self.load_context(Storage::I32, flag), call),
+                    None => Op::Call(call),
+                };
+                self.effect(op);
+            }
+        }
+    }
+
+    fn mark_card(&mut self, cards: CardTable, word: Value) {
+        let raw = self.emit(Op::Convert(Conversion::ToRaw, Type::I64, word), Type::I64);
+        let card = if cards.wraps {
+            let low = self.emit(Op::Convert(Conversion::Narrow, Type::I32, raw), Type::I32);
+            let card = self.with_int(Binary::Shr, low, cards.shift.into());
+            self.emit(Op::Convert(Conversion::ZeroExtend, Type::I64, card), Type::I64)
+        } else {
+            self.with_int(Binary::Shr, raw, cards.shift.into())
+        };
+        let table = self.load_context(Storage::I64, cards.table);
+        let dirty = self.int(Type::I32, cards.dirty.into());
+        let mark = Address::from(table).indexed(card, Scale::One).unchecked();
+        self.effect(Op::Store(Storage::U8, mark, dirty));
+    }
+}

@@ -1,0 +1,306 @@
+//! Instructions.
+
+mod address;
+mod kinds;
+
+use cranelift_entity::packed_option::PackedOption;
+
+pub use address::{Address, Scale};
+pub use kinds::{Binary, Checked, Condition, Conversion, Division, TagOp, Trap, Unary};
+
+use crate::host::ContextField;
+use crate::{BumpRef, CasesRef, Edges, LayoutRef, SignatureRef, Storage, Type, Value, ValueList};
+
+/// A callee and its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// The callee's address, an `i64`. A symbol constant makes the call direct.
+    pub target: Value,
+    /// How to call it.
+    pub signature: SignatureRef,
+    /// The arguments.
+    pub args: ValueList,
+}
+
+/// Where an inline allocation reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BumpPlan {
+    /// Holds the next object's `ref`. The memory there is zero.
+    pub cursor: ContextField,
+    /// Holds the greatest value that the cursor may take.
+    pub limit: ContextField,
+    /// Where the header word goes, from the `ref`.
+    pub header_offset: i32,
+    /// Where the length goes, from the `ref`, if the object has a tail.
+    pub length_offset: Option<u32>,
+}
+
+/// What an instruction does. A condition is an `i32` that holds when it is not zero.
+///
+/// [`Morph`](crate::Morph) removes `New`, `HeapConstant`, `CheckNull`, `CheckBounds`, `Poll` and
+/// `is_ref`, and leaves every address and division unchecked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// Arithmetic on one value.
+    Unary(Unary, Value),
+    /// Arithmetic on two values.
+    Binary(Binary, Value, Value),
+    /// Arithmetic that traps on overflow.
+    Checked(Checked, Value, Value),
+    /// Integer division.
+    Divide {
+        /// Which.
+        op: Division,
+        /// The dividend and the divisor.
+        args: [Value; 2],
+        /// If false, the front end vouches that the divisor is not zero, nor -1 under the least
+        /// signed dividend.
+        checked: bool,
+    },
+    /// A comparison.
+    Compare(Condition, Value, Value),
+    /// A conversion to the given type.
+    Convert(Conversion, Type, Value),
+    /// An operation on a tagged word.
+    Tag(TagOp, Value),
+    /// The second value if the first holds, else the third.
+    Select(Value, Value, Value),
+
+    /// Reads memory.
+    Load(Storage, Address),
+    /// Writes memory. An integer wider than the storage is cut short.
+    Store(Storage, Address, Value),
+    /// An address as a `byref`. It must lie between its object's start and one past its end.
+    AddressOf(Address),
+    /// The first byref minus the second, as an `i64`. Both point into one object.
+    Distance(Value, Value),
+    /// The object in the immutable cell at a symbol's address; never null.
+    HeapConstant(Value),
+    /// A zeroed object, with an `i64` length if its layout has a tail. May collect.
+    New(LayoutRef, PackedOption<Value>),
+
+    /// Traps if a `ref` or `byref` is null.
+    CheckNull(Value),
+    /// Traps unless an index is less than a length, both unsigned.
+    CheckBounds(Value, Value),
+    /// Traps if a condition holds.
+    TrapIf(Value, Trap),
+    /// Lets a waiting collection run.
+    Poll,
+
+    /// A call.
+    Call(Call),
+    /// A call with no results, made out of line and only if a condition holds.
+    CallIf(Value, Call),
+    /// Opens a region in which no collection starts. Regions nest, and end in their own block.
+    NoGcBegin,
+    /// Closes the innermost no-GC region.
+    NoGcEnd,
+    /// Allocates `size` bytes by advancing a cursor, or else by calling `refill`.
+    Bump {
+        /// Where to read and write.
+        plan: BumpRef,
+        /// How far the cursor advances, an `i64`.
+        size: Value,
+        /// Returns the finished object. Its arguments are the header word, a constant, and the
+        /// length if there is one; the inline path stores the same two.
+        refill: Call,
+    },
+
+    /// Follows its one edge.
+    Jump(Edges),
+    /// Follows the first edge if the condition holds, else the second.
+    Branch(Value, Edges),
+    /// Follows the edge of the case that equals an integer, else the first edge.
+    Switch(Value, CasesRef, Edges),
+    /// Returns values.
+    Return(ValueList),
+    /// Traps.
+    Trap(Trap),
+}
+
+/// The one list of an instruction's operands, for both the reading and the rewriting walk.
+macro_rules! walk_operands {
+    ($op:expr, $value:ident, $optional:ident, $list:ident) => {
+        match $op {
+            Op::Unary(_, a)
+            | Op::Convert(_, _, a)
+            | Op::Tag(_, a)
+            | Op::HeapConstant(a)
+            | Op::CheckNull(a)
+            | Op::TrapIf(a, _)
+            | Op::Branch(a, _)
+            | Op::Switch(a, _, _) => $value!(a),
+            Op::Binary(_, a, b)
+            | Op::Checked(_, a, b)
+            | Op::Divide { args: [a, b], .. }
+            | Op::Compare(_, a, b)
+            | Op::Distance(a, b)
+            | Op::CheckBounds(a, b) => {
+                $value!(a);
+                $value!(b);
+            }
+            Op::Select(a, b, c) => {
+                $value!(a);
+                $value!(b);
+                $value!(c);
+            }
+            Op::Load(_, Address { base, index, .. })
+            | Op::AddressOf(Address { base, index, .. }) => {
+                $value!(base);
+                $optional!(index);
+            }
+            Op::Store(_, Address { base, index, .. }, stored) => {
+                $value!(base);
+                $optional!(index);
+                $value!(stored);
+            }
+            Op::New(_, length) => $optional!(length),
+            Op::Call(Call { target, args, .. }) => {
+                $value!(target);
+                $list!(args);
+            }
+            Op::CallIf(a, Call { target, args, .. })
+            | Op::Bump { size: a, refill: Call { target, args, .. }, .. } => {
+                $value!(a);
+                $value!(target);
+                $list!(args);
+            }
+            Op::Return(values) => $list!(values),
+            Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => {}
+        }
+    };
+}
+
+type Lists = cranelift_entity::ListPool<Value>;
+
+impl Op {
+    /// Visits each operand, apart from the arguments on edges.
+    #[inline]
+    pub(crate) fn for_each_operand(&self, lists: &Lists, mut visit: impl FnMut(Value)) {
+        macro_rules! value(($v:ident) => { visit(*$v) });
+        macro_rules! optional(($v:ident) => { if let Some(v) = $v.expand() { visit(v) } });
+        macro_rules! list(($l:ident) => { $l.as_slice(lists).iter().for_each(|&v| visit(v)) });
+        walk_operands!(self, value, optional, list)
+    }
+
+    /// Replaces each operand, apart from the arguments on edges.
+    pub(crate) fn map_operands(&mut self, lists: &mut Lists, map: impl Fn(Value) -> Value) {
+        macro_rules! value(($v:ident) => { *$v = map(*$v) });
+        macro_rules! optional(($v:ident) => { *$v = $v.map(&map).into() });
+        macro_rules! list(($l:ident) => { for v in $l.as_mut_slice(lists) { value!(v) } });
+        walk_operands!(self, value, optional, list)
+    }
+
+    /// The outgoing edges; none, unless this is a jump, a branch or a switch.
+    #[inline]
+    pub fn edges(&self) -> Edges {
+        match *self {
+            Self::Jump(edges) | Self::Branch(_, edges) | Self::Switch(_, _, edges) => edges,
+            _ => Edges::default(),
+        }
+    }
+
+    /// The call that this instruction makes or may make.
+    #[inline]
+    pub fn call(&self) -> Option<Call> {
+        match *self {
+            Self::Call(call) | Self::CallIf(_, call) | Self::Bump { refill: call, .. } => {
+                Some(call)
+            }
+            _ => None,
+        }
+    }
+
+    /// What the instruction does besides giving results.
+    #[inline]
+    pub fn effect(&self) -> Effect {
+        match *self {
+            // What a raw address means depends on when it is taken or used.
+            Self::Convert(Conversion::ToRaw | Conversion::FromRaw, ..) => Effect::Ordered,
+            Self::Divide { checked: true, .. }
+            | Self::Load(_, Address { checked: true, .. })
+            | Self::AddressOf(Address { checked: true, .. })
+            | Self::Checked(..)
+            | Self::CheckNull(_)
+            | Self::CheckBounds(..)
+            | Self::TrapIf(..) => Effect::Traps,
+            Self::Unary(..)
+            | Self::Binary(..)
+            | Self::Divide { checked: false, .. }
+            | Self::Compare(..)
+            | Self::Convert(..)
+            | Self::Tag(..)
+            | Self::Select(..)
+            | Self::Load(..)
+            | Self::AddressOf(_)
+            | Self::Distance(..)
+            | Self::HeapConstant(_) => Effect::None,
+            Self::Store(..)
+            | Self::New(..)
+            | Self::Poll
+            | Self::Call(_)
+            | Self::CallIf(..)
+            | Self::NoGcBegin
+            | Self::NoGcEnd
+            | Self::Bump { .. } => Effect::Ordered,
+            Self::Jump(_)
+            | Self::Branch(..)
+            | Self::Switch(..)
+            | Self::Return(_)
+            | Self::Trap(_) => Effect::EndsBlock,
+        }
+    }
+
+    /// The mnemonic, without any type suffix.
+    pub fn name(&self) -> &'static str {
+        match *self {
+            Self::Unary(op, _) => op.name(),
+            Self::Binary(op, ..) => op.name(),
+            Self::Checked(op, ..) => op.name(),
+            Self::Divide { op, .. } => op.name(),
+            Self::Compare(condition, ..) => condition.name(),
+            Self::Convert(op, ..) => op.name(),
+            Self::Tag(op, _) => op.name(),
+            Self::Select(..) => "select",
+            Self::Load(..) => "load",
+            Self::Store(..) => "store",
+            Self::AddressOf(_) => "addr",
+            Self::Distance(..) => "distance",
+            Self::HeapConstant(_) => "object",
+            Self::New(..) => "new",
+            Self::CheckNull(_) => "check_null",
+            Self::CheckBounds(..) => "check_bounds",
+            Self::TrapIf(..) => "trap_if",
+            Self::Poll => "poll",
+            Self::Call(_) => "call",
+            Self::CallIf(..) => "call_if",
+            Self::NoGcBegin => "nogc.begin",
+            Self::NoGcEnd => "nogc.end",
+            Self::Bump { .. } => "bump",
+            Self::Jump(_) => "jump",
+            Self::Branch(..) => "branch",
+            Self::Switch(..) => "switch",
+            Self::Return(_) => "return",
+            Self::Trap(_) => "trap",
+        }
+    }
+}
+
+/// What an instruction does besides giving results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing, though it may read memory. It can be dropped if its results are unused.
+    None,
+    /// It may trap.
+    Traps,
+    /// It may write memory, collect or bound a no-GC region. Nothing moves across it.
+    Ordered,
+    /// It is a terminator.
+    EndsBlock,
+}
+
+#[test]
+fn an_instruction_stays_small() {
+    assert_eq!(size_of::<Op>(), 24);
+}

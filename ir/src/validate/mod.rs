@@ -1,0 +1,75 @@
+//! The rules that every function obeys, before and after each pass.
+//!
+//! Those that keep roots from being lost are:
+//!
+//! - A pointer takes part in no arithmetic. It changes only through an [`Address`](crate::Address),
+//!   which gives a `byref`, or through a tagged operation.
+//! - Pointers move to and from memory under their own type, and a `byref` never enters the heap.
+//! - A raw address of an object lives and dies inside one no-GC region, which holds nothing that
+//!   can collect.
+
+mod flow;
+mod module;
+mod regions;
+mod typing;
+
+pub(crate) use flow::{Availability, flow};
+pub use module::validate_module;
+pub(crate) use typing::{check_signature, result_types};
+
+use crate::analysis::Dominators;
+use crate::{Clobbers, Effect, Error, Function, Op, limits};
+
+/// Checks a function's types, control flow and GC rules.
+///
+/// A [`Builder`](crate::Builder) has done so already; this is for checking a pass.
+pub fn validate(function: &Function) -> Result<(), Error> {
+    own_signature(function)?;
+    instructions(function)?;
+    flow(function, &Dominators::new(function))
+}
+
+/// Checks the signature of a function that we are to compile.
+pub(crate) fn own_signature(function: &Function) -> Result<(), Error> {
+    let fault = |cause: &str| Error::in_item(function.name(), cause);
+    let signature = function.signature();
+    check_signature(signature).map_err(|cause| fault(&cause))?;
+    if signature.clobbers != Clobbers::Volatile {
+        return Err(fault("only a routine of the host can choose which registers it overwrites"));
+    }
+    if !signature.collects {
+        return Err(fault("only a routine of the host can promise not to collect"));
+    }
+    Ok(())
+}
+
+/// Checks each instruction, and each block apart from the others.
+pub(crate) fn instructions(function: &Function) -> Result<(), Error> {
+    let slot_bytes: u64 = function.slots().map(|(_, layout)| u64::from(layout.size())).sum();
+    if slot_bytes > limits::LAYOUT_BYTES.into() {
+        let cause =
+            format!("its slots take {slot_bytes} bytes; the limit is {}", limits::LAYOUT_BYTES);
+        return Err(Error::in_item(function.name(), cause));
+    }
+    for &block in function.blocks() {
+        let insts = function.insts(block);
+        for (index, &inst) in insts.iter().enumerate() {
+            let fault = |cause: &str| Error::at_inst(function, inst, cause);
+            let op = function.op(inst);
+            let types = result_types(function, op).map_err(|cause| fault(&cause))?;
+            if !function.results(inst).iter().map(|result| function.ty(result)).eq(types) {
+                return Err(fault("the results do not have the types that the operation gives"));
+            }
+            if (op.effect() == Effect::EndsBlock) != (index + 1 == insts.len()) {
+                return Err(fault("a block has one terminator, at its end"));
+            }
+            if let Op::Call(call) = op
+                && !function[call.signature].returns
+                && !matches!(insts.get(index + 1).map(|&next| function.op(next)), Some(Op::Trap(_)))
+            {
+                return Err(fault("a call that never returns must be followed by a trap"));
+            }
+        }
+    }
+    regions::check(function)
+}

@@ -1,0 +1,99 @@
+//! No-GC regions, and the raw addresses that may exist only inside them.
+//!
+//! `to_raw` gives an integer that the collector will not update. That integer, and all arithmetic
+//! on it, is *derived*: it may be used only in the region that made it, and never stored.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::{Conversion, Effect, Error, Function, Inst, Op, Value, limits};
+
+pub(super) fn check(function: &Function) -> Result<(), Error> {
+    // Each derived value's outermost region, named by the instruction that opens it.
+    let mut derived = SecondaryMap::<Value, Option<Inst>>::new();
+    let mut regions = SecondaryMap::<Inst, Option<Inst>>::new();
+    let insts = || function.blocks().iter().flat_map(|&block| function.insts(block)).copied();
+
+    let (mut open, mut depth, mut length) = (None, 0usize, 0);
+    for inst in insts() {
+        let fault = |cause: &str| Err(Error::at_inst(function, inst, cause));
+        let op = function.op(inst);
+        match op {
+            Op::NoGcBegin => {
+                depth += 1;
+                open = open.or(Some(inst));
+            }
+            Op::NoGcEnd if depth == 0 => return fault("no no-GC region is open"),
+            Op::NoGcEnd if depth == 1 => (open, depth, length) = (None, 0, 0),
+            Op::NoGcEnd => depth -= 1,
+            Op::Convert(Conversion::ToRaw, ..) if depth == 0 => {
+                return fault("`to_raw` needs a no-GC region, or the object could move away");
+            }
+            _ if depth == 0 => {}
+            _ if op.effect() == Effect::EndsBlock => {
+                return fault("a no-GC region must end before its block does");
+            }
+            _ if may_collect(function, op) => {
+                return fault(&format!("`{}` may collect, inside a no-GC region", op.name()));
+            }
+            _ if length >= limits::NO_GC_INSTS => {
+                return fault(&format!("a no-GC region may hold {length} instructions at most"));
+            }
+            _ => {
+                length += 1;
+                regions[inst] = open;
+                if gives_derived(function, inst, &derived) {
+                    derived[function.results(inst).get(0)] = open;
+                }
+            }
+        }
+    }
+
+    // A second sweep, because a use may be listed before its definition.
+    for inst in insts() {
+        let mut escaped = None;
+        function.for_each_operand(inst, |value| {
+            if derived[value].is_some() && derived[value] != regions[inst] {
+                escaped = Some((value, "is used outside its no-GC region"));
+            }
+        });
+        if let Op::Store(_, _, value) = *function.op(inst)
+            && derived[value].is_some()
+        {
+            escaped = Some((value, "is stored"));
+        }
+        if let Some((value, how)) = escaped {
+            let value = function.describe_value(value);
+            let cause = format!("{value} comes from an object's raw address, and {how}");
+            return Err(Error::at_inst(function, inst, cause));
+        }
+    }
+    Ok(())
+}
+
+fn may_collect(function: &Function, op: &Op) -> bool {
+    matches!(op, Op::New(..) | Op::Poll | Op::Bump { .. })
+        || op.call().is_some_and(|call| function[call.signature].collects)
+}
+
+fn gives_derived(
+    function: &Function,
+    inst: Inst,
+    derived: &SecondaryMap<Value, Option<Inst>>,
+) -> bool {
+    match function.op(inst) {
+        Op::Convert(Conversion::ToRaw, ..) => true,
+        Op::Convert(Conversion::FromRaw, ..) => false,
+        Op::Unary(..)
+        | Op::Binary(..)
+        | Op::Checked(..)
+        | Op::Divide { .. }
+        | Op::Convert(..)
+        | Op::Tag(..)
+        | Op::Select(..) => {
+            let mut any = false;
+            function.for_each_operand(inst, |value| any |= derived[value].is_some());
+            any
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,341 @@
+//! What each operation takes and gives.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::{
+    Address, Binary, Call, Condition, Constant, Convention, Conversion, Function, Op, Signature,
+    Storage, TagOp, Type, Unary, Value, limits,
+};
+
+type Types = SmallVec<[Type; limits::RESULTS]>;
+
+/// A set of types, with the words that name it in an error.
+#[derive(Clone, Copy)]
+struct Class(&'static [Type], &'static str);
+
+const INT: Class = Class(&[Type::I32, Type::I64], "an integer");
+const FLOAT: Class = Class(&[Type::F32, Type::F64], "a float");
+const NUMBER: Class = Class(&[Type::I32, Type::I64, Type::F32, Type::F64], "an integer or a float");
+const ORDERED: Class = Class(&[Type::I32, Type::I64, Type::Byref], "an integer or a byref");
+const NULLABLE: Class = Class(&[Type::Ref, Type::Byref], "a ref or a byref");
+const BASE: Class = Class(&[Type::Ref, Type::Byref, Type::I64], "a ref, byref or i64 as its base");
+const INDEX: Class = Class(&[Type::I64], "an i64 as its index");
+const CONDITION: Class = Class(&[Type::I32], "an i32 as its condition");
+const I64: Class = Class(&[Type::I64], "an i64");
+const REF: Class = Class(&[Type::Ref], "a ref");
+const BYREF: Class = Class(&[Type::Byref], "a byref");
+const TAGGED: Class = Class(&[Type::Tagged], "a tagged word");
+const ANY: Class = Class(Type::ALL, "any value");
+
+/// The types of an operation's results, or what is wrong with its operands.
+pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String> {
+    let rules = Rules { function, name: op.name() };
+    let one = |ty| Ok(smallvec![ty]);
+    match *op {
+        Op::Unary(op, a) => one(rules.expect(a, unary_class(op))?),
+        Op::Binary(op, a, count) if op.is_shift() => {
+            rules.expect(count, INT)?;
+            one(rules.expect(a, INT)?)
+        }
+        Op::Binary(op, a, b) => one(rules.pair(a, b, binary_class(op))?),
+        Op::Checked(_, a, b) | Op::Divide { args: [a, b], .. } => one(rules.pair(a, b, INT)?),
+        Op::Compare(condition, a, b) => {
+            rules.pair(a, b, compared_class(condition)).and(one(Type::I32))
+        }
+        Op::Convert(op, to, a) => rules.conversion(op, function.ty(a), to).and(one(to)),
+        Op::Tag(op, a) => {
+            let (from, to) = tag_types(op);
+            rules.expect(a, from).and(one(to))
+        }
+        Op::Select(condition, a, b) => {
+            rules.expect(condition, CONDITION)?;
+            one(rules.pair(a, b, ANY)?)
+        }
+        Op::Load(storage, address) => rules.access(storage, address).and(one(storage.ty())),
+        Op::Store(storage, address, value) => rules.store(storage, address, value).and(none()),
+        Op::AddressOf(address) => rules.address_of(address).and(one(Type::Byref)),
+        Op::Distance(a, b) => rules.pair(a, b, BYREF).and(one(Type::I64)),
+        Op::HeapConstant(cell) => rules.symbol(cell).and(one(Type::Ref)),
+        Op::New(layout, length) => {
+            let (layout, name) = (&function[layout], function[layout].name());
+            match (layout.tail(), length.expand()) {
+                _ if layout.holds(Storage::Byref) => {
+                    Err(format!("`{name}` holds a byref, so it can be a slot but not an object"))
+                }
+                (Some(_), None) => Err(format!("`{name}` has a tail, so `new` needs a length")),
+                (None, Some(_)) => Err(format!("`{name}` has no tail, so `new` takes no length")),
+                (Some(_), Some(length)) => rules.expect(length, I64).and(one(Type::Ref)),
+                (None, None) => one(Type::Ref),
+            }
+        }
+        Op::CheckNull(pointer) => rules.expect(pointer, NULLABLE).and(none()),
+        Op::CheckBounds(index, length) => rules.pair(index, length, INT).and(none()),
+        Op::TrapIf(condition, _) | Op::Branch(condition, _) => {
+            rules.expect(condition, CONDITION).and(none())
+        }
+        Op::Call(call) => rules.call(call),
+        Op::CallIf(condition, call) => {
+            rules.expect(condition, CONDITION)?;
+            rules.routine(call, &[])
+        }
+        Op::Bump { plan, size, refill } => {
+            rules.expect(size, I64)?;
+            let words = 1 + usize::from(function[plan].length_offset.is_some());
+            let args = function.list(refill.args);
+            rules.values("its refill routine", args, std::iter::repeat_n(Type::I64, words))?;
+            if function.constant(args[0]).is_none_or(|header| header == Constant::Context) {
+                return Err("`bump` needs a number or a symbol as its header".to_owned());
+            }
+            if function[plan].length_offset.is_some_and(|offset| offset > limits::LAYOUT_BYTES) {
+                return Err("`bump` puts the length past the largest layout".to_owned());
+            }
+            rules.routine(refill, &[Type::Ref])
+        }
+        Op::Switch(value, cases, _) => {
+            let (ty, cases) = (rules.expect(value, INT)?, &function[cases]);
+            if let Some(pair) = cases.windows(2).find(|pair| pair[0].value == pair[1].value) {
+                return Err(format!("`switch` has two cases for {}", pair[0].value));
+            }
+            match cases.iter().find(|case| ty == Type::I32 && i32::try_from(case.value).is_err()) {
+                Some(case) => Err(format!("case {} does not fit a signed i32", case.value)),
+                None => none(),
+            }
+        }
+        Op::Return(_) if !function.signature().returns => {
+            Err("the function is declared never to return".to_owned())
+        }
+        Op::Return(values) => {
+            let expected = function.signature().result_types();
+            rules.values("`return`", function.list(values), expected).and(none())
+        }
+        Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => none(),
+    }
+}
+
+fn none() -> Result<Types, String> {
+    Ok(Types::new())
+}
+
+fn unary_class(op: Unary) -> Class {
+    use Unary::*;
+    match op {
+        Neg => NUMBER,
+        Not | Clz | Ctz | Popcount | ByteSwap | SignExtend8 | SignExtend16 => INT,
+        Abs | Sqrt | Floor | Ceil | Trunc | Nearest => FLOAT,
+    }
+}
+
+fn binary_class(op: Binary) -> Class {
+    use Binary::*;
+    match op {
+        Add | Sub | Mul => NUMBER,
+        MulHigh | UnsignedMulHigh | And | Or | Xor | Shl | Shr | Sar | Rotl | Rotr => INT,
+        FloatDiv | Min | Max | CopySign => FLOAT,
+    }
+}
+
+fn compared_class(condition: Condition) -> Class {
+    use Condition::*;
+    match condition {
+        Eq | Ne => ANY,
+        Lt | Le | Gt | Ge => NUMBER,
+        UnsignedLt | UnsignedLe | UnsignedGt | UnsignedGe => ORDERED,
+    }
+}
+
+fn tag_types(op: TagOp) -> (Class, Type) {
+    match op {
+        TagOp::IsRef => (TAGGED, Type::I32),
+        TagOp::TagOf | TagOp::UnwrapBits => (TAGGED, Type::I64),
+        TagOp::WrapRef => (REF, Type::Tagged),
+        TagOp::UnwrapRef => (TAGGED, Type::Ref),
+        TagOp::WrapBits => (I64, Type::Tagged),
+    }
+}
+
+impl Conversion {
+    /// Whether this conversion leads from the type `from` to the type `to`.
+    pub fn converts(self, from: Type, to: Type) -> bool {
+        use Type::*;
+        match self {
+            Self::SignExtend | Self::ZeroExtend => (from, to) == (I32, I64),
+            Self::Narrow => (from, to) == (I64, I32),
+            Self::FromSigned | Self::FromUnsigned => from.is_int() && to.is_float(),
+            Self::ToSigned | Self::ToUnsigned => from.is_float() && to.is_int(),
+            Self::Promote => (from, to) == (F32, F64),
+            Self::Demote => (from, to) == (F64, F32),
+            Self::Bitcast => {
+                matches!((from, to), (I32, F32) | (F32, I32) | (I64, F64) | (F64, I64))
+            }
+            Self::ToRaw => matches!((from, to), (Ref | Byref, I64)),
+            Self::FromRaw => (from, to) == (I64, Byref),
+        }
+    }
+}
+
+/// Checks a signature against the limits of its convention.
+pub(crate) fn check_signature(signature: &Signature) -> Result<(), String> {
+    let (params, results) = (signature.params.len(), signature.results.len());
+    let (convention, limit) = match signature.convention {
+        Convention::Rootwise => ("Rootwise's", limits::RESULTS),
+        Convention::C => ("the C", limits::C_RESULTS),
+    };
+    let mut all = signature.params.iter().chain(&signature.results);
+    if params > limits::PARAMS {
+        Err(format!("the signature has {params} parameters; the limit is {}", limits::PARAMS))
+    } else if results > limit {
+        Err(format!("the signature has {results} results; {convention} convention allows {limit}"))
+    } else if results > 0 && !signature.returns {
+        Err("a function that never returns has no results".to_owned())
+    } else if all.any(|param| param.register.is_some() && param.ty.is_float()) {
+        Err("a float cannot have a fixed register".to_owned())
+    } else {
+        Ok(())
+    }
+}
+
+/// Checks that `values` have the `expected` types; `taker` names what receives them.
+pub(super) fn check_values(
+    function: &Function,
+    taker: impl std::fmt::Display,
+    values: &[Value],
+    expected: impl Iterator<Item = Type> + Clone,
+) -> Result<(), String> {
+    fn list(types: impl Iterator<Item = Type>) -> String {
+        types.map(Type::name).collect::<Vec<_>>().join(", ")
+    }
+    let found = values.iter().map(|&value| function.ty(value));
+    match found.clone().eq(expected.clone()) {
+        true => Ok(()),
+        false => Err(format!("{taker} takes ({}), but is given ({})", list(expected), list(found))),
+    }
+}
+
+struct Rules<'a> {
+    function: &'a Function,
+    name: &'static str,
+}
+
+impl Rules<'_> {
+    fn expect(&self, value: Value, Class(types, words): Class) -> Result<Type, String> {
+        let (name, ty) = (self.name, self.function.ty(value));
+        if types.contains(&ty) {
+            return Ok(ty);
+        }
+        let hint = match ty {
+            Type::Ref | Type::Byref if matches!(name, "add" | "sub") => {
+                "; use `addr` or `distance`, so that the collector can follow the pointer"
+            }
+            _ => "",
+        };
+        Err(format!("`{name}` takes {words}, but is given a value of type {ty}{hint}"))
+    }
+
+    fn pair(&self, a: Value, b: Value, class: Class) -> Result<Type, String> {
+        match (self.expect(a, class)?, self.expect(b, class)?) {
+            (a, b) if a == b => Ok(a),
+            (a, b) => Err(format!("`{}` takes two values of one type, not {a} and {b}", self.name)),
+        }
+    }
+
+    fn values(
+        &self,
+        taker: &str,
+        values: &[Value],
+        expected: impl Iterator<Item = Type> + Clone,
+    ) -> Result<(), String> {
+        check_values(self.function, taker, values, expected)
+    }
+
+    fn symbol(&self, value: Value) -> Result<(), String> {
+        match self.function.symbol_of(value) {
+            Some(_) => Ok(()),
+            None => Err(format!("`{}` needs a symbol", self.name)),
+        }
+    }
+
+    fn conversion(&self, op: Conversion, from: Type, to: Type) -> Result<(), String> {
+        match op.converts(from, to) {
+            true => Ok(()),
+            false => Err(format!("`{op}` does not convert {from} to {to}")),
+        }
+    }
+
+    fn address(&self, address: Address) -> Result<Type, String> {
+        if let Some((index, _)) = address.index() {
+            self.expect(index, INDEX)?;
+        }
+        let base = self.expect(address.base(), BASE)?;
+        if base == Type::Ref && address.index().is_none() && address.offset() < 0 {
+            // The collector would take such an address for a pointer into the previous object.
+            return Err(format!("offset {} lies before the object's start", address.offset()));
+        }
+        Ok(base)
+    }
+
+    fn address_of(&self, address: Address) -> Result<(), String> {
+        self.expect(address.base(), NULLABLE)?;
+        self.address(address)?;
+        self.within_slot(address, None)
+    }
+
+    fn access(&self, storage: Storage, address: Address) -> Result<(), String> {
+        if self.address(address)? != Type::Byref && storage == Storage::Byref {
+            return Err("only a stack slot can hold a byref".to_owned());
+        }
+        self.within_slot(address, Some(storage))
+    }
+
+    fn store(&self, storage: Storage, address: Address, value: Value) -> Result<(), String> {
+        let ty = self.function.ty(value);
+        if ty != storage.ty() && (ty, storage.ty()) != (Type::I64, Type::I32) {
+            return Err(format!("`store.{storage}` is given a value of type {ty}"));
+        }
+        self.access(storage, address)
+    }
+
+    /// Holds a constant offset into a slot to the slot's layout.
+    fn within_slot(&self, address: Address, access: Option<Storage>) -> Result<(), String> {
+        let (Some(Constant::Slot(slot)), None) =
+            (self.function.constant(address.base()), address.index())
+        else {
+            return Ok(());
+        };
+        let (layout, offset) = (&self.function[slot], i64::from(address.offset()));
+        let (name, size) = (layout.name(), layout.size());
+        if offset < 0 || offset + i64::from(access.map_or(0, Storage::bytes)) > size.into() {
+            return Err(format!(
+                "offset {offset} reaches outside `{name}`, which has {size} bytes"
+            ));
+        }
+        match access.filter(|&access| !layout.admits(offset as u64, access)) {
+            Some(access) => Err(format!(
+                "offset {offset} of `{name}` does not hold {access}; a pointer must be accessed \
+                 whole, under its own type"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn call(&self, call: Call) -> Result<Types, String> {
+        let signature = &self.function[call.signature];
+        check_signature(signature)?;
+        self.expect(call.target, Class(I64.0, "an i64 as its callee"))?;
+        self.values("the callee", self.function.list(call.args), signature.param_types())?;
+        Ok(signature.result_types().collect())
+    }
+
+    /// A direct call that is made out of line, and gives `results`.
+    fn routine(&self, call: Call, results: &[Type]) -> Result<Types, String> {
+        self.symbol(call.target)?;
+        let types = self.call(call)?;
+        match results {
+            _ if !self.function[call.signature].returns => {
+                Err(format!("`{}` needs a routine that returns", self.name))
+            }
+            _ if types[..] == *results => Ok(types),
+            [] => Err(format!("`{}` needs a routine with no results", self.name)),
+            _ => Err(format!("`{}` needs a routine that returns one ref", self.name)),
+        }
+    }
+}
