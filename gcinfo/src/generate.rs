@@ -21,7 +21,7 @@ impl Arbitrary<'_> for GcMap {
             map.untracked.push(Run { base, offset, words, kind: kind(u)?, pinned: u.ratio(1, 8)? });
         }
         // Only a large function has enough live roots to fill a track.
-        let (roots, steps) = if u.ratio(1, 8)? { (100, 400) } else { (0, 0) };
+        let (roots, steps) = if u.ratio(1, 8)? { (150, 500) } else { (0, 0) };
         let (roots, steps) = (roots + count(u, 7)?, steps + count(u, 9)?);
         let roots = tracked_roots(u, &map, roots)?;
         add_code(u, &mut map, &roots, steps)?;
@@ -31,7 +31,7 @@ impl Arbitrary<'_> for GcMap {
 
 fn tracked_roots(u: &mut Unstructured<'_>, map: &GcMap, count: u32) -> Result<Vec<Root>> {
     let mut roots = Vec::new();
-    let in_regs = u.int_in_range(0..=4)?;
+    let in_regs = u.int_in_range(0..=5)?;
     for _ in 0..count {
         let root = if u.int_in_range(0..=3)? < in_regs {
             Root::reg(reg(u)?, kind(u)?)

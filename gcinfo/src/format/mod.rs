@@ -8,7 +8,7 @@ mod tuning;
 
 pub(crate) use frame::usual_frame;
 pub(crate) use key::{CLASSES, Key, Span};
-pub(crate) use tuning::Tuning;
+pub(crate) use tuning::{GapCode, Tuning};
 
 use crate::Arch;
 
@@ -31,9 +31,6 @@ pub(crate) const TRACK_ROOTS: u32 = u64::BITS;
 
 /// The widest track whose snapshots are bitmaps. Wider ones list the roots that change.
 pub(crate) const BITMAP_ROOTS: u32 = 16;
-
-/// The entries between two checkpoints of a track.
-pub(crate) const CHECKPOINT_SPACING: u64 = 24;
 
 /// The order of each number's Exp-Golomb code: about the logarithm of its usual value.
 pub(crate) mod order {
@@ -68,6 +65,16 @@ pub(crate) struct Stops {
 impl Stops {
     pub(crate) fn any(self) -> bool {
         self.safepoints || self.ranges
+    }
+
+    /// The entries between two checkpoints of a track. Events are the smaller and more numerous.
+    pub(crate) fn checkpoint_spacing(self) -> u64 {
+        if self.ranges { 32 } else { 16 }
+    }
+
+    /// Whether a track stores the length of its entries: to be skipped, or to size its checkpoints.
+    pub(crate) fn stores_len(self, roots: u32, entries: u64) -> bool {
+        roots == TRACK_ROOTS || entries > self.checkpoint_spacing()
     }
 
     /// The symbol of a track's first root.
@@ -112,11 +119,6 @@ pub(crate) struct State {
     pub(crate) live: u64,
     /// Whether an interruptible range is open.
     pub(crate) in_range: bool,
-}
-
-/// Whether a track stores the length of its entries: to be skipped, or to size its checkpoints.
-pub(crate) fn stores_len(roots: u32, entries: u64) -> bool {
-    roots == TRACK_ROOTS || entries > CHECKPOINT_SPACING
 }
 
 /// The number of bits that `value` needs.

@@ -6,7 +6,7 @@ use super::GcInfo;
 use super::roots::Spans;
 use super::track::Track;
 use crate::arch::ones;
-use crate::format::{CHECKPOINT_SPACING, Key, LiveRegs, Span, State, Tuning, low_bits};
+use crate::format::{Key, LiveRegs, Span, State, Tuning, low_bits};
 use crate::{Change, DecodeError, GcMap, Location, Run, Safepoint};
 
 impl GcMap {
@@ -58,11 +58,12 @@ impl GcMap {
         is_first: bool,
     ) -> Result<(), DecodeError> {
         let (tuning, unit) = (Tuning::of(self.arch), self.arch.code_unit());
+        let spacing = track.header.stops.checkpoint_spacing();
         let mut cursor = track.start();
         let mut recorded = State::default();
         for index in 0..track.entry_count {
-            if index > 0 && index % CHECKPOINT_SPACING == 0 {
-                let stored = track.checkpoint(index / CHECKPOINT_SPACING - 1);
+            if index > 0 && index % spacing == 0 {
+                let stored = track.checkpoint(index / spacing - 1);
                 if stored.state != cursor.state || stored.bits.position() != cursor.bits.position()
                 {
                     return Err(DecodeError::Corrupt("checkpoint"));

@@ -13,7 +13,7 @@ mod track;
 use self::bits::Bits;
 use self::roots::Spans;
 use self::track::Track;
-use crate::format::{ARCHES, Key, Stops, Tuning, order};
+use crate::format::{ARCHES, GapCode, Key, Stops, Tuning, order};
 use crate::{Arch, DecodeError, Frame, Root, VERSION};
 
 /// One function's encoded GC info, read in place.
@@ -32,7 +32,7 @@ struct Header {
     arch: Arch,
     code_units: u32,
     stops: Stops,
-    gap_order: u32,
+    gaps: &'static GapCode,
 }
 
 /// Why a frame is at the offset that is looked up.
@@ -65,8 +65,8 @@ impl<'a> GcInfo<'a> {
         let stops = Stops { safepoints: bits.flag(), ranges: bits.flag() };
         bits.check()?;
 
-        let gap_order = Tuning::of(arch).gap_order(stops);
-        let header = Header { arch, code_units: code_units as u32, stops, gap_order };
+        let gaps = Tuning::of(arch).gaps(stops);
+        let header = Header { arch, code_units: code_units as u32, stops, gaps };
         Ok(Self { header, frame, untracked, tracks: bits })
     }
 

@@ -9,15 +9,12 @@ use super::Header;
 use super::bits::Bits;
 use super::roots::RootTable;
 use crate::DecodeError;
-use crate::format::{
-    Alphabet, BITMAP_ROOTS, CHECKPOINT_SPACING, Results, State, TRACK_ROOTS, bit_len, order,
-    stores_len, symbol,
-};
+use crate::format::{Alphabet, BITMAP_ROOTS, Results, State, TRACK_ROOTS, bit_len, order, symbol};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Track<'a> {
     pub(super) roots: RootTable<'a>,
-    header: Header,
+    pub(super) header: Header,
     results: Results,
     /// The roots that [`symbol::CLOBBER`] kills.
     scratch: u64,
@@ -76,12 +73,12 @@ impl<'a> Track<'a> {
         let entry_count = bits.number(order::ENTRY_COUNT);
         let mut checkpoints = Checkpoints::default();
         let mut entries = bits;
-        if stores_len(roots.count, entry_count) {
+        if header.stops.stores_len(roots.count, entry_count) {
             let len = bits.number(order::ENTRIES_LEN);
             let (offset_width, position_width) = (bit_len(header.code_units.into()), bit_len(len));
             let width =
                 offset_width + position_width + roots.count + u32::from(header.stops.ranges);
-            let count = entry_count.saturating_sub(1) / CHECKPOINT_SPACING;
+            let count = entry_count.saturating_sub(1) / header.stops.checkpoint_spacing();
             let start = bits.position();
             checkpoints = Checkpoints { start, count, width, offset_width, position_width };
             bits.skip(count * u64::from(width));
@@ -97,7 +94,7 @@ impl<'a> Track<'a> {
         Cursor { bits: self.entries, state: State::default() }
     }
 
-    /// The cursor after `(index + 1) * CHECKPOINT_SPACING` entries.
+    /// The cursor after `index + 1` spacings of entries.
     #[inline]
     pub(super) fn checkpoint(&self, index: u64) -> Cursor<'a> {
         let mut cursor = self.start();
@@ -132,7 +129,7 @@ impl<'a> Track<'a> {
         let passed = self.checkpoints_before(target);
         let mut cursor = if passed == 0 { self.start() } else { self.checkpoint(passed - 1) };
         let mut safepoint = None;
-        for _ in passed * CHECKPOINT_SPACING..self.entry_count {
+        for _ in passed * self.header.stops.checkpoint_spacing()..self.entry_count {
             self.advance(&mut cursor);
             if cursor.state.offset > target {
                 break;
@@ -149,7 +146,8 @@ impl<'a> Track<'a> {
     /// Reads the first half of an entry: the gap to its offset.
     #[inline(always)]
     pub(super) fn advance(&self, cursor: &mut Cursor<'a>) {
-        cursor.state.offset += cursor.bits.number(self.header.gap_order);
+        let gaps = self.header.gaps;
+        cursor.state.offset += gaps.ranking.value(cursor.bits.number(gaps.order));
     }
 
     /// Reads and applies the rest of an entry. For a safepoint, returns the ranks of its results.

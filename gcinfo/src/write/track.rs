@@ -7,8 +7,7 @@ use super::roots::write_table;
 use super::timeline::Moment;
 use crate::arch::ones;
 use crate::format::{
-    Alphabet, BITMAP_ROOTS, CHECKPOINT_SPACING, Key, Results, State, Stops, Tuning, bit_len, order,
-    stores_len, symbol,
+    Alphabet, BITMAP_ROOTS, GapCode, Key, Results, State, Stops, Tuning, bit_len, order, symbol,
 };
 
 /// What happens to one track at one offset.
@@ -34,26 +33,27 @@ pub(super) struct Track<'a> {
 pub(super) struct Entries {
     bits: BitWriter,
     count: u64,
+    spacing: u64,
     state: State,
     /// Each checkpoint's state, and its position in `bits`.
     checkpoints: Vec<(State, u64)>,
 }
 
 impl Entries {
-    fn clear(&mut self) {
+    fn reset(&mut self, spacing: u64) {
         self.bits.clear();
         self.checkpoints.clear();
-        (self.count, self.state) = (0, State::default());
+        (self.count, self.spacing, self.state) = (0, spacing, State::default());
     }
 
     /// Starts an entry at `offset`. The caller writes the rest, and updates the state to match.
     #[inline]
-    fn begin(&mut self, offset: u32, gap_order: u32) {
-        if self.count == (self.checkpoints.len() as u64 + 1) * CHECKPOINT_SPACING {
+    fn begin(&mut self, offset: u32, gaps: &GapCode) {
+        if self.count == (self.checkpoints.len() as u64 + 1) * self.spacing {
             self.checkpoints.push((self.state, self.bits.len()));
         }
         self.count += 1;
-        self.bits.number(u64::from(offset) - self.state.offset, gap_order);
+        self.bits.number(gaps.ranking.rank(u64::from(offset) - self.state.offset), gaps.order);
         self.state.offset = offset.into();
     }
 }
@@ -61,7 +61,7 @@ impl Entries {
 impl Track<'_> {
     pub(super) fn write(&self, bits: &mut BitWriter, entries: &mut Entries) {
         let regs = write_table(bits, self.keys);
-        entries.clear();
+        entries.reset(self.stops.checkpoint_spacing());
         if self.stops.ranges {
             let is_scratch =
                 |key: &Key| !self.tuning.preserved.contains(self.tuning.reg(key.rank()));
@@ -73,7 +73,7 @@ impl Track<'_> {
         }
 
         bits.number(entries.count, order::ENTRY_COUNT);
-        if stores_len(self.width(), entries.count) {
+        if self.stops.stores_len(self.width(), entries.count) {
             bits.number(entries.bits.len(), order::ENTRIES_LEN);
         }
         for &(state, position) in &entries.checkpoints {
@@ -92,12 +92,12 @@ impl Track<'_> {
     }
 
     fn write_events(&self, entries: &mut Entries, scratch: u64) {
-        let gap_order = self.tuning.gap_order(self.stops);
+        let gaps = self.tuning.gaps(self.stops);
         let first_root = self.stops.first_root_symbol();
         let alphabet = Alphabet::new(first_root + self.width());
         for &Step { moment, mut flips } in self.steps {
             let event = |entries: &mut Entries, symbol| {
-                entries.begin(moment.offset, gap_order);
+                entries.begin(moment.offset, gaps);
                 entries.bits.symbol(symbol, alphabet);
             };
             if moment.edge {
@@ -123,10 +123,10 @@ impl Track<'_> {
     }
 
     fn write_snapshots(&self, entries: &mut Entries) {
-        let gap_order = self.tuning.gap_order(self.stops);
+        let gaps = self.tuning.gaps(self.stops);
         let alphabet = Alphabet::new(self.width());
         for &Step { moment, flips } in self.steps {
-            entries.begin(moment.offset, gap_order);
+            entries.begin(moment.offset, gaps);
             entries.state.live ^= flips;
             if self.width() <= BITMAP_ROOTS {
                 entries.bits.fixed(entries.state.live, self.width());
