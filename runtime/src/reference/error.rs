@@ -1,0 +1,117 @@
+//! Why a run ends early.
+
+use std::{fmt, io};
+
+use crate::vm::{Fault, WalkError};
+
+/// Why a run ended early, and where.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RunError {
+    /// What went wrong.
+    pub cause: Cause,
+    /// The innermost compiled function, if one was running.
+    pub function: Option<String>,
+}
+
+impl fmt::Display for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.cause, &self.function) {
+            // These name a function themselves, which need not be the innermost.
+            (Cause::Hole(_) | Cause::Walk(_), Some(function)) => {
+                write!(f, "while collecting in `{function}`: {}", self.cause)
+            }
+            (cause, Some(function)) => write!(f, "{cause} in `{function}`"),
+            (cause, None) => cause.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for RunError {}
+
+impl From<Cause> for RunError {
+    fn from(cause: Cause) -> Self {
+        Self { cause, function: None }
+    }
+}
+
+/// What went wrong in a run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// A check in the program failed.
+    #[error(transparent)]
+    Trap(#[from] Trap),
+    /// The live objects would exceed the heap limit, given here.
+    #[error("heap exhausted (the limit is {0} bytes)")]
+    HeapExhausted(u64),
+    /// The system refused memory for the heap.
+    #[error("heap exhausted ({0})")]
+    OutOfMemory(io::Error),
+    /// The program's output could not be written.
+    #[error("cannot write output ({0})")]
+    Output(io::Error),
+    /// The processor refused a compiled instruction, or a routine was given a bad address.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// The program used up its step budget, given here.
+    #[error("still running after {0} instructions")]
+    StepBudget(u64),
+    /// An allocation gave this header, which is no shape's.
+    #[error("allocation with the unknown header {0:#x}")]
+    UnknownShape(u64),
+    /// `call_back` was given this address, at which no function starts.
+    #[error("call back to {0:#x}, which is not a function")]
+    NotAFunction(u64),
+    /// The root described here pins an object in the heap, and this collector moves every object.
+    #[error("cannot pin the object in {0}")]
+    Pinned(String),
+    /// The stack could not be walked.
+    #[error(transparent)]
+    Walk(#[from] WalkError),
+    /// The collector found that the compiled code or its maps are wrong.
+    #[error(transparent)]
+    Hole(#[from] Hole),
+}
+
+/// A failed check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it all")]
+pub enum Trap {
+    #[error("null reference")]
+    NullReference,
+    #[error("index out of range")]
+    IndexOutOfRange,
+    #[error("division by zero")]
+    DivisionByZero,
+    #[error("arithmetic overflow")]
+    Overflow,
+    #[error("bad length")]
+    BadLength,
+    #[error("stack overflow")]
+    StackOverflow,
+    #[error("unreachable code reached")]
+    Unreachable,
+    #[error("assertion failed")]
+    Assertion,
+}
+
+/// Evidence of a GC hole. `place` describes a root or a field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Hole {
+    /// A pointer to where an object used to be, or a word read from there.
+    #[error("stale pointer {word:#x} in {place}")]
+    Stale { place: String, word: u64 },
+    /// A word that cannot be a pointer of its kind.
+    #[error("junk pointer {word:#x} in {place}")]
+    Junk { place: String, word: u64 },
+    /// An old object points at a young one from a clean card.
+    #[error("missed write barrier for {place}")]
+    MissedBarrier { place: String },
+    /// A header or a length has been overwritten.
+    #[error("corrupt object at {address:#x}")]
+    Corrupt { address: u64 },
+}

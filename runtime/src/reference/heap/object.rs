@@ -1,0 +1,117 @@
+//! Reading objects out of heap words.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use crate::reference::{PointerKind, Shape, ShapeTable, Tagging};
+
+/// Heap memory.
+pub(super) type Words = [Cell<u64>];
+
+pub(super) fn address_of(words: &Words) -> u64 {
+    words.as_ptr() as u64
+}
+
+/// The index of the word that holds the byte before `pointer`; out of range if none does.
+///
+/// For a ref, that is its header. For a byref, even one past the end, it is a word of its object.
+pub(super) fn index_before(words: &Words, pointer: u64) -> usize {
+    (pointer.wrapping_sub(1).wrapping_sub(address_of(words)) / 8) as usize
+}
+
+/// The index of a field among the words of its object.
+pub(super) fn word_at(offset: u32) -> usize {
+    offset as usize / 8 + 1
+}
+
+/// The ref of the copy, if a header has been replaced by one. Headers are odd.
+pub(super) fn forwarded(header: &Cell<u64>) -> Option<u64> {
+    Some(header.get()).filter(|word| word % 2 == 0)
+}
+
+/// What it takes to read objects.
+#[derive(Clone, Copy)]
+pub(super) struct Model<'a> {
+    pub shapes: &'a ShapeTable,
+    pub tagging: Tagging,
+}
+
+impl<'a> Model<'a> {
+    /// The object whose header is the first of `words`, unless it is corrupt.
+    #[inline(always)]
+    pub(super) fn object<'w>(self, words: &'w Words) -> Option<Object<'w, 'a>> {
+        let shape = self.shapes.get(words.first()?.get())?;
+        let length = match shape.tail {
+            Some(tail) => words.get(word_at(tail.length_offset))?.get().try_into().ok()?,
+            None => 0,
+        };
+        Some(Object { shape, words: words.get(..(shape.allocation_size(length) / 8) as usize)? })
+    }
+
+    /// The ref in a field, possibly null, unless the field holds an immediate.
+    #[inline(always)]
+    pub(super) fn pointer(self, word: u64, kind: PointerKind) -> Option<u64> {
+        match kind {
+            PointerKind::Ref => Some(word),
+            PointerKind::Tagged => self.tagging.pointer(word),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Object<'w, 'a> {
+    shape: &'a Shape,
+    /// The header, then the fields.
+    pub words: &'w Words,
+}
+
+impl<'w, 'a> Object<'w, 'a> {
+    pub(super) fn reference(self) -> u64 {
+        address_of(self.words) + 8
+    }
+
+    /// Copies the object to as many words, and leaves the copy's ref in place of its header.
+    #[inline(always)]
+    pub(super) fn move_to<'t>(self, words: &'t Words) -> Object<'t, 'a> {
+        // Most objects are tiny, and a loop prepares for long ones.
+        match (self.words, words) {
+            ([a, b], [x, y]) => [(a, x), (b, y)].iter().for_each(|(from, to)| to.set(from.get())),
+            ([a, b, c], [x, y, z]) => {
+                [(a, x), (b, y), (c, z)].iter().for_each(|(from, to)| to.set(from.get()));
+            }
+            _ => self.words.iter().zip(words).for_each(|(from, to)| to.set(from.get())),
+        }
+        let copy = Object { shape: self.shape, words };
+        self.words[0].set(copy.reference());
+        copy
+    }
+
+    /// Visits each pointer field.
+    #[inline(always)]
+    pub(super) fn for_each_pointer(self, visit: impl FnMut(&'w Cell<u64>, PointerKind)) {
+        self.for_each_pointer_in(0..usize::MAX, visit);
+    }
+
+    /// Visits the pointer fields among some of the object's words.
+    #[inline(always)]
+    pub(super) fn for_each_pointer_in(
+        self,
+        indices: Range<usize>,
+        mut visit: impl FnMut(&'w Cell<u64>, PointerKind),
+    ) {
+        let among = |start: usize, end: usize| {
+            self.words.get(start.max(indices.start)..end.min(indices.end)).unwrap_or_default()
+        };
+        for run in &self.shape.pointers {
+            let start = word_at(run.offset);
+            for field in among(start, start + run.count as usize) {
+                visit(field, run.kind);
+            }
+        }
+        if let Some(kind) = self.shape.tail.and_then(|tail| tail.elements) {
+            for element in among(word_at(self.shape.size), self.words.len()) {
+                visit(element, kind);
+            }
+        }
+    }
+}

@@ -1,0 +1,314 @@
+//! The collector of stress runs, which makes every mistake in a GC map matter at once.
+//!
+//! The objects occupy one stretch of a ring. Each collection copies them all to the stretch that
+//! follows and poisons the one they left, so an address is not used again for a whole lap. No
+//! pointer is followed before it is checked against a table of object starts.
+//!
+//! Compiled code never gets room to allocate in, so each allocation collects, and at most the last
+//! object is young. It starts on a card of its own, lest stores to it hide a missed barrier.
+
+use std::cell::Cell;
+use std::mem;
+use std::ops::Range;
+
+use rootwise_gcinfo::Kind;
+
+use super::cards::CARD;
+use super::object::{Model, Object, Words, address_of, forwarded, index_before};
+use super::region::Region;
+use super::{Shared, Target};
+use crate::reference::{Cause, Hole, PointerKind, ShapeTable, Tagging};
+use crate::vm::Slot;
+
+const MIN_RING: u64 = 4 << 20;
+const CARD_WORDS: usize = CARD as usize / 8;
+
+/// The most words that may be left free before a copy.
+const MAX_GAP: usize = 2;
+
+/// What is left where an object was. It is no address, and as a tagged word it is a ref.
+fn poison(tagging: Tagging) -> u64 {
+    0xdead_dead_dead_dead & !tagging.mask() | tagging.tag()
+}
+
+/// Positions and lengths are in words.
+pub(super) struct Ring {
+    region: Region,
+    /// The ring that this one outgrew, kept so that stale pointers into it still find poison.
+    outgrown: Option<Region>,
+    /// The stretch that holds the objects.
+    stretch: Range<usize>,
+    /// For each word of the stretch, whether it is a header.
+    headers: Vec<bool>,
+    spare_headers: Vec<bool>,
+    objects: usize,
+    /// The ref of the object allocated since the last collection.
+    young: Option<u64>,
+    /// The room that the last collection made for it.
+    room: usize,
+    /// Whether the next collection leaves a word free before each copy.
+    spread: bool,
+}
+
+impl Ring {
+    pub(super) fn new() -> Result<Self, Cause> {
+        Ok(Self {
+            region: Region::new(MIN_RING)?,
+            outgrown: None,
+            stretch: 0..0,
+            headers: Vec::new(),
+            spare_headers: Vec::new(),
+            objects: 0,
+            young: None,
+            room: 0,
+            spread: false,
+        })
+    }
+
+    fn used(&self) -> &Words {
+        &self.region.words()[self.stretch.clone()]
+    }
+
+    /// Zeroed words for an object, if a collection has just made room for it.
+    pub(super) fn allocate(&mut self, bytes: u64) -> Option<&Words> {
+        let len = bytes as usize / 8;
+        if mem::take(&mut self.room) < len {
+            return None;
+        }
+        let start = self.stretch.end.next_multiple_of(CARD_WORDS);
+        self.stretch.end = start + len;
+        self.headers.resize(self.stretch.len(), false);
+        self.headers[start - self.stretch.start] = true;
+        self.objects += 1;
+        let words = &self.region.words()[start..start + len];
+        words.iter().for_each(|word| word.set(0));
+        self.young = Some(address_of(words) + 8);
+        Some(words)
+    }
+
+    /// The object that a ref or a byref points into.
+    pub(super) fn object_around<'a>(
+        &self,
+        model: Model<'a>,
+        pointer: u64,
+    ) -> Option<Object<'_, 'a>> {
+        let index = index_before(self.used(), pointer);
+        let header = self.headers.get(..=index)?.iter().rposition(|&is_header| is_header)?;
+        let object = model.object(&self.used()[header..])?;
+        (pointer >= object.reference() && index < header + object.words.len()).then_some(object)
+    }
+
+    pub(super) fn collect(
+        &mut self,
+        shared: &Shared<'_>,
+        roots: &[Slot<'_>],
+        room_for: Option<u64>,
+        moved: &mut u64,
+    ) -> Result<(), Cause> {
+        let targets = roots.iter().filter_map(|slot| self.target(shared, slot).transpose());
+        let targets = targets.collect::<Result<Vec<_>, _>>()?;
+
+        // A ring four times what is needed has room for it either after the stretch or before.
+        let wanted = room_for.unwrap_or(0);
+        let copies = self.stretch.len() + MAX_GAP * self.objects;
+        let needed = copies + wanted as usize / 8 + 2 * CARD_WORDS;
+        let capacity = self.region.words().len();
+        let larger =
+            (4 * needed > capacity).then(|| Region::new(8 * 8 * needed as u64)).transpose()?;
+        let after = self.stretch.end.next_multiple_of(CARD_WORDS);
+        let start = if larger.is_none() && after + needed <= capacity { after } else { 0 };
+
+        let mut headers = mem::take(&mut self.spare_headers);
+        headers.clear();
+        headers.resize(copies, false);
+        let mut mover = Mover {
+            ring: self,
+            shared,
+            from: self.used(),
+            to: &larger.as_ref().unwrap_or(&self.region).words()[start..start + copies],
+            headers: &mut headers,
+            used: 0,
+            gaps: 0,
+            last_distance: 0,
+            queue: Vec::with_capacity(self.objects),
+        };
+        mover.run(&targets)?;
+        let (used, live, objects) = (mover.used, mover.used - mover.gaps, mover.queue.len());
+        let base = address_of(mover.to);
+
+        let poison = poison(shared.model.tagging);
+        self.used().iter().for_each(|word| word.set(poison));
+        shared.cards.fill(base..base + 8 * used as u64, false);
+        if let Some(larger) = larger {
+            self.outgrown = Some(mem::replace(&mut self.region, larger));
+        }
+        headers.truncate(used);
+        self.spare_headers = mem::replace(&mut self.headers, headers);
+        self.stretch = start..start + used;
+        self.objects = objects;
+        self.young = None;
+        self.spread = !self.spread;
+        *moved += objects as u64;
+        shared.check_limit(8 * live as u64 + wanted)?;
+        self.room = wanted as usize / 8;
+        Ok(())
+    }
+
+    /// Checks a root, and finds the object that it keeps alive.
+    fn target<'r>(
+        &self,
+        shared: &Shared<'_>,
+        slot: &Slot<'r>,
+    ) -> Result<Option<Target<'r>>, Cause> {
+        let Some(pointer) = shared.pointer_in(slot).filter(|&pointer| pointer != 0) else {
+            return Ok(None);
+        };
+        let object = match slot.kind {
+            Kind::Ref | Kind::Tagged => self.is_object(pointer).then_some(pointer),
+            // Any address outside the heap will do, but the upper half holds none of ours.
+            Kind::Interior if !self.holds(pointer) && pointer < 1 << 56 => return Ok(None),
+            Kind::Interior => self.object_around(shared.model, pointer).map(Object::reference),
+        };
+        let hole = || self.hole(shared, slot.owner.to_string(), slot.word.get(), pointer);
+        Target::new(slot, object.ok_or_else(hole)?).map(Some)
+    }
+
+    #[inline(always)]
+    fn is_object(&self, pointer: u64) -> bool {
+        let index = index_before(self.region.words(), pointer).wrapping_sub(self.stretch.start);
+        pointer.is_multiple_of(8) && self.headers.get(index) == Some(&true)
+    }
+
+    /// Whether an address is in memory that holds objects, or once did.
+    fn holds(&self, pointer: u64) -> bool {
+        let holds =
+            |region: &Region| region.bytes().as_ptr_range().contains(&(pointer as *const _));
+        holds(&self.region) || self.outgrown.as_ref().is_some_and(holds)
+    }
+
+    /// Says what is wrong with a pointer that leads to no object.
+    #[cold]
+    fn hole(&self, shared: &Shared<'_>, place: String, word: u64, pointer: u64) -> Hole {
+        let is_current = index_before(self.used(), pointer) < self.stretch.len();
+        if word == poison(shared.model.tagging) || self.holds(pointer) && !is_current {
+            Hole::Stale { place, word }
+        } else {
+            Hole::Junk { place, word }
+        }
+    }
+}
+
+/// One collection in progress.
+struct Mover<'a> {
+    ring: &'a Ring,
+    shared: &'a Shared<'a>,
+    from: &'a Words,
+    to: &'a Words,
+    headers: &'a mut [bool],
+    /// The words of `to` that are taken, and those among them that are gaps.
+    used: usize,
+    gaps: usize,
+    last_distance: u64,
+    /// Every copy so far, with the distance that it moved.
+    queue: Vec<(Object<'a, 'a>, u64)>,
+}
+
+impl<'a> Mover<'a> {
+    fn run(&mut self, targets: &[Target<'_>]) -> Result<(), Hole> {
+        for target in targets {
+            let copy = self.forward(target.object);
+            target.moved_to(copy.ok_or(Hole::Corrupt { address: target.object })?);
+        }
+        let mut scanned = 0;
+        while let Some(&(object, distance)) = self.queue.get(scanned) {
+            let mut failed = None;
+            object.for_each_pointer(|field, kind| {
+                if self.update(object, distance, field, kind).is_none() {
+                    failed = Some((field, kind));
+                }
+            });
+            if let Some((field, kind)) = failed {
+                return Err(self.explain(object, distance, field, kind));
+            }
+            scanned += 1;
+        }
+        Ok(())
+    }
+
+    /// Where a checked object will be after the collection, unless it is corrupt.
+    ///
+    /// Objects are mostly copied in the order they were last time. Adding a gap before each, then
+    /// taking it away again, gives all of those different distances. A second gap ensures that
+    /// consecutive copies differ in any order.
+    #[inline(always)]
+    fn forward(&mut self, reference: u64) -> Option<u64> {
+        let words = &self.from[index_before(self.from, reference)..];
+        if let Some(copy) = forwarded(&words[0]) {
+            // A header that was overwritten by something even is no forwarding address.
+            return (index_before(self.to, copy) < self.used).then_some(copy);
+        }
+        let object = self.shared.model.object(words)?;
+        let distance_to =
+            |start: usize| (address_of(self.to) + 8 * start as u64).wrapping_sub(address_of(words));
+        let mut start = self.used + usize::from(self.ring.spread);
+        start += usize::from(distance_to(start) == self.last_distance);
+        self.last_distance = distance_to(start);
+
+        let end = start + object.words.len();
+        let copy = object.move_to(self.to.get(start..end)?);
+        self.headers[start] = true;
+        self.gaps += start - self.used;
+        self.used = end;
+        self.queue.push((copy, self.last_distance));
+        Some(copy.reference())
+    }
+
+    /// Checks and updates a field of a copy, or leaves it for [`explain`](Self::explain).
+    #[inline(always)]
+    fn update(
+        &mut self,
+        owner: Object,
+        distance: u64,
+        field: &Cell<u64>,
+        kind: PointerKind,
+    ) -> Option<()> {
+        let word = field.get();
+        if let Some(pointer) = self.shared.model.pointer(word, kind).filter(|&to| to != 0) {
+            if !self.ring.is_object(pointer) || self.misses_barrier(owner, distance, field, pointer)
+            {
+                return None;
+            }
+            field.set(self.forward(pointer)? | word ^ pointer);
+        }
+        Some(())
+    }
+
+    /// Whether a field of a copy, where it was before, pointed from old to young on a clean card.
+    #[inline(always)]
+    fn misses_barrier(
+        &self,
+        owner: Object,
+        distance: u64,
+        field: &Cell<u64>,
+        pointer: u64,
+    ) -> bool {
+        self.ring.young == Some(pointer)
+            && owner.reference().wrapping_sub(distance) != pointer
+            && self.shared.cards.of((field.as_ptr() as u64).wrapping_sub(distance)).get() == 0
+    }
+
+    #[cold]
+    fn explain(&self, owner: Object, distance: u64, field: &Cell<u64>, kind: PointerKind) -> Hole {
+        let offset = field.as_ptr() as u64 - owner.reference();
+        let shape = ShapeTable::index(owner.words[0].get());
+        let place = format!("the field at offset {offset} of an object of shape {shape}");
+        let pointer = self.shared.model.pointer(field.get(), kind).unwrap_or_default();
+        if !self.ring.is_object(pointer) {
+            self.ring.hole(self.shared, place, field.get(), pointer)
+        } else if self.misses_barrier(owner, distance, field, pointer) {
+            Hole::MissedBarrier { place }
+        } else {
+            Hole::Corrupt { address: pointer }
+        }
+    }
+}

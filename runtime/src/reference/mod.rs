@@ -1,0 +1,42 @@
+//! The reference runtime: a generational copying collector, stress modes that make a wrong GC map
+//! fail loudly, and a tiny library. It uses only the public API of [`vm`](crate::vm).
+//!
+//! A compiler needs the [`Context`] offsets, a [`ShapeTable`], the [`Tagging`] and the symbol of
+//! each [`Routine`]. A loader needs their addresses and a [`Runtime`].
+//!
+//! # Objects
+//!
+//! A ref is the address of an object's first field. Its [`Header`] is the word before, so the
+//! address one past its end is the next header, which belongs to no other object. With `size`
+//! counting the header and rounded up to 8, compiled code allocates from zeroed memory by:
+//!
+//! ```text
+//! p = cursor; end = p + size; if end > limit goto slow
+//! cursor = end; [p - 8] = header; [p + length_offset] = length
+//! ```
+//!
+//! After it stores a ref or a tagged word to any address, it marks a card:
+//!
+//! ```text
+//! cards[(address as u32) >> 9] = 1
+//! ```
+
+mod context;
+mod error;
+pub mod format;
+mod heap;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod natives;
+mod options;
+mod routine;
+mod runtime;
+mod shape;
+mod tagging;
+
+pub use context::Context;
+pub use error::{Cause, Hole, RunError, Trap};
+pub use options::{Options, Stats, Stress};
+pub use routine::Routine;
+pub use runtime::Runtime;
+pub use shape::{Header, PointerKind, Pointers, Shape, ShapeError, ShapeTable, Tail};
+pub use tagging::Tagging;

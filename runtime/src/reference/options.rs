@@ -1,0 +1,55 @@
+//! What a run is given, and what it counts.
+
+use super::Tagging;
+
+/// How a [`Runtime`](super::Runtime) behaves. Start from the default and set the fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The bytes that may stay alive through a full collection: 1 GiB by default. A value above
+    /// [`Options::MAX_HEAP_LIMIT`] counts as that.
+    pub heap_limit: u64,
+    /// The encoding of tagged words.
+    pub tagging: Tagging,
+    /// When to collect without need.
+    pub stress: Option<Stress>,
+    /// Under [`Stress::Instruction`], how many compiled instructions may run in all.
+    pub step_budget: Option<u64>,
+}
+
+impl Options {
+    /// The old space must fit the 4 GiB that the card table can tell apart.
+    pub const MAX_HEAP_LIMIT: u64 = 3 << 30;
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { heap_limit: 1 << 30, tagging: Tagging::default(), stress: None, step_budget: None }
+    }
+}
+
+/// A stress mode. Each includes those before it, and in all of them a collection moves every
+/// object, poisons the old copies, and checks each root, field and barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stress {
+    /// Collect at every allocation.
+    Alloc,
+    /// Collect at every poll, and in every routine that may collect.
+    Safepoint,
+    /// Single-step compiled code, and collect at every stopping place.
+    Instruction,
+}
+
+/// What a runtime has done so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Collections of any kind.
+    pub collections: u64,
+    /// Objects copied, over all collections.
+    pub objects_moved: u64,
+    /// Compiled instructions executed under [`Stress::Instruction`].
+    pub instructions: u64,
+    /// Those of them before which a collection ran.
+    pub instructions_with_collection: u64,
+}

@@ -1,0 +1,103 @@
+//! The names and contracts of what compiled code can call.
+
+use super::Trap;
+
+/// A routine of the reference runtime.
+///
+/// The allocators and the poll preserve every register but their result. Traps take no argument and
+/// never return. The rest is the library, in the C convention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Routine {
+    /// Returns a zeroed object, given its header in hidden argument 0.
+    Allocate,
+    /// The same for a shape with a tail, given also its length, below 2³¹, in hidden argument 1.
+    AllocateTail,
+    /// Lets the collector run.
+    Poll,
+    /// Ends the run. It does not walk the stack, so the call need not be a stopping place.
+    Trap(Trap),
+    /// `print_i64(i64)`.
+    PrintI64,
+    /// `print_f64(f64, digits: i32)`.
+    PrintF64,
+    /// `print_char(i32)`.
+    PrintChar,
+    /// `print_str(address: i64, length: i64)`.
+    PrintStr,
+    /// `print_bytes(address: byref, length: i64)`.
+    PrintBytes,
+    /// `collect()`: a full collection.
+    Collect,
+    /// `call_back(code: i64, argument: ref) -> ref`: calls the function at `code` from Rust, and
+    /// holds the argument as a root meanwhile.
+    CallBack,
+}
+
+impl Routine {
+    /// Every routine.
+    pub const ALL: &'static [Self] = &[
+        Self::Allocate,
+        Self::AllocateTail,
+        Self::Poll,
+        Self::Trap(Trap::NullReference),
+        Self::Trap(Trap::IndexOutOfRange),
+        Self::Trap(Trap::DivisionByZero),
+        Self::Trap(Trap::Overflow),
+        Self::Trap(Trap::BadLength),
+        Self::Trap(Trap::StackOverflow),
+        Self::Trap(Trap::Unreachable),
+        Self::Trap(Trap::Assertion),
+        Self::PrintI64,
+        Self::PrintF64,
+        Self::PrintChar,
+        Self::PrintStr,
+        Self::PrintBytes,
+        Self::Collect,
+        Self::CallBack,
+    ];
+
+    /// The symbol by which compiled code refers to it.
+    pub const fn symbol(self) -> &'static str {
+        match self {
+            Self::Allocate => "rootwise_allocate",
+            Self::AllocateTail => "rootwise_allocate_tail",
+            Self::Poll => "rootwise_poll",
+            Self::Trap(Trap::NullReference) => "rootwise_trap_null_reference",
+            Self::Trap(Trap::IndexOutOfRange) => "rootwise_trap_index_out_of_range",
+            Self::Trap(Trap::DivisionByZero) => "rootwise_trap_division_by_zero",
+            Self::Trap(Trap::Overflow) => "rootwise_trap_overflow",
+            Self::Trap(Trap::BadLength) => "rootwise_trap_bad_length",
+            Self::Trap(Trap::StackOverflow) => "rootwise_trap_stack_overflow",
+            Self::Trap(Trap::Unreachable) => "rootwise_trap_unreachable",
+            Self::Trap(Trap::Assertion) => "rootwise_trap_assertion",
+            Self::PrintI64 => "print_i64",
+            Self::PrintF64 => "print_f64",
+            Self::PrintChar => "print_char",
+            Self::PrintStr => "print_str",
+            Self::PrintBytes => "print_bytes",
+            Self::Collect => "collect",
+            Self::CallBack => "call_back",
+        }
+    }
+
+    /// The routine with this symbol.
+    pub fn from_symbol(symbol: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|routine| routine.symbol() == symbol)
+    }
+
+    /// Whether a call to it must be a safepoint.
+    pub const fn may_collect(self) -> bool {
+        match self {
+            Self::Allocate | Self::AllocateTail | Self::Poll | Self::Collect | Self::CallBack => {
+                true
+            }
+            Self::Trap(_)
+            | Self::PrintI64
+            | Self::PrintF64
+            | Self::PrintChar
+            | Self::PrintStr
+            | Self::PrintBytes => false,
+        }
+    }
+}

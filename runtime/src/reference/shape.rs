@@ -1,0 +1,149 @@
+//! The sizes of objects, and where their pointers are.
+
+/// What a pointer word outside a frame holds. Only frames hold byrefs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PointerKind {
+    /// Null or the start of an object.
+    Ref,
+    /// A ref or an immediate, by the [`Tagging`](super::Tagging).
+    Tagged,
+}
+
+/// The layout of an object. Offsets count from its ref.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The bytes of the fixed part, without the header.
+    pub size: u32,
+    /// The pointer words in the fixed part.
+    pub pointers: Vec<Pointers>,
+    /// The elements that follow it, from offset `size`.
+    pub tail: Option<Tail>,
+}
+
+/// Adjacent pointer words of one kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pointers {
+    /// The offset of the first, a multiple of 8.
+    pub offset: u32,
+    /// The number of words.
+    pub count: u32,
+    /// What each holds.
+    pub kind: PointerKind,
+}
+
+/// The variable part of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tail {
+    /// The bytes of one element: 8 for pointers.
+    pub element_size: u32,
+    /// What each element holds; `None` for scalars.
+    pub elements: Option<PointerKind>,
+    /// The offset of the `i64` in the fixed part that counts them, a multiple of 8.
+    pub length_offset: u32,
+}
+
+/// Why a [`Shape`] is refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ShapeError {
+    /// A pointer or the length is not at a multiple of 8.
+    #[error("the word at offset {0} is misaligned")]
+    Misaligned(u32),
+    /// Pointers or the length reach past the fixed part.
+    #[error("the words at offset {0} do not fit the fixed part")]
+    OutOfBounds(u32),
+    /// A word is described twice.
+    #[error("the word at offset {0} is described twice")]
+    Overlap(u32),
+    /// Pointer elements are not 8 bytes each.
+    #[error("pointer elements take 8 bytes, not {0}")]
+    ElementSize(u32),
+    /// The table is full.
+    #[error("there are more than 2^30 shapes")]
+    TooMany,
+}
+
+impl Shape {
+    fn validate(&self) -> Result<(), ShapeError> {
+        let mut runs: Vec<_> = self.pointers.iter().map(|run| (run.offset, run.count)).collect();
+        if let Some(tail) = self.tail {
+            runs.push((tail.length_offset, 1));
+            if tail.elements.is_some() {
+                if tail.element_size != 8 {
+                    return Err(ShapeError::ElementSize(tail.element_size));
+                }
+                runs.push((self.size, 0));
+            }
+        }
+        runs.sort_unstable();
+        let mut end = 0;
+        for (offset, count) in runs {
+            if offset % 8 != 0 {
+                return Err(ShapeError::Misaligned(offset));
+            }
+            if u64::from(offset) < end {
+                return Err(ShapeError::Overlap(offset));
+            }
+            end = u64::from(offset) + 8 * u64::from(count);
+            if end > self.size.into() {
+                return Err(ShapeError::OutOfBounds(offset));
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes that an object takes, header included. `length` counts only if there is a tail.
+    pub fn allocation_size(&self, length: u32) -> u64 {
+        let element_size = self.tail.map_or(0, |tail| tail.element_size);
+        let fields = u64::from(self.size) + u64::from(element_size) * u64::from(length);
+        fields.next_multiple_of(8) + 8
+    }
+}
+
+/// The word before an object, which names its shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Header(u32);
+
+impl Header {
+    /// The header of the shape that is added to a table at this index, if a table can be so long.
+    pub const fn of_index(index: usize) -> Option<Self> {
+        // Odd, so that the collector can replace it with a forwarding address.
+        if index < 1 << 30 { Some(Self((index as u32) << 1 | 1)) } else { None }
+    }
+
+    /// The value of the word, which is positive.
+    pub const fn word(self) -> i32 {
+        self.0.cast_signed()
+    }
+}
+
+/// The shapes of a program. It exists before any heap, so that code can be compiled against it.
+#[derive(Clone, Debug, Default)]
+pub struct ShapeTable {
+    shapes: Vec<Shape>,
+}
+
+impl ShapeTable {
+    /// A table of no shapes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends a shape, and returns the header of its index.
+    pub fn add(&mut self, shape: Shape) -> Result<Header, ShapeError> {
+        shape.validate()?;
+        let header = Header::of_index(self.shapes.len()).ok_or(ShapeError::TooMany)?;
+        self.shapes.push(shape);
+        Ok(header)
+    }
+
+    /// The shape that a header word names.
+    pub(super) fn get(&self, word: u64) -> Option<&Shape> {
+        self.shapes.get(Self::index(word))
+    }
+
+    /// The index in a header word. An even word gives one that no table reaches.
+    pub(super) fn index(word: u64) -> usize {
+        (word ^ 1).rotate_right(1) as usize
+    }
+}

@@ -1,0 +1,36 @@
+//! What any VM needs, whatever its collector: finding code, walking stacks, and crossing between
+//! Rust and compiled code.
+//!
+//! A [`CodeMap`] knows each function's GC info. A [`Stack`] is a stopped thread, and yields an
+//! updatable [`Slot`] for every root. Both take the architecture and the registers as values, and
+//! contain no `unsafe`. On x64 Linux, `enter` runs compiled code, and a `Native` is how that code
+//! calls back into Rust.
+
+mod code_map;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod native;
+mod slot;
+mod stack;
+mod walk;
+
+pub use code_map::{CodeMap, CodeMapError, Function};
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub use native::{Arguments, Call, Exit, Native, Results, Vm, enter, native_address, stack_limit};
+pub use slot::{Owner, Slot};
+pub use stack::Stack;
+pub use walk::{Frames, Segment, StackFrame, WalkError};
+
+/// A hardware fault in compiled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// `SIGSEGV` or `SIGBUS`. The address is zero when the processor does not give one.
+    #[error("invalid memory access (address {0:#x})")]
+    Memory(u64),
+    /// `SIGILL`.
+    #[error("illegal instruction")]
+    Instruction,
+    /// `SIGFPE`.
+    #[error("arithmetic fault")]
+    Arithmetic,
+}

@@ -1,0 +1,191 @@
+//! Running compiled code on this machine: x64 Linux.
+//!
+//! [`enter`] leaves an [`Entry`] in its own frame and calls compiled code. That code gives control
+//! back to Rust by returning, by calling a [`Native`], or by a signal. In the last two cases the
+//! innermost entry supplies the VM and the rest of the stack. If the Rust code fails or panics,
+//! the failure is parked in the entry and control jumps there, over compiled frames only.
+
+mod arguments;
+mod exit;
+mod signals;
+mod thread;
+mod trampolines;
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::{ptr, slice};
+
+use rootwise_gcinfo::{Activation, Arch};
+
+pub use arguments::{Arguments, Results};
+pub use exit::{Exit, Native, native_address};
+pub use thread::stack_limit;
+
+use super::{CodeMap, Fault, Segment, Stack};
+use trampolines::{CONTEXT, Landing, Registers};
+
+/// The state that natives and signal handlers receive.
+pub trait Vm {
+    /// Why a run may end early.
+    type Error;
+
+    /// The compiled code, so that a signal can be told from one in other code.
+    fn code(&self) -> &CodeMap;
+
+    /// The error that ends the run after a hardware fault. `pc` lies in the faulting instruction,
+    /// or in the call that went to an address without code.
+    fn fault(&mut self, fault: Fault, pc: u64) -> Self::Error;
+
+    /// Runs before each compiled instruction of a [`Call`] that single-steps. `stack` is present if
+    /// `pc` is a stopping place. This is a signal handler, but one that interrupts only compiled
+    /// code, so it may allocate. It must not [`enter`] compiled code.
+    fn step(&mut self, pc: u64, stack: Option<&Stack<'_>>) -> Result<(), Self::Error> {
+        let _ = (pc, stack);
+        Ok(())
+    }
+}
+
+/// A call from Rust to compiled code, in the C convention or in Rootwise's own.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Call<'a> {
+    /// The address of the function.
+    pub function: u64,
+    /// The value of the context register, r15.
+    pub context: u64,
+    /// The arguments.
+    pub arguments: &'a Arguments,
+    /// The roots beneath the call. A native that calls back passes its [`Exit::stack`].
+    pub beneath: &'a Stack<'a>,
+    /// Whether to run [`Vm::step`] before each instruction. Stepping pauses when control leaves
+    /// compiled code, and resumes when a [`Native`] returns.
+    pub single_step: bool,
+}
+
+impl<'a> Call<'a> {
+    /// A call at full speed.
+    pub fn new(function: u64, context: u64, arguments: &'a Arguments, beneath: &'a Stack) -> Self {
+        Self { function, context, arguments, beneath, single_step: false }
+    }
+}
+
+/// Calls compiled code. Natives may call this again.
+///
+/// The first call in a process installs handlers for `SIGSEGV`, `SIGBUS`, `SIGILL`, `SIGFPE` and
+/// `SIGTRAP`, which pass on whatever does not come from compiled code. The first on a thread gives
+/// it a signal stack.
+///
+/// # Errors
+/// The error of a native that this code called directly, of [`Vm::step`] or of [`Vm::fault`].
+///
+/// # Panics
+/// If one of those panics, the panic continues from here. Also if the system has no memory for a
+/// signal stack.
+///
+/// # Safety
+/// The function must take these arguments and this context, keep to the x64 contract in the crate's
+/// documentation, and do nothing undefined given what the VM does to its registers and memory. Each
+/// native that it calls must be one for `V`. Foreign code that it calls must not call natives.
+pub unsafe fn enter<V: Vm>(vm: &mut V, call: Call<'_>) -> Result<Results, V::Error> {
+    signals::install();
+    thread::prepare();
+    let entry = Entry::<V> {
+        head: Head { on_signal: signals::on_signal::<V> },
+        landing: Landing::default(),
+        vm,
+        call,
+        failure: Cell::new(None),
+    };
+    let registers = Registers::junk();
+    call.arguments.load(&registers);
+    registers.integer[CONTEXT].set(call.context);
+    registers.pc.set(call.function);
+    registers.single_step.set(call.single_step);
+    let words = call.arguments.stack();
+
+    let outer = RUNNING.replace(ptr::from_ref(&entry).cast());
+    // SAFETY: the caller vouches for the code, and `words` is a slice.
+    unsafe { trampolines::entry(&registers, words.as_ptr(), words.len(), &entry.landing) };
+    RUNNING.set(outer);
+
+    match entry.failure.take() {
+        None => Ok(Results::read(&registers)),
+        Some(Failure::Error(error)) => Err(error),
+        Some(Failure::Panic(payload)) => panic::resume_unwind(payload),
+    }
+}
+
+thread_local! {
+    /// The entry whose compiled code has control; null while Rust code has. A signal handler can
+    /// find it no other way, and using it for natives too leaves the context wholly to the VM.
+    static RUNNING: Cell<*const Head> = const { Cell::new(ptr::null()) };
+}
+
+/// The start of every [`Entry`], which can be read without knowing the type of the VM.
+#[repr(C)]
+struct Head {
+    on_signal: signals::Handler,
+}
+
+/// One call of [`enter`] in progress.
+#[repr(C)]
+struct Entry<'a, V: Vm> {
+    head: Head,
+    landing: Landing,
+    vm: *mut V,
+    call: Call<'a>,
+    failure: Cell<Option<Failure<V::Error>>>,
+}
+
+enum Failure<E> {
+    Error(E),
+    Panic(Box<dyn Any + Send>),
+}
+
+impl<V: Vm> Entry<'_, V> {
+    /// The entry whose compiled code was just stopped.
+    ///
+    /// # Safety
+    /// There must be one, for this `V`, and the result must not outlive it.
+    unsafe fn running<'e>() -> &'e Self {
+        // SAFETY: `enter` stored a pointer to the whole entry.
+        unsafe { &*RUNNING.get().cast() }
+    }
+
+    /// Runs VM code while the compiled code is stopped. Gives `None`, having recorded why, if the
+    /// compiled code must be abandoned.
+    fn in_vm<T>(&self, run: impl FnOnce(&mut V) -> Result<T, V::Error>) -> Option<T> {
+        let running = RUNNING.replace(ptr::null());
+        // SAFETY: `enter` holds the VM exclusively and is waiting. Nothing else reaches this entry
+        // until `RUNNING` points at it again.
+        let vm = unsafe { &mut *self.vm };
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(vm)))
+            .map_err(Failure::Panic)
+            .and_then(|result| result.map_err(Failure::Error));
+        RUNNING.set(running);
+        outcome.map_err(|failure| self.failure.set(Some(failure))).ok()
+    }
+
+    /// The thread's stack, with this entry's frames on top.
+    ///
+    /// # Safety
+    /// The registers, `pc` and `sp` must be those of this entry's code, which must stay stopped for
+    /// as long as the result is used.
+    unsafe fn stack<'s>(
+        &'s self,
+        registers: &'s [Cell<u64>],
+        pc: u64,
+        sp: u64,
+        activation: Activation,
+    ) -> Stack<'s> {
+        // An interrupted leaf may have roots in the red zone; a call overwrites it.
+        let lowest = if activation == Activation::Active { sp - 128 } else { sp } & !7;
+        let words = self.landing.frame.get().saturating_sub(lowest) / 8;
+        // SAFETY: these words belong to the stopped code and the trampoline, not to any Rust frame.
+        let memory = unsafe { slice::from_raw_parts(lowest as *const Cell<u64>, words as usize) };
+        let entry = self.landing.return_address.get();
+        let segment = Segment { arch: Arch::X64, registers, pc, sp, activation, memory, entry };
+        self.call.beneath.with_segment(segment)
+    }
+}

@@ -1,0 +1,203 @@
+//! Faults and single steps in compiled code.
+//!
+//! Handlers belong to the process, but each signal handled here is caused by an instruction of the
+//! thread that receives it, and is served by that thread's own entry.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::sync::{Once, OnceLock};
+use std::{mem, ptr};
+
+use libc::{REG_EFL, REG_RBP, REG_RIP, REG_RSP, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+use libc::{greg_t, siginfo_t, ucontext_t};
+use rootwise_gcinfo::Activation;
+
+use super::trampolines::{self, TRAP_FLAG};
+use super::{Entry, RUNNING, Vm, thread};
+use crate::vm::{CodeMap, Fault};
+
+const SIGNALS: [c_int; 5] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
+
+/// The action that each of [`SIGNALS`] had before.
+static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
+
+/// Where the kernel saves each general register, by hardware number.
+#[rustfmt::skip]
+const SAVED_AT: [c_int; 16] = [
+    libc::REG_RAX, libc::REG_RCX, libc::REG_RDX, libc::REG_RBX,
+    libc::REG_RSP, libc::REG_RBP, libc::REG_RSI, libc::REG_RDI,
+    libc::REG_R8, libc::REG_R9, libc::REG_R10, libc::REG_R11,
+    libc::REG_R12, libc::REG_R13, libc::REG_R14, libc::REG_R15,
+];
+
+/// [`on_signal`], for some VM.
+pub(super) type Handler = unsafe fn(Event, &mut Interrupted<'_>) -> bool;
+
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    Step,
+    Fault(Fault),
+}
+
+/// The registers that the thread will continue with.
+pub(super) struct Interrupted<'a>(&'a mut [greg_t]);
+
+impl Interrupted<'_> {
+    fn get(&self, reg: c_int) -> u64 {
+        self.0[reg as usize] as u64
+    }
+
+    fn set(&mut self, reg: c_int, value: u64) {
+        self.0[reg as usize] = value as greg_t;
+    }
+
+    fn stop_stepping(&mut self) {
+        self.0[REG_EFL as usize] &= !TRAP_FLAG;
+    }
+
+    /// Continues by returning from the entry trampoline whose frame pointer is `frame`.
+    fn abandon(&mut self, frame: u64) {
+        self.stop_stepping();
+        self.set(REG_RIP, trampolines::leave as *const () as u64);
+        self.set(REG_RBP, frame);
+        // A valid stack pointer, whose red zone covers what `leave` restores.
+        self.set(REG_RSP, frame);
+    }
+}
+
+/// Installs the handlers, once.
+pub(super) fn install() {
+    static INSTALL: Once = Once::new();
+    // SAFETY: zero is a valid `sigaction`, the pointers are valid or null as the call allows, and
+    // `handle` has the signature that `SA_SIGINFO` asks for.
+    INSTALL.call_once(|| unsafe {
+        PREVIOUS.get_or_init(|| {
+            SIGNALS.map(|signal| {
+                let mut previous = mem::zeroed();
+                libc::sigaction(signal, ptr::null(), &mut previous);
+                previous
+            })
+        });
+        let mut action: libc::sigaction = mem::zeroed();
+        action.sa_sigaction = handle as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        for signal in SIGNALS {
+            libc::sigaction(signal, &action, ptr::null_mut());
+        }
+    });
+}
+
+unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes a valid `siginfo_t`. The address is used only if it is one.
+    let (code, address) = unsafe { ((*info).si_code, (*info).si_addr() as u64) };
+    let sent = code <= 0;
+    let event = match signal {
+        _ if sent => None,
+        SIGTRAP => (code == libc::TRAP_TRACE).then_some(Event::Step),
+        SIGILL => Some(Event::Fault(Fault::Instruction)),
+        SIGFPE => Some(Event::Fault(Fault::Arithmetic)),
+        _ => Some(Event::Fault(Fault::Memory(address))),
+    };
+    // SAFETY: `RUNNING` is null or this thread's live entry, whose handler is the one for its VM.
+    // The kernel passes a valid `ucontext_t`, which is ours until we return.
+    unsafe {
+        if let (Some(event), Some(head)) = (event, RUNNING.get().as_ref()) {
+            let registers = &mut (*context.cast::<ucontext_t>()).uc_mcontext.gregs;
+            if (head.on_signal)(event, &mut Interrupted(registers)) {
+                return;
+            }
+        }
+        chain(signal, sent, info, context);
+    }
+}
+
+/// Does what would have been done without our handler.
+///
+/// # Safety
+/// The arguments must be those that [`handle`] was given.
+unsafe fn chain(signal: c_int, sent: bool, info: *mut siginfo_t, context: *mut c_void) {
+    type Plain = unsafe extern "C" fn(c_int);
+    type WithInfo = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+    let mut actions = SIGNALS.iter().zip(PREVIOUS.get().into_iter().flatten());
+    let Some((_, previous)) = actions.find(|&(&other, _)| other == signal) else { return };
+    // SAFETY: the flags of an action give the signature of its handler.
+    unsafe {
+        match previous.sa_sigaction {
+            libc::SIG_IGN if sent => {}
+            libc::SIG_DFL | libc::SIG_IGN => {
+                libc::signal(signal, libc::SIG_DFL);
+                // A fault repeats by itself, and so keeps its address in a core dump.
+                if sent || signal == SIGTRAP {
+                    libc::raise(signal);
+                }
+            }
+            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
+                mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
+            }
+            handler => mem::transmute::<usize, Plain>(handler)(signal),
+        }
+    }
+}
+
+/// Serves a signal, unless it is not the business of the running entry.
+///
+/// # Safety
+/// The running entry must be one for `V`, and `thread` its interrupted registers.
+pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut Interrupted<'_>) -> bool {
+    // SAFETY: as the caller promises.
+    let entry = unsafe { Entry::<V>::running() };
+    let served = entry.in_vm(|vm| match event {
+        // SAFETY: likewise.
+        Event::Step if entry.call.single_step => unsafe { step(entry, vm, thread) }.map(|()| true),
+        Event::Step => Ok(false),
+        Event::Fault(fault) => match culprit(vm.code(), fault, thread) {
+            Some(pc) => Err(vm.fault(fault, pc)),
+            None => Ok(false),
+        },
+    });
+    served.unwrap_or_else(|| {
+        thread.abandon(entry.landing.frame.get());
+        true
+    })
+}
+
+/// Shows the VM the instruction that is about to run.
+///
+/// # Safety
+/// `thread` must be the interrupted registers of the entry's code.
+unsafe fn step<V: Vm>(
+    entry: &Entry<'_, V>,
+    vm: &mut V,
+    thread: &mut Interrupted<'_>,
+) -> Result<(), V::Error> {
+    let pc = thread.get(REG_RIP);
+    let Some(function) = vm.code().find(pc) else {
+        thread.stop_stepping();
+        return Ok(());
+    };
+    // GC info that does not decode is left for the walk to report.
+    if let Ok(None) = function.roots(pc, Activation::Active) {
+        return vm.step(pc, None);
+    }
+    let registers = SAVED_AT.map(|reg| Cell::new(thread.get(reg)));
+    // SAFETY: the code stays stopped until the handler returns.
+    let stack = unsafe { entry.stack(&registers, pc, thread.get(REG_RSP), Activation::Active) };
+    vm.step(pc, Some(&stack))?;
+    SAVED_AT.iter().zip(&registers).for_each(|(&reg, value)| thread.set(reg, value.get()));
+    Ok(())
+}
+
+/// An address in the compiled instruction that is to blame for a fault, if one is.
+fn culprit(code: &CodeMap, fault: Fault, thread: &Interrupted<'_>) -> Option<u64> {
+    let (pc, sp) = (thread.get(REG_RIP), thread.get(REG_RSP));
+    if code.find(pc).is_some() {
+        return Some(pc);
+    }
+    // A call through a bad pointer faults at its target, with the return address just pushed.
+    if fault != Fault::Memory(pc) || !thread::bounds().contains(&sp) || sp % 8 != 0 {
+        return None;
+    }
+    // SAFETY: the word is aligned and on this thread's stack.
+    let return_address = unsafe { *(sp as *const u64) };
+    code.find_caller(return_address).map(|_| return_address - 1)
+}
