@@ -54,6 +54,7 @@ impl Key {
         }
     }
 
+    #[inline]
     pub(crate) fn root(self, tuning: &Tuning) -> Root {
         let location = match self.base() {
             None => Location::Reg(tuning.reg(self.rank())),

@@ -77,6 +77,12 @@ impl Stops {
         roots == TRACK_ROOTS || entries > self.checkpoint_spacing()
     }
 
+    /// The symbols of a track: those of an event, or just the roots for a snapshot's list.
+    #[inline]
+    pub(crate) fn alphabet(self, roots: u32) -> Alphabet {
+        Alphabet::new(if self.ranges { self.first_root_symbol() + roots } else { roots })
+    }
+
     /// The symbol of a track's first root.
     pub(crate) fn first_root_symbol(self) -> u32 {
         symbol::SAFEPOINT + u32::from(self.safepoints)
@@ -127,7 +133,6 @@ pub(crate) fn bit_len(value: u64) -> u32 {
 }
 
 /// A mask of the low `width` bits, for any width up to 64.
-#[cfg(feature = "alloc")]
 pub(crate) fn low_bits(width: u32) -> u64 {
     !u64::MAX.unbounded_shl(width)
 }
@@ -144,7 +149,8 @@ pub(crate) struct Alphabet {
 }
 
 impl Alphabet {
-    pub(crate) fn new(symbols: u32) -> Self {
+    #[inline]
+    fn new(symbols: u32) -> Self {
         let symbols = symbols.max(1);
         let width = symbols.ilog2();
         let pairs = symbols - (1 << width);

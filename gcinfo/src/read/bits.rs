@@ -4,38 +4,60 @@
 //! number too large for any use. Callers [`check`](Bits::check) before they trust what they read.
 
 use crate::DecodeError;
+use crate::arch::ones;
 use crate::format::{Alphabet, order};
 
 /// The bits that one unaligned 8-byte load is sure to give.
-const PEEK: u32 = 57;
+const WINDOW: u32 = 57;
 
 /// Longer prefixes are cut to this, which keeps every number below 2⁵¹ and sums from overflowing.
 const MAX_PREFIX: u32 = 40;
 
-/// A position in a stream of bits, low bit first.
+/// A range of bit positions.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Section {
+    pub(super) start: u64,
+    pub(super) end: u64,
+}
+
+impl Section {
+    /// From the bit at `start` to the end of `bytes`.
+    #[inline]
+    pub(super) fn rest(bytes: &[u8], start: u64) -> Self {
+        Self { start, end: bytes.len() as u64 * 8 }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(self) -> bool {
+        self.start >= self.end
+    }
+}
+
+/// A reader of a section's bits, low bit first.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bits<'a> {
     bytes: &'a [u8],
-    /// The last 8 bytes, or all if there are fewer. Most GC info is about that short.
-    tail: u64,
-    position: u64,
-    end: u64,
+    unread: Section,
+    /// The next bits, and how many of them there are.
+    window: u64,
+    loaded: u32,
 }
 
 impl<'a> Bits<'a> {
     #[inline]
-    pub(super) fn new(bytes: &'a [u8]) -> Self {
-        let tail = match bytes.last_chunk() {
-            Some(chunk) => u64::from_le_bytes(*chunk),
-            None => bytes.iter().fold(0, |tail, &byte| tail >> 8 | u64::from(byte) << 56),
-        };
-        Self { bytes, tail, position: 0, end: bytes.len() as u64 * 8 }
+    pub(super) fn new(bytes: &'a [u8], section: Section) -> Self {
+        Self { bytes, unread: section, window: load(bytes, section.start), loaded: WINDOW }
+    }
+
+    #[inline]
+    pub(super) fn unread(&self) -> Section {
+        self.unread
     }
 
     /// Fails if anything read so far was past the end.
     #[inline]
     pub(super) fn check(&self) -> Result<(), DecodeError> {
-        if self.position <= self.end { Ok(()) } else { Err(DecodeError::Truncated) }
+        if self.unread.start <= self.unread.end { Ok(()) } else { Err(DecodeError::Truncated) }
     }
 
     /// The error for a bad `field`, unless it is bad only for being past the end.
@@ -44,58 +66,60 @@ impl<'a> Bits<'a> {
         self.check().err().unwrap_or(DecodeError::Corrupt(field))
     }
 
+    /// Fills the window. Reads do so when they must, but a loop that does it first never
+    /// mispredicts that branch.
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.position >= self.end
+    pub(super) fn refill(&mut self) {
+        *self = Self::new(self.bytes, self.unread);
     }
 
+    /// Drops `width` bits that are in the window.
     #[inline]
-    pub(super) fn position(&self) -> u64 {
-        self.position
+    fn consume(&mut self, width: u32) {
+        self.unread.start += u64::from(width);
+        self.window >>= width;
+        self.loaded -= width;
     }
 
-    /// The same stream, at another position.
+    /// Skips `len` bits, and says where they are.
     #[inline]
-    pub(super) fn at(&self, position: u64) -> Self {
-        Self { position, ..*self }
+    pub(super) fn take(&mut self, len: u64) -> Section {
+        let start = self.unread.start;
+        self.unread.start += len;
+        self.refill();
+        Section { start, end: start + len }
     }
 
-    #[inline]
-    pub(super) fn skip(&mut self, bits: u64) {
-        self.position += bits;
-    }
-
-    /// The next [`PEEK`] bits or more.
-    #[inline]
-    fn peek(&self) -> u64 {
-        let (byte, len) = (self.position / 8, self.bytes.len() as u64);
-        if byte + 8 <= len {
-            let chunk = self.bytes[byte as usize..].first_chunk().copied().unwrap_or_default();
-            u64::from_le_bytes(chunk) >> (self.position % 8)
-        } else if byte < len {
-            self.tail >> (self.position + 64 - len * 8)
-        } else {
-            0
+    /// Skips a section that starts with its length, and says where its contents are.
+    #[inline(always)]
+    pub(super) fn section(&mut self) -> Section {
+        if !self.flag() {
+            return Section::default();
         }
+        let len = self.number(order::SECTION_LEN) + 1;
+        self.take(len)
     }
 
-    #[inline]
+    /// A number of up to [`WINDOW`] bits.
+    #[inline(always)]
+    pub(super) fn fixed(&mut self, width: u32) -> u64 {
+        if width > self.loaded {
+            self.refill();
+        }
+        let value = self.window & ((1 << width) - 1);
+        self.consume(width);
+        value
+    }
+
+    #[inline(always)]
     pub(super) fn flag(&mut self) -> bool {
         self.fixed(1) != 0
     }
 
-    /// A number of up to [`PEEK`] bits.
-    #[inline]
-    pub(super) fn fixed(&mut self, width: u32) -> u64 {
-        let value = self.peek() & ((1 << width) - 1);
-        self.skip(width.into());
-        value
-    }
-
     /// One bit for each of up to 64 roots.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bitmap(&mut self, width: u32) -> u64 {
-        if width <= PEEK {
+        if width <= WINDOW {
             self.fixed(width)
         } else {
             self.fixed(32) | self.fixed(width - 32) << 32
@@ -103,61 +127,73 @@ impl<'a> Bits<'a> {
     }
 
     /// An Exp-Golomb number: *n* zeros, a one, and `n + order` bits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self, order: u32) -> u64 {
-        let bits = self.peek();
-        let prefix = (bits | 1 << MAX_PREFIX).trailing_zeros();
-        let width = prefix + order;
-        self.skip((prefix + 1).into());
-        let rest = if prefix + width < PEEK { bits >> (prefix + 1) } else { self.peek() };
-        self.skip(width.into());
-        (rest & ((1 << width) - 1)) + (1 << width) - (1 << order)
+        let prefix = self.window.trailing_zeros();
+        let len = 2 * prefix + order + 1;
+        if len > self.loaded {
+            let value;
+            (value, *self) = self.long_number(order);
+            return value;
+        }
+        let (low, high) = (self.window >> prefix >> 1, 1 << (prefix + order));
+        self.consume(len);
+        (low & (high - 1)) + high - (1 << order)
+    }
+
+    /// A number that the window does not hold. Taking a copy keeps `self` in registers.
+    #[cold]
+    fn long_number(mut self, order: u32) -> (u64, Self) {
+        self.refill();
+        let prefix = self.window.trailing_zeros().min(MAX_PREFIX);
+        self.consume(prefix + 1);
+        (self.fixed(prefix + order) + (1 << (prefix + order)) - (1 << order), self)
     }
 
     /// A number whose low bit is its sign.
-    #[inline]
+    #[inline(always)]
     pub(super) fn signed(&mut self, order: u32) -> i64 {
         let zigzag = self.number(order) as i64;
         (zigzag >> 1) ^ -(zigzag & 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn symbol(&mut self, alphabet: Alphabet) -> u32 {
-        let bits = self.peek() as u32;
-        let low = bits & ((1 << alphabet.width) - 1);
-        let long = u32::from(low >= alphabet.short);
-        self.skip((alphabet.width + long).into());
-        low + (bits >> alphabet.width & long) * alphabet.pairs
+        let low = self.fixed(alphabet.width) as u32;
+        low + self.fixed((low >= alphabet.short).into()) as u32 * alphabet.pairs
     }
 
     /// A mask of ranks: its length, then its bits below the highest.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mask(&mut self, order: u32) -> Result<u32, DecodeError> {
         match self.number(order) {
-            0 => Ok(0),
-            len @ 1..=32 => Ok(1 << (len - 1) | self.fixed(len as u32 - 1) as u32),
+            len @ 0..=32 => Ok((1 << len >> 1 | self.fixed((len as u32).saturating_sub(1))) as u32),
             _ => Err(self.corrupt("register set")),
         }
     }
 
     /// One flag for each bit of `among`, as a subset of it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn subset(&mut self, among: u32) -> u32 {
-        crate::arch::ones(among.into()).fold(0, |set, bit| set | u32::from(self.flag()) << bit)
+        let mut set = 0;
+        for bit in ones(among.into()) {
+            set |= u32::from(self.flag()) << bit;
+        }
+        set
     }
+}
 
-    /// Skips a section, and returns its contents.
-    #[inline]
-    pub(super) fn section(&mut self) -> Self {
-        let len = if self.flag() { self.number(order::SECTION_LEN) + 1 } else { 0 };
-        self.take(len)
-    }
+/// The bits from `position` on: [`WINDOW`] of them or more.
+#[inline]
+fn load(bytes: &[u8], position: u64) -> u64 {
+    let rest = usize::try_from(position / 8).ok().and_then(|start| bytes.get(start..));
+    let rest = rest.unwrap_or_default();
+    let word =
+        rest.first_chunk().map_or_else(|| load_short(rest), |&word| u64::from_le_bytes(word));
+    word >> (position % 8)
+}
 
-    /// Skips `len` bits, and returns them.
-    #[inline]
-    pub(super) fn take(&mut self, len: u64) -> Self {
-        let taken = Self { end: self.position + len, ..*self };
-        self.skip(len);
-        taken
-    }
+#[cold]
+fn load_short(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
 }

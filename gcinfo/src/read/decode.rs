@@ -23,12 +23,13 @@ impl GcMap {
         let info = GcInfo::parse(bytes)?;
         let mut map =
             Self { code_len: info.code_len(), frame: info.frame()?, ..Self::new(info.arch()) };
-        for span in Spans::new(info.untracked) {
+        for span in Spans::new(bytes, info.untracked) {
             map.untracked.extend(run(span?, Tuning::of(map.arch)));
         }
         if info.header.stops.any() {
-            map.decode_tracks(Track::first(info.tracks, info.header)?)?;
+            map.decode_tracks(Track::first(info.header, info.first_track)?)?;
         }
+        // Each track's changes are in order already, so this only merges tracks.
         map.changes.sort_by_key(|change| (change.offset, change.live));
         map.trim_results();
         Ok(map)
@@ -39,9 +40,11 @@ impl GcMap {
         let mut next = Some(first);
         while let Some(track) = next {
             let start = keys.len();
-            track.roots.visit(low_bits(track.roots.count), |key| keys.push(key))?;
+            track
+                .roots
+                .visit(track.header.bytes, low_bits(track.roots.count), 0, |key| keys.push(key))?;
             self.decode_track(&track, &keys[start..], start == 0)?;
-            next = track.next()?;
+            next = track.next().map(|start| Track::later(track.header, start)).transpose()?;
         }
         if keys.is_sorted_by(|a, b| a < b) {
             Ok(())
@@ -60,11 +63,12 @@ impl GcMap {
         let (tuning, unit) = (Tuning::of(self.arch), self.arch.code_unit());
         let spacing = track.header.stops.checkpoint_spacing();
         let mut cursor = track.start();
-        let mut recorded = State::default();
+        let (mut recorded, mut results) = (State::default(), None);
         for index in 0..track.entry_count {
             if index > 0 && index % spacing == 0 {
                 let stored = track.checkpoint(index / spacing - 1);
-                if stored.state != cursor.state || stored.bits.position() != cursor.bits.position()
+                if stored.state != cursor.state
+                    || stored.bits.unread().start != cursor.bits.unread().start
                 {
                     return Err(DecodeError::Corrupt("checkpoint"));
                 }
@@ -76,14 +80,13 @@ impl GcMap {
             }
             if cursor.state.offset != previous.offset {
                 self.record(&mut recorded, previous, keys, is_first);
+            } else if results.is_some() {
+                return Err(cursor.bits.corrupt("entry after a safepoint"));
             }
-            let results = track.apply(&mut cursor);
+            results = track.apply(&mut cursor);
             cursor.bits.check()?;
             if let Some(ranks) = results.filter(|_| is_first) {
                 let offset = cursor.state.offset as u32 * unit;
-                if self.safepoints.last().is_some_and(|last| last.offset == offset) {
-                    return Err(DecodeError::Corrupt("safepoint"));
-                }
                 self.safepoints.push(Safepoint { offset, results: tuning.regs(ranks) });
             }
         }
@@ -94,7 +97,8 @@ impl GcMap {
     /// Records the net effect of all the entries at one offset, which have led to `state`.
     fn record(&mut self, recorded: &mut State, state: State, keys: &[Key], is_first: bool) {
         let offset = state.offset as u32 * self.arch.code_unit();
-        for index in ones(recorded.live ^ state.live) {
+        let (deaths, births) = (recorded.live & !state.live, state.live & !recorded.live);
+        for index in ones(deaths).chain(ones(births)) {
             let root = keys[index as usize].root(Tuning::of(self.arch));
             self.changes.push(Change { offset, root, live: state.live >> index & 1 != 0 });
         }

@@ -6,7 +6,7 @@ use crate::{Arch, DecodeError, Frame, FramePointer, Reg, RegSet, ReturnAddress};
 
 /// Reads a frame section. Bits after the last field are for additions to the format.
 pub(super) fn read(mut bits: Bits<'_>, arch: Arch) -> Result<Frame, DecodeError> {
-    if bits.is_empty() {
+    if bits.unread().is_empty() {
         return Ok(Frame::leaf(arch));
     }
     let mut frame = if bits.flag() {

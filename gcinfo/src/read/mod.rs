@@ -10,8 +10,8 @@ mod frame;
 mod roots;
 mod track;
 
-use self::bits::Bits;
-use self::roots::Spans;
+use self::bits::{Bits, Section};
+use self::roots::{RootTable, Spans};
 use self::track::Track;
 use crate::format::{ARCHES, GapCode, Key, Stops, Tuning, order};
 use crate::{Arch, DecodeError, Frame, Root, VERSION};
@@ -21,18 +21,27 @@ use crate::{Arch, DecodeError, Frame, Root, VERSION};
 /// Each method reads only the bits that it needs, so any of them may be the first to find damage.
 #[derive(Clone, Copy, Debug)]
 pub struct GcInfo<'a> {
-    header: Header,
-    frame: Bits<'a>,
-    untracked: Bits<'a>,
-    tracks: Bits<'a>,
+    header: Header<'a>,
+    frame: Section,
+    untracked: Section,
+    first_track: u64,
 }
 
+/// The bytes, and what every part of them depends on.
 #[derive(Clone, Copy, Debug)]
-struct Header {
+struct Header<'a> {
+    bytes: &'a [u8],
     arch: Arch,
     code_units: u32,
     stops: Stops,
     gaps: &'static GapCode,
+}
+
+impl<'a> Header<'a> {
+    #[inline]
+    fn bits_from(&self, start: u64) -> Bits<'a> {
+        Bits::new(self.bytes, Section::rest(self.bytes, start))
+    }
 }
 
 /// Why a frame is at the offset that is looked up.
@@ -47,9 +56,9 @@ pub enum Activation {
 impl<'a> GcInfo<'a> {
     /// Reads the header of the GC info at the start of `bytes`, in constant time. Other data may
     /// follow the GC info.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, DecodeError> {
-        let mut bits = Bits::new(bytes);
+        let mut bits = Bits::new(bytes, Section::rest(bytes, 0));
         let version = bits.number(0) + 1;
         if version != VERSION.into() {
             bits.check()?;
@@ -66,8 +75,8 @@ impl<'a> GcInfo<'a> {
         bits.check()?;
 
         let gaps = Tuning::of(arch).gaps(stops);
-        let header = Header { arch, code_units: code_units as u32, stops, gaps };
-        Ok(Self { header, frame, untracked, tracks: bits })
+        let header = Header { bytes, arch, code_units: code_units as u32, stops, gaps };
+        Ok(Self { header, frame, untracked, first_track: bits.unread().start })
     }
 
     /// The architecture of the code.
@@ -82,11 +91,11 @@ impl<'a> GcInfo<'a> {
 
     /// The frame at every stopping place.
     pub fn frame(&self) -> Result<Frame, DecodeError> {
-        frame::read(self.frame, self.arch())
+        frame::read(Bits::new(self.header.bytes, self.frame), self.arch())
     }
 
     /// The roots that are live at `offset`, or `None` if that is not a stopping place.
-    #[inline]
+    #[inline(always)]
     pub fn lookup(
         &self,
         offset: u32,
@@ -98,30 +107,38 @@ impl<'a> GcInfo<'a> {
         {
             return Ok(None);
         }
-        let track = Track::first(self.tracks, self.header)?;
+        let track = Track::first(self.header, self.first_track)?;
         let found = track.find(target.into())?;
         let hidden = match (found.safepoint, activation) {
             (None, _) if !found.in_range => return Ok(None),
             (Some(results), Activation::Caller) => results,
             _ => 0,
         };
-        let (arch, untracked) = (self.arch(), self.untracked);
-        Ok(Some(LiveRoots { arch, target, hidden, track, live: found.live, untracked }))
+        Ok(Some(LiveRoots {
+            header: self.header,
+            untracked: self.untracked,
+            target,
+            hidden,
+            roots: track.roots,
+            live: found.live,
+            next_track: track.next(),
+        }))
     }
 }
 
 /// The roots that are live at one stopping place.
 #[derive(Clone, Copy, Debug)]
 pub struct LiveRoots<'a> {
-    arch: Arch,
+    header: Header<'a>,
+    untracked: Section,
     /// The offset, in code units.
     target: u32,
     /// The ranks of the registers that await a call's results.
     hidden: u32,
-    /// The first track and its live set. Any others are searched as they are visited.
-    track: Track<'a>,
+    /// The first track's roots and live set. Other tracks are searched as they are visited.
+    roots: RootTable,
     live: u64,
-    untracked: Bits<'a>,
+    next_track: Option<u64>,
 }
 
 impl LiveRoots<'_> {
@@ -129,21 +146,33 @@ impl LiveRoots<'_> {
     /// untracked ones. Damaged GC info may give an error after some roots have been visited.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(Root)) -> Result<(), DecodeError> {
-        let tuning = Tuning::of(self.arch);
-        let mut visit = |key: Key| {
-            if key.base().is_some() || self.hidden >> key.rank() & 1 == 0 {
-                visit(key.root(tuning));
-            }
-        };
-        self.track.roots.visit(self.live, &mut visit)?;
-        let mut next = self.track.next()?;
-        while let Some(track) = next {
-            track.roots.visit(track.find(self.target.into())?.live, &mut visit)?;
-            next = track.next()?;
+        let Header { bytes, arch, .. } = self.header;
+        let tuning = Tuning::of(arch);
+        let mut visit = |key: Key| visit(key.root(tuning));
+        self.roots.visit(bytes, self.live, self.hidden, &mut visit)?;
+        let mut next = self.next_track;
+        while let Some(start) = next {
+            next = visit_track(self.header, start, self.target, self.hidden, &mut visit)?;
         }
-        for span in Spans::new(self.untracked) {
-            span?.keys().for_each(&mut visit);
+        if !self.untracked.is_empty() {
+            for span in Spans::new(bytes, self.untracked) {
+                span?.keys().for_each(&mut visit);
+            }
         }
         Ok(())
     }
+}
+
+/// Visits the live roots of a track after the first, and returns where the next one starts.
+#[cold]
+fn visit_track(
+    header: Header<'_>,
+    start: u64,
+    target: u32,
+    hidden: u32,
+    visit: &mut dyn FnMut(Key),
+) -> Result<Option<u64>, DecodeError> {
+    let track = Track::later(header, start)?;
+    track.roots.visit(header.bytes, track.find(target.into())?.live, hidden, visit)?;
+    Ok(track.next())
 }

@@ -1,23 +1,23 @@
 //! Reading lists of roots.
 
-use super::bits::Bits;
+use super::bits::{Bits, Section};
 use crate::arch::ones;
-use crate::format::{CLASSES, Key, Span, TRACK_ROOTS, order};
+use crate::format::{CLASSES, Key, Span, TRACK_ROOTS, low_bits, order};
 use crate::{DecodeError, MAX_UNTRACKED};
 
 /// The roots of one track: registers, then stack words.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct RootTable<'a> {
+pub(super) struct RootTable {
     /// For each class, the mask of its registers' ranks.
     regs: [u32; CLASSES],
     pub(super) reg_count: u32,
     pub(super) count: u32,
-    stack: Option<Bits<'a>>,
+    stack: Section,
 }
 
-impl<'a> RootTable<'a> {
-    #[inline]
-    pub(super) fn read(bits: &mut Bits<'a>) -> Result<Self, DecodeError> {
+impl RootTable {
+    #[inline(always)]
+    pub(super) fn read(bits: &mut Bits<'_>) -> Result<Self, DecodeError> {
         let (mut regs, mut reg_count) = ([0; CLASSES], 0);
         let classes = bits.number(0);
         if classes > CLASSES as u64 {
@@ -28,7 +28,7 @@ impl<'a> RootTable<'a> {
             reg_count += ranks.count_ones();
         }
         let stack_count = bits.number(0);
-        let stack = (stack_count > 0).then(|| bits.section());
+        let stack = if stack_count > 0 { bits.section() } else { Section::default() };
         let count = u64::from(reg_count) + stack_count;
         if count > TRACK_ROOTS.into() {
             return Err(bits.corrupt("root count"));
@@ -37,29 +37,33 @@ impl<'a> RootTable<'a> {
         Ok(Self { regs, reg_count, count: count as u32, stack })
     }
 
-    /// Visits the roots whose bits are set in `chosen`, reading no further than the last of them.
+    /// Visits the roots whose bits are set in `chosen`, but not the registers ranked in `hidden`.
     #[inline]
     pub(super) fn visit(
         &self,
+        bytes: &[u8],
         mut chosen: u64,
+        hidden: u32,
         mut visit: impl FnMut(Key),
     ) -> Result<(), DecodeError> {
-        let mut offer = |key, chosen: &mut u64| {
-            if *chosen & 1 != 0 {
-                visit(key);
-            }
-            *chosen >>= 1;
-        };
         for (class, &ranks) in self.regs.iter().enumerate() {
             if chosen == 0 {
                 return Ok(());
             }
-            ones(ranks.into()).for_each(|rank| offer(Key::reg(class, rank), &mut chosen));
+            let mut chosen_ranks = 0;
+            for rank in ones(ranks.into()) {
+                chosen_ranks |= (chosen & 1) << rank;
+                chosen >>= 1;
+            }
+            ones(chosen_ranks & !u64::from(hidden)).for_each(|rank| visit(Key::reg(class, rank)));
         }
-        let Some(mut spans) = self.stack.map(Spans::new) else { return Ok(()) };
+        let mut spans = Spans::new(bytes, self.stack);
         while chosen != 0 {
             let span = spans.next().unwrap_or(Err(DecodeError::Corrupt("root count")))?;
-            span.keys().take(TRACK_ROOTS as usize).for_each(|key| offer(key, &mut chosen));
+            let len = span.len as u32;
+            ones(chosen & low_bits(len))
+                .for_each(|word| visit(Key(span.first.0 + u64::from(word))));
+            chosen = chosen.unbounded_shr(len);
         }
         Ok(())
     }
@@ -74,12 +78,14 @@ pub(super) struct Spans<'a> {
 
 impl<'a> Spans<'a> {
     #[inline]
-    pub(super) fn new(bits: Bits<'a>) -> Self {
-        Self { bits, previous: None, total: 0 }
+    pub(super) fn new(bytes: &'a [u8], section: Section) -> Self {
+        Self { bits: Bits::new(bytes, section), previous: None, total: 0 }
     }
 
+    #[inline]
     fn read(&mut self) -> Result<Span, DecodeError> {
         let bits = &mut self.bits;
+        bits.refill();
         let (base, class, word) = match self.previous.map(Span::end) {
             Some(end) if bits.flag() => {
                 let base = end.base().unwrap_or_default() as u64;
@@ -105,6 +111,6 @@ impl Iterator for Spans<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        (!self.bits.is_empty()).then(|| self.read())
+        (!self.bits.unread().is_empty()).then(|| self.read())
     }
 }

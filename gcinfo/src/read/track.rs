@@ -6,23 +6,21 @@
 //! of entries, so the size stays linear; the state is one word, so nothing is allocated.
 
 use super::Header;
-use super::bits::Bits;
+use super::bits::{Bits, Section};
 use super::roots::RootTable;
 use crate::DecodeError;
 use crate::format::{Alphabet, BITMAP_ROOTS, Results, State, TRACK_ROOTS, bit_len, order, symbol};
 
-#[derive(Clone, Copy, Debug)]
 pub(super) struct Track<'a> {
-    pub(super) roots: RootTable<'a>,
-    pub(super) header: Header,
+    pub(super) header: Header<'a>,
+    pub(super) roots: RootTable,
     results: Results,
+    alphabet: Alphabet,
     /// The roots that [`symbol::CLOBBER`] kills.
     scratch: u64,
-    pub(super) entry_count: u64,
     checkpoints: Checkpoints,
-    entries: Bits<'a>,
-    /// What follows the track, if it is full.
-    rest: Bits<'a>,
+    pub(super) entry_count: u64,
+    entries: Section,
 }
 
 /// Where a track's checkpoints are, and the widths of their fields.
@@ -52,55 +50,59 @@ pub(super) struct Found {
 
 impl<'a> Track<'a> {
     /// Reads the first track, which also holds the stopping places.
-    #[inline]
-    pub(super) fn first(mut bits: Bits<'a>, header: Header) -> Result<Self, DecodeError> {
+    #[inline(always)]
+    pub(super) fn first(header: Header<'a>, start: u64) -> Result<Self, DecodeError> {
+        let mut bits = header.bits_from(start);
         let ranks = if header.stops.safepoints { bits.mask(0)? } else { 0 };
-        let results = Results { ranks, vary: ranks != 0 && bits.flag() };
+        let results = Results { ranks, vary: bits.fixed((ranks != 0).into()) != 0 };
         Self::read(bits, header, results)
     }
 
-    /// Reads the next track. There is one after each that is full.
-    #[inline]
-    pub(super) fn next(&self) -> Result<Option<Self>, DecodeError> {
-        let is_full = self.roots.count == TRACK_ROOTS;
-        is_full.then(|| Self::read(self.rest, self.header, Results::default())).transpose()
+    /// Reads a track after the first.
+    pub(super) fn later(header: Header<'a>, start: u64) -> Result<Self, DecodeError> {
+        Self::read(header.bits_from(start), header, Results::default())
     }
 
+    /// Where the next track starts. There is one after each that is full.
     #[inline]
-    fn read(mut bits: Bits<'a>, header: Header, results: Results) -> Result<Self, DecodeError> {
+    pub(super) fn next(&self) -> Option<u64> {
+        (self.roots.count == TRACK_ROOTS).then_some(self.entries.end)
+    }
+
+    #[inline(always)]
+    fn read(mut bits: Bits<'a>, header: Header<'a>, results: Results) -> Result<Self, DecodeError> {
+        let stops = header.stops;
         let roots = RootTable::read(&mut bits)?;
-        let scratch = if header.stops.ranges { bits.bitmap(roots.reg_count) } else { 0 };
+        let scratch = bits.bitmap(if stops.ranges { roots.reg_count } else { 0 });
         let entry_count = bits.number(order::ENTRY_COUNT);
-        let mut checkpoints = Checkpoints::default();
-        let mut entries = bits;
-        if header.stops.stores_len(roots.count, entry_count) {
+        let (checkpoints, entries) = if stops.stores_len(roots.count, entry_count) {
             let len = bits.number(order::ENTRIES_LEN);
             let (offset_width, position_width) = (bit_len(header.code_units.into()), bit_len(len));
-            let width =
-                offset_width + position_width + roots.count + u32::from(header.stops.ranges);
-            let count = entry_count.saturating_sub(1) / header.stops.checkpoint_spacing();
-            let start = bits.position();
-            checkpoints = Checkpoints { start, count, width, offset_width, position_width };
-            bits.skip(count * u64::from(width));
-            entries = bits.take(len);
-        }
+            let width = offset_width + position_width + roots.count + u32::from(stops.ranges);
+            let count = entry_count.saturating_sub(1) / stops.checkpoint_spacing();
+            let start = bits.take(count * u64::from(width)).start;
+            (Checkpoints { start, count, width, offset_width, position_width }, bits.take(len))
+        } else {
+            (Checkpoints::default(), bits.unread())
+        };
         bits.check()?;
-        Ok(Self { roots, header, results, scratch, entry_count, checkpoints, entries, rest: bits })
+        let alphabet = stops.alphabet(roots.count);
+        Ok(Self { header, roots, results, alphabet, scratch, checkpoints, entry_count, entries })
     }
 
     /// The cursor before the first entry.
     #[inline]
     pub(super) fn start(&self) -> Cursor<'a> {
-        Cursor { bits: self.entries, state: State::default() }
+        Cursor { bits: Bits::new(self.header.bytes, self.entries), state: State::default() }
     }
 
     /// The cursor after `index + 1` spacings of entries.
-    #[inline]
+    #[inline(always)]
     pub(super) fn checkpoint(&self, index: u64) -> Cursor<'a> {
         let mut cursor = self.start();
         let mut bits = self.checkpoint_bits(index);
         cursor.state.offset = bits.fixed(self.checkpoints.offset_width);
-        cursor.bits.skip(bits.fixed(self.checkpoints.position_width));
+        cursor.bits.take(bits.fixed(self.checkpoints.position_width));
         cursor.state.live = bits.bitmap(self.roots.count);
         cursor.state.in_range = self.header.stops.ranges && bits.flag();
         cursor
@@ -108,11 +110,11 @@ impl<'a> Track<'a> {
 
     #[inline]
     fn checkpoint_bits(&self, index: u64) -> Bits<'a> {
-        self.entries.at(self.checkpoints.start + index * u64::from(self.checkpoints.width))
+        self.header.bits_from(self.checkpoints.start + index * u64::from(self.checkpoints.width))
     }
 
     /// The number of checkpoints strictly before `target`, so that all its entries are replayed.
-    #[inline]
+    #[inline(always)]
     fn checkpoints_before(&self, target: u64) -> u64 {
         let (mut low, mut high) = (0, self.checkpoints.count);
         while low < high {
@@ -124,7 +126,7 @@ impl<'a> Track<'a> {
     }
 
     /// What holds at the offset `target`, in code units.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, target: u64) -> Result<Found, DecodeError> {
         let passed = self.checkpoints_before(target);
         let mut cursor = if passed == 0 { self.start() } else { self.checkpoint(passed - 1) };
@@ -135,8 +137,9 @@ impl<'a> Track<'a> {
                 break;
             }
             let results = self.apply(&mut cursor);
-            if cursor.state.offset == target {
-                safepoint = safepoint.or(results);
+            if results.is_some() && cursor.state.offset == target {
+                safepoint = results;
+                break;
             }
         }
         cursor.bits.check()?;
@@ -147,41 +150,46 @@ impl<'a> Track<'a> {
     #[inline(always)]
     pub(super) fn advance(&self, cursor: &mut Cursor<'a>) {
         let gaps = self.header.gaps;
+        cursor.bits.refill();
         cursor.state.offset += gaps.ranking.value(cursor.bits.number(gaps.order));
     }
 
-    /// Reads and applies the rest of an entry. For a safepoint, returns the ranks of its results.
+    /// Reads and applies the rest of an entry. A safepoint is the last entry at its offset, and
+    /// gives the ranks of its results.
     #[inline(always)]
     pub(super) fn apply(&self, cursor: &mut Cursor<'a>) -> Option<u32> {
-        let is_safepoint = if self.header.stops.ranges {
+        if self.header.stops.ranges {
             self.apply_event(cursor)
         } else {
-            self.apply_snapshot(cursor);
-            true
-        };
-        let Results { ranks, vary } = self.results;
-        is_safepoint.then(|| if vary { cursor.bits.subset(ranks) } else { ranks })
+            self.apply_snapshot(cursor)
+        }
     }
 
-    /// Returns whether the event is a safepoint. Symbols are unpredictable, so nothing branches.
+    /// Symbols are unpredictable, so the state changes without a branch.
     #[inline(always)]
-    fn apply_event(&self, Cursor { bits, state }: &mut Cursor<'a>) -> bool {
+    fn apply_event(&self, Cursor { bits, state }: &mut Cursor<'a>) -> Option<u32> {
         let first_root = self.header.stops.first_root_symbol();
-        let symbol = bits.symbol(Alphabet::new(first_root + self.roots.count));
+        let symbol = bits.symbol(self.alphabet);
         state.in_range ^= symbol == symbol::EDGE;
         state.live &= !(self.scratch * u64::from(symbol == symbol::CLOBBER));
         state.live ^= 1u64.unbounded_shl(symbol.wrapping_sub(first_root));
-        self.header.stops.safepoints && symbol == symbol::SAFEPOINT
+        (self.header.stops.safepoints && symbol == symbol::SAFEPOINT).then(|| self.results(bits))
     }
 
     #[inline(always)]
-    fn apply_snapshot(&self, Cursor { bits, state }: &mut Cursor<'a>) {
+    fn apply_snapshot(&self, Cursor { bits, state }: &mut Cursor<'a>) -> Option<u32> {
         if self.roots.count <= BITMAP_ROOTS {
             state.live = bits.fixed(self.roots.count);
         } else {
             while bits.flag() {
-                state.live ^= 1 << bits.symbol(Alphabet::new(self.roots.count));
+                state.live ^= 1 << bits.symbol(self.alphabet);
             }
         }
+        Some(self.results(bits))
+    }
+
+    #[inline(always)]
+    fn results(&self, bits: &mut Bits<'a>) -> u32 {
+        if self.results.vary { bits.subset(self.results.ranks) } else { self.results.ranks }
     }
 }

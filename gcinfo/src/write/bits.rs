@@ -51,7 +51,7 @@ impl BitWriter {
         self.fixed(flag.into(), 1);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self, value: u64, order: u32) {
         let biased = value + (1 << order);
         let width = biased.ilog2();

@@ -7,7 +7,7 @@ use super::roots::write_table;
 use super::timeline::Moment;
 use crate::arch::ones;
 use crate::format::{
-    Alphabet, BITMAP_ROOTS, GapCode, Key, Results, State, Stops, Tuning, bit_len, order, symbol,
+    BITMAP_ROOTS, GapCode, Key, Results, State, Stops, Tuning, bit_len, order, symbol,
 };
 
 /// What happens to one track at one offset.
@@ -47,7 +47,7 @@ impl Entries {
     }
 
     /// Starts an entry at `offset`. The caller writes the rest, and updates the state to match.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, offset: u32, gaps: &GapCode) {
         if self.count == (self.checkpoints.len() as u64 + 1) * self.spacing {
             self.checkpoints.push((self.state, self.bits.len()));
@@ -94,7 +94,7 @@ impl Track<'_> {
     fn write_events(&self, entries: &mut Entries, scratch: u64) {
         let gaps = self.tuning.gaps(self.stops);
         let first_root = self.stops.first_root_symbol();
-        let alphabet = Alphabet::new(first_root + self.width());
+        let alphabet = self.stops.alphabet(self.width());
         for &Step { moment, mut flips } in self.steps {
             let event = |entries: &mut Entries, symbol| {
                 entries.begin(moment.offset, gaps);
@@ -124,7 +124,7 @@ impl Track<'_> {
 
     fn write_snapshots(&self, entries: &mut Entries) {
         let gaps = self.tuning.gaps(self.stops);
-        let alphabet = Alphabet::new(self.width());
+        let alphabet = self.stops.alphabet(self.width());
         for &Step { moment, flips } in self.steps {
             entries.begin(moment.offset, gaps);
             entries.state.live ^= flips;

@@ -5,6 +5,7 @@ mod large;
 mod naive;
 mod round_trip;
 mod rules;
+mod stored;
 
 use arbitrary::Unstructured;
 use rootwise_gcinfo::{Activation, DecodeError, Encoder, GcInfo, GcMap, Root};
