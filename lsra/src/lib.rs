@@ -1,1 +1,45 @@
 //! A linear-scan register allocator that says where every GC root is.
+//!
+//! It knows no instruction set and no IR. A client describes its function through [`Program`] and
+//! its target through a [`RegisterFile`], and an [`Allocator`] returns an [`Allocation`]: a location
+//! for each operand, a schedule with every move in it, and the exact roots between any two steps.
+//! [`check`] proves such a result right. `examples/toy_machine.rs` is a complete client.
+//!
+//! # How it works
+//!
+//! | Phase | Decides |
+//! |---|---|
+//! | `analysis` | That the input is well formed; what is live where; next uses; hints |
+//! | `scan` | What each register holds at each instruction, in one forward walk |
+//! | `resolve` | Slots, the moves on edges, where values are stored, and the final schedule |
+//! | `roots` | Which locations hold live pointers, from that schedule alone |
+//!
+//! Each phase is linear in the program and in the words of its sparse live sets, and a reused
+//! allocator takes no new memory for a function no larger than those before.
+
+#![forbid(unsafe_code)]
+
+mod allocation;
+mod allocator;
+mod analysis;
+mod check;
+mod error;
+mod moves;
+mod operand;
+mod program;
+mod registers;
+mod resolve;
+mod roots;
+mod scan;
+mod stress;
+mod support;
+#[cfg(feature = "arbitrary")]
+pub mod testing;
+
+pub use allocation::{Allocation, Location, Origin, OutBlock, Root, RootChange, RootId, Step};
+pub use allocator::{Allocator, Effort, Options};
+pub use check::{CheckError, check};
+pub use error::{Cause, Error};
+pub use operand::{Constraint, Operand, Role};
+pub use program::{Block, GcKind, Inst, Program, Value, ValueInfo};
+pub use registers::{Reg, RegClass, RegSet, RegisterFile};

@@ -1,0 +1,79 @@
+//! The entry point, and the order of the phases.
+
+use crate::analysis::{Affinity, Analysis};
+use crate::moves::Moves;
+use crate::resolve::{Resolver, Scanned};
+use crate::roots::RootFinder;
+use crate::scan::{Context, Plan};
+use crate::stress::Stress;
+use crate::{Allocation, Error, Program, RegisterFile};
+
+/// How hard the allocator tries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effort {
+    /// Skips the heuristics that look ahead into loops.
+    Low,
+    /// Uses every heuristic.
+    #[default]
+    Full,
+}
+
+/// Settings for one allocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// How hard to try.
+    pub effort: Effort,
+    /// A seed for bad but correct choices: few registers, forced spills, heuristics left to chance.
+    pub stress: Option<u64>,
+}
+
+/// The allocator and its buffers. Keep one for each thread, and reuse it.
+#[derive(Default)]
+pub struct Allocator {
+    analysis: Analysis,
+    affinity: Affinity,
+    plan: Plan,
+    moves: Moves,
+    resolver: Resolver,
+    root_finder: RootFinder,
+    allocation: Allocation,
+}
+
+impl Allocator {
+    /// Allocates registers for a function. The result does not depend on earlier runs.
+    ///
+    /// # Errors
+    ///
+    /// If the program breaks a rule of [`Program`], or an instruction cannot be satisfied.
+    pub fn run(
+        &mut self,
+        program: &impl Program,
+        registers: &RegisterFile<'_>,
+        options: Options,
+    ) -> Result<&Allocation, Error> {
+        let Self { analysis, affinity, plan, moves, resolver, root_finder, allocation } = self;
+        analysis.run(program, registers, options.effort, affinity)?;
+
+        moves.reset(registers);
+        let (locations, stress) = (&mut allocation.locations, options.stress.map(Stress::new));
+        plan.scan(Context {
+            program,
+            file: registers,
+            analysis,
+            affinity,
+            moves,
+            locations,
+            stress,
+        })?;
+
+        let scanned = Scanned { program, analysis, affinity, plan };
+        let move_kinds = resolver.run(&scanned, moves, allocation)?;
+        root_finder.run(program, &analysis.liveness, move_kinds, allocation);
+        Ok(allocation)
+    }
+
+    /// The result of the last run. It is meaningless if that run failed.
+    pub fn allocation(&self) -> &Allocation {
+        &self.allocation
+    }
+}

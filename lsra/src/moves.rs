@@ -1,0 +1,300 @@
+//! Moves, and the ordering of a set of them that must seem to happen at once.
+//!
+//! A parallel move is done in three rounds, so that no source is overwritten before it is read:
+//! writes to memory, then copies between registers, then loads and constants. Three things can get
+//! in the way, and no register is reserved for them:
+//!
+//! - A slot is both read and written. Its old content is first copied to a scratch slot. Slots are
+//!   shared along block arguments, so this is rare.
+//! - A move from memory to memory needs a register to pass through.
+//! - The copies form a cycle, which a register's content must leave.
+//!
+//! The last two take a free register if there is one. Otherwise they *park* a register: its value
+//! goes to a scratch slot of its own kind, and whatever wanted it reads it from there in the last
+//! round. Every step copies one whole value, so roots are exact in the middle of a move too.
+
+use crate::analysis::Liveness;
+use crate::{Cause, Location, Reg, RegClass, RegSet, RegisterFile, Value, ValueInfo};
+
+/// One end of a [`Move`], before the frame is laid out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Reg(Reg),
+    /// The home of the moved value. A store to it is *tentative*: it is dropped if the value is
+    /// stored at its definition instead.
+    Home,
+    /// The source of a constant.
+    Constant,
+    Slot(u32),
+    /// A slot that is used only within one parallel move. These come after the homes.
+    Scratch(u32),
+    Outgoing(u16),
+}
+
+impl Place {
+    #[inline]
+    fn reg(self) -> Option<Reg> {
+        if let Self::Reg(reg) = self { Some(reg) } else { None }
+    }
+
+    /// The location, given the moved value's home and the number of slots that are homes.
+    #[inline]
+    pub(crate) fn locate(self, home: impl FnOnce() -> Location, homes: u32) -> Option<Location> {
+        Some(match self {
+            Self::Reg(reg) => Location::Reg(reg),
+            Self::Home => home(),
+            Self::Constant => return None,
+            Self::Slot(slot) => Location::Slot(slot),
+            Self::Scratch(slot) => Location::Slot(homes + slot),
+            Self::Outgoing(word) => Location::Outgoing(word),
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Move {
+    pub(crate) value: Value,
+    pub(crate) from: Place,
+    pub(crate) to: Place,
+}
+
+/// Every move of the function, and the parallel move being collected.
+pub(crate) struct Moves {
+    /// The moves that are in order. Their users remember ranges of this.
+    pub(crate) done: Vec<Move>,
+    /// The registers that anything has written so far.
+    pub(crate) written: RegSet,
+    pub(crate) num_scratch_slots: u32,
+    allocatable: RegSet,
+    callee_saved: RegSet,
+
+    /// The parallel move, by rounds.
+    stores: Vec<Move>,
+    copies: Vec<Move>,
+    loads: Vec<Move>,
+    /// The registers whose content must stay, and that content.
+    kept: RegSet,
+    kept_values: [Value; 64],
+
+    /// Each pool's scratch slots, and how many this parallel move has taken.
+    scratch_slots: [Vec<u32>; ValueInfo::POOLS],
+    scratch_taken: [usize; ValueInfo::POOLS],
+    overwritten_slots: Vec<(u32, Option<Place>)>,
+}
+
+impl Default for Moves {
+    fn default() -> Self {
+        Self {
+            done: Vec::new(),
+            written: RegSet::EMPTY,
+            num_scratch_slots: 0,
+            allocatable: RegSet::EMPTY,
+            callee_saved: RegSet::EMPTY,
+            stores: Vec::new(),
+            copies: Vec::new(),
+            loads: Vec::new(),
+            kept: RegSet::EMPTY,
+            kept_values: [Value::from_u32(0); 64],
+            scratch_slots: Default::default(),
+            scratch_taken: Default::default(),
+            overwritten_slots: Vec::new(),
+        }
+    }
+}
+
+impl Moves {
+    pub(crate) fn reset(&mut self, registers: &RegisterFile<'_>) {
+        for list in [&mut self.done, &mut self.stores, &mut self.copies, &mut self.loads] {
+            list.clear();
+        }
+        self.scratch_slots.iter_mut().for_each(Vec::clear);
+        (self.written, self.kept, self.num_scratch_slots) = (RegSet::EMPTY, RegSet::EMPTY, 0);
+        (self.allocatable, self.callee_saved) = (registers.allocatable, registers.callee_saved);
+    }
+
+    /// The callee-saved registers that the prolog need not save yet.
+    #[inline]
+    pub(crate) fn unopened(&self) -> RegSet {
+        self.callee_saved - self.written
+    }
+
+    /// Appends a move that stands alone, and has a register at one end.
+    #[inline]
+    pub(crate) fn emit(&mut self, value: Value, from: Place, to: Place) {
+        if let Place::Reg(reg) = to {
+            self.written = self.written.with(reg);
+        }
+        self.done.push(Move { value, from, to });
+    }
+
+    /// Adds to the parallel move. Destinations are distinct, and no home is both read and written.
+    #[inline]
+    pub(crate) fn add(&mut self, value: Value, from: Place, to: Place) {
+        let round = match (from, to) {
+            (Place::Reg(from), Place::Reg(to)) if from == to => return self.keep(value, to),
+            (Place::Reg(_), Place::Reg(_)) => &mut self.copies,
+            (_, Place::Reg(_)) => &mut self.loads,
+            _ => &mut self.stores,
+        };
+        round.push(Move { value, from, to });
+    }
+
+    /// The parallel move must leave `value` in `reg`, where it is.
+    #[inline]
+    pub(crate) fn keep(&mut self, value: Value, reg: Reg) {
+        self.kept = self.kept.with(reg);
+        self.kept_values[reg.index()] = value;
+    }
+
+    /// Whether the parallel move may need a spare register, and so must know all that are kept.
+    #[inline]
+    pub(crate) fn may_need_register(&self) -> bool {
+        self.copies.len() > 1 || !self.stores.is_empty()
+    }
+
+    /// Orders the parallel move, and appends it to `done`.
+    #[inline]
+    pub(crate) fn flush(&mut self, liveness: &Liveness) -> Result<(), Cause> {
+        if self.stores.len() + self.copies.len() + self.loads.len() > 0 {
+            self.order(liveness)?;
+        }
+        self.kept = RegSet::EMPTY;
+        Ok(())
+    }
+
+    fn order(&mut self, liveness: &Liveness) -> Result<(), Cause> {
+        self.scratch_taken = Default::default();
+        if !self.stores.is_empty() {
+            self.save_overwritten_slots(liveness)?;
+            self.emit_stores(liveness)?;
+        }
+        self.emit_copies(liveness);
+        for index in 0..self.loads.len() {
+            let Move { value, from, to } = self.loads[index];
+            self.emit(value, from, to);
+        }
+        self.loads.clear();
+        Ok(())
+    }
+
+    fn save_overwritten_slots(&mut self, liveness: &Liveness) -> Result<(), Cause> {
+        let slot = |place| if let Place::Slot(slot) = place { Some(slot) } else { None };
+        self.overwritten_slots.clear();
+        self.overwritten_slots.extend(self.stores.iter().filter_map(|m| Some((slot(m.to)?, None))));
+        if self.overwritten_slots.is_empty() {
+            return Ok(());
+        }
+        self.overwritten_slots.sort_unstable_by_key(|&(slot, _)| slot);
+
+        let saved = |moves: &mut Self, Move { value, from, .. }| {
+            let position = |slot| moves.overwritten_slots.binary_search_by_key(&slot, |e| e.0).ok();
+            let Some(index) = slot(from).and_then(position) else { return Ok(None) };
+            if moves.overwritten_slots[index].1.is_none() {
+                let info = liveness.values[value].info;
+                let to = moves.scratch_slot(info);
+                let through = moves.spare_register(info.class, liveness)?;
+                moves.emit(value, from, Place::Reg(through));
+                moves.emit(value, Place::Reg(through), to);
+                moves.overwritten_slots[index].1 = Some(to);
+            }
+            Ok(moves.overwritten_slots[index].1)
+        };
+        for index in 0..self.stores.len() {
+            if let Some(copy) = saved(self, self.stores[index])? {
+                self.stores[index].from = copy;
+            }
+        }
+        for index in 0..self.loads.len() {
+            if let Some(copy) = saved(self, self.loads[index])? {
+                self.loads[index].from = copy;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores from registers go first, since they may free one for the others to pass through.
+    fn emit_stores(&mut self, liveness: &Liveness) -> Result<(), Cause> {
+        self.done.extend(self.stores.extract_if(.., |store| store.from.reg().is_some()));
+        let mut stores = std::mem::take(&mut self.stores);
+        for Move { value, from, to } in stores.drain(..) {
+            let through = self.spare_register(liveness.values[value].info.class, liveness)?;
+            self.emit(value, from, Place::Reg(through));
+            self.emit(value, Place::Reg(through), to);
+        }
+        self.stores = stores;
+        Ok(())
+    }
+
+    fn emit_copies(&mut self, liveness: &Liveness) {
+        while let Some(&Move { value, from, .. }) = self.copies.first() {
+            let sources: RegSet = self.copies.iter().filter_map(|copy| copy.from.reg()).collect();
+            let is_ready = |copy: &Move| copy.to.reg().is_some_and(|to| !sources.contains(to));
+            if let Some(index) = self.copies.iter().position(is_ready) {
+                let Move { value, from, to } = self.copies.swap_remove(index);
+                self.emit(value, from, to);
+                to.reg().into_iter().for_each(|to| self.keep(value, to));
+                continue;
+            }
+            // Only cycles are left, so each source has one reader.
+            let Place::Reg(reg) = from else { unreachable!("copies are between registers") };
+            match (self.free(reg.class()) - self.unopened()).first() {
+                Some(spare) => {
+                    self.emit(value, from, Place::Reg(spare));
+                    self.copies[0].from = Place::Reg(spare);
+                }
+                None => self.park(reg, value, liveness),
+            }
+        }
+    }
+
+    /// The registers that hold something which the parallel move needs, with their values.
+    fn busy(&self) -> impl Iterator<Item = (Reg, Value)> {
+        let kept = self.kept.iter().map(|reg| (reg, self.kept_values[reg.index()]));
+        let pending = self.copies.iter().chain(&self.stores);
+        kept.chain(pending.filter_map(|pending| Some((pending.from.reg()?, pending.value))))
+    }
+
+    fn free(&self, class: RegClass) -> RegSet {
+        (self.allocatable & RegSet::class(class)) - self.busy().map(|(reg, _)| reg).collect()
+    }
+
+    fn spare_register(&mut self, class: RegClass, liveness: &Liveness) -> Result<Reg, Cause> {
+        let free = self.free(class);
+        if let Some(reg) = (free - self.unopened()).first().or(free.first()) {
+            return Ok(reg);
+        }
+        let victim = self.busy().find(|(reg, _)| reg.class() == class);
+        let (reg, value) = victim.ok_or(Cause::OutOfRegisters(class))?;
+        self.park(reg, value, liveness);
+        Ok(reg)
+    }
+
+    /// Frees `reg`, which holds `value`, by sending its readers to memory.
+    fn park(&mut self, reg: Reg, value: Value, liveness: &Liveness) {
+        let (info, source) = (liveness.values[value].info, Place::Reg(reg));
+        let from = if info.is_constant { Place::Constant } else { self.scratch_slot(info) };
+        if from != Place::Constant {
+            self.emit(value, source, from);
+        }
+        if self.kept.contains(reg) {
+            self.kept = self.kept.without(reg);
+            self.loads.push(Move { value, from, to: source });
+        }
+        let readers = self.copies.extract_if(.., |copy| copy.from == source);
+        self.loads.extend(readers.map(|copy| Move { from, ..copy }));
+        for store in self.stores.iter_mut().filter(|store| store.from == source) {
+            store.from = from;
+        }
+    }
+
+    fn scratch_slot(&mut self, info: ValueInfo) -> Place {
+        let pool = info.pool();
+        let (slots, taken) = (&mut self.scratch_slots[pool], &mut self.scratch_taken[pool]);
+        if *taken == slots.len() {
+            slots.push(self.num_scratch_slots);
+            self.num_scratch_slots += 1;
+        }
+        *taken += 1;
+        Place::Scratch(slots[*taken - 1])
+    }
+}

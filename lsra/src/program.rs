@@ -1,0 +1,110 @@
+//! The allocator's input: a function in SSA form, seen through a trait.
+
+use std::ops::Range;
+
+use cranelift_entity::entity_impl;
+
+use crate::{Operand, RegClass, RegSet};
+
+/// A basic block of the input, numbered in layout order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Block(u32);
+entity_impl!(Block, "block");
+
+/// An instruction of the input, numbered in layout order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Inst(u32);
+entity_impl!(Inst, "inst");
+
+/// An SSA value: a virtual register.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+/// What a value means to the collector. A value that means nothing to it has no kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum GcKind {
+    /// Null or the start of an object.
+    Ref,
+    /// An address that may lie inside an object.
+    Byref,
+    /// A reference or an immediate, told apart by the host.
+    Tagged,
+}
+
+/// What the allocator must know about a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ValueInfo {
+    /// The registers that can hold it.
+    pub class: RegClass,
+    /// Its GC kind, which every copy of it inherits.
+    pub kind: Option<GcKind>,
+    /// Whether the client can produce it anywhere, writing only one register and the flags.
+    ///
+    /// A constant has no definition: [`Step::Constant`](crate::Step::Constant) stands for one
+    /// wherever it is needed.
+    pub is_constant: bool,
+}
+
+impl ValueInfo {
+    /// How many [`pool`](Self::pool)s there are.
+    pub(crate) const POOLS: usize = 8;
+
+    /// A number for the value's class and kind. Only values of one pool may share a slot.
+    #[inline]
+    pub(crate) fn pool(self) -> usize {
+        self.class as usize * 4 + self.kind.map_or(0, |kind| 1 + kind as usize)
+    }
+}
+
+/// A function to allocate: SSA with block parameters.
+///
+/// - Block 0 is the entry, and has no predecessors and no parameters. The function's own parameters
+///   are definitions of its first instruction.
+/// - Every block is reachable and comes after its dominators. Loops may be irreducible, and
+///   critical edges need not be split.
+/// - The last instruction of each block is its terminator, which defines nothing. Block arguments
+///   are read after it, so they survive its clobbers.
+/// - Each value but a constant is defined once, and its definition dominates its uses. Value numbers
+///   may go unmentioned.
+/// - An argument has the class and GC kind of its parameter.
+/// - Nothing that the allocator cannot see, such as flags, is live between two instructions.
+pub trait Program {
+    /// How many blocks there are.
+    fn num_blocks(&self) -> usize;
+
+    /// One more than the highest value number.
+    fn num_values(&self) -> usize;
+
+    /// The numbers of a block's instructions: at least one, starting where the last block's ended.
+    fn insts(&self, block: Block) -> Range<u32>;
+
+    /// Where a block's terminator may go. A block may be listed several times.
+    fn successors(&self, block: Block) -> &[Block];
+
+    /// What `block` passes to the parameters of its successor with this index.
+    fn arguments(&self, block: Block, successor: usize) -> &[Value];
+
+    /// The values that a block defines on entry.
+    fn parameters(&self, block: Block) -> &[Value];
+
+    /// How many loops contain the block. This only steers choices.
+    fn loop_depth(&self, block: Block) -> u32;
+
+    /// Whether the block rarely runs. This only steers choices.
+    fn is_cold(&self, block: Block) -> bool;
+
+    /// An instruction's operands, in any order.
+    fn operands(&self, inst: Inst) -> &[Operand];
+
+    /// The registers that an instruction destroys. Those that are not allocatable are ignored.
+    fn clobbers(&self, inst: Inst) -> RegSet;
+
+    /// Describes any value below [`num_values`](Self::num_values), mentioned or not.
+    fn value(&self, value: Value) -> ValueInfo;
+}
+
+/// Every block, in layout order.
+pub(crate) fn blocks<P: Program>(program: &P) -> impl DoubleEndedIterator<Item = Block> + use<P> {
+    (0..program.num_blocks() as u32).map(Block)
+}

@@ -1,0 +1,193 @@
+//! Derives the roots from the final schedule.
+//!
+//! A location is a root of some kind exactly while a read of it as that kind can be reached. That
+//! is plain backward liveness, over pairs of a location and a kind, and it owes nothing to how the
+//! scan reasoned. A value in both a register and its slot, a store that comes early, a register
+//! parked in the middle of a parallel move: each is right for the same reason.
+//!
+//! Writes of scalars, temporaries and clobbers are ignored. In a correct allocation none comes
+//! between a pointer's write and its read, so they could only end what is dead already.
+//!
+//! The cost is linear in the steps, in the words of the live sets, and in the changes produced.
+
+use cranelift_entity::EntityRef;
+
+use crate::analysis::Liveness;
+use crate::support::{BitSet, Dataflow, Graph, refill, span};
+use crate::{Allocation, GcKind, Location, Origin, Program, Root, RootChange, RootId, Step};
+
+/// A step reads or writes a root. Within a step, reads are listed first.
+#[derive(Clone, Copy)]
+struct Access {
+    step: u32,
+    root: u32,
+    is_write: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct RootFinder {
+    /// For each sort of location, and each location of that sort, its root of each kind.
+    ids: [Vec<[Option<RootId>; 3]>; 4],
+    accesses: Vec<Access>,
+    first_access: Vec<u32>,
+    graph: Graph,
+    sets: Dataflow,
+    live: BitSet,
+    next_live: BitSet,
+}
+
+impl RootFinder {
+    /// `move_kinds` has an entry for each step that is a move or a constant.
+    pub(crate) fn run(
+        &mut self,
+        program: &impl Program,
+        liveness: &Liveness,
+        move_kinds: &[Option<GcKind>],
+        output: &mut Allocation,
+    ) {
+        output.roots.clear();
+        output.root_changes.clear();
+        if liveness.insts.iter().any(|inst| inst.has_pointers)
+            || move_kinds.iter().any(Option::is_some)
+        {
+            self.list_accesses(program, liveness, move_kinds, output);
+            self.solve(output);
+            self.list_changes(output);
+        }
+    }
+
+    fn list_accesses(
+        &mut self,
+        program: &impl Program,
+        liveness: &Liveness,
+        move_kinds: &[Option<GcKind>],
+        output: &mut Allocation,
+    ) {
+        let Self { ids, accesses, first_access, sets, .. } = self;
+        let Allocation { steps, first_step, locations, roots, .. } = output;
+        ids.iter_mut().for_each(Vec::clear);
+        accesses.clear();
+        refill(first_access, 1, 0);
+        sets.clear();
+        let mut move_kinds = move_kinds.iter().copied();
+
+        for (block, bounds) in (0..).zip(first_step.windows(2)) {
+            for step in bounds[0]..bounds[1] {
+                let mut access = |location, kind, is_write| {
+                    let id = id_of(ids, location, kind);
+                    let root =
+                        id.get_or_insert_with(|| roots.push(Root { location, kind })).as_u32();
+                    accesses.push(Access { step, root, is_write });
+                    if is_write { sets.write(block, root) } else { sets.read(block, root) }
+                };
+                let (from, to) = match steps[step as usize] {
+                    Step::Move { from, to, .. } => (Some(from), to),
+                    Step::Constant { to, .. } => (None, Location::Reg(to)),
+                    Step::Inst(inst) if liveness.insts[inst.index()].has_pointers => {
+                        let places = &locations[liveness.operand_span(inst)];
+                        let operands = program.operands(inst).iter().zip(places);
+                        for is_write in [false, true] {
+                            for (operand, &location) in operands.clone() {
+                                let value =
+                                    if is_write { operand.defined() } else { operand.used() };
+                                if let Some(kind) = value.and_then(|v| liveness.values[v].info.kind)
+                                {
+                                    access(location, kind, is_write);
+                                }
+                            }
+                        }
+                        continue;
+                    }
+                    Step::Inst(_) | Step::Jump(_) => continue,
+                };
+                if let Some(kind) = move_kinds.next().flatten() {
+                    from.into_iter().for_each(|from| access(from, kind, false));
+                    access(to, kind, true);
+                }
+            }
+            first_access.push(accesses.len() as u32);
+        }
+    }
+
+    fn solve(&mut self, output: &Allocation) {
+        self.graph.clear();
+        for block in output.blocks() {
+            match (output.origin(block), output.steps[output.block_steps(block).end - 1]) {
+                (_, Step::Jump(to)) => self.graph.push([to.as_u32()]),
+                (Origin::Block(from) | Origin::Edge { from, .. }, _) => {
+                    self.graph.push(output.successors(from).iter().map(|to| to.as_u32()));
+                }
+            }
+        }
+        self.graph.finish();
+        self.sets.solve(&self.graph);
+    }
+
+    /// Walks the schedule backwards, so the changes come out in reverse: births before deaths.
+    fn list_changes(&mut self, output: &mut Allocation) {
+        let Self { accesses, first_access, graph, sets, live, next_live, .. } = self;
+        let changes = &mut output.root_changes;
+        let change = |step, root, live| RootChange { step, root: RootId::from_u32(root), live };
+        live.reset(output.roots.len());
+        next_live.reset(output.roots.len());
+
+        for block in (0..graph.len()).rev() {
+            let end = output.first_step[block + 1];
+            let mut accesses = &accesses[span(first_access, block)];
+            std::mem::swap(live, next_live);
+            live.clear();
+            for &successor in graph.successors(block as u32) {
+                live.add_all(sets.live_in(successor));
+            }
+            while let [rest @ .., read] = accesses
+                && read.step == end - 1
+            {
+                live.insert(read.root);
+                accesses = rest;
+            }
+            if block + 1 < graph.len() {
+                next_live.for_each_not_in(live, |root| changes.push(change(end, root, true)));
+                live.for_each_not_in(next_live, |root| changes.push(change(end, root, false)));
+            }
+
+            for &Access { step, root, is_write } in accesses.iter().rev() {
+                if live.contains(root) != is_write {
+                    continue;
+                }
+                let birth = change(step + 1, root, true);
+                if is_write {
+                    live.remove(root);
+                    changes.push(birth);
+                    continue;
+                }
+                live.insert(root);
+                // A root that one step both reads and rewrites does not change.
+                let mut same_step =
+                    changes.iter().rev().take_while(|other| other.step == birth.step);
+                match same_step.position(|&other| other == birth) {
+                    Some(depth) => drop(changes.remove(changes.len() - 1 - depth)),
+                    None => changes.push(RootChange { live: false, ..birth }),
+                }
+            }
+        }
+        changes.reverse();
+    }
+}
+
+#[inline(always)]
+fn id_of(
+    ids: &mut [Vec<[Option<RootId>; 3]>; 4],
+    location: Location,
+    kind: GcKind,
+) -> &mut Option<RootId> {
+    let (ids, index) = match location {
+        Location::Reg(reg) => (&mut ids[0], reg.index()),
+        Location::Slot(slot) => (&mut ids[1], slot as usize),
+        Location::Outgoing(word) => (&mut ids[2], word.into()),
+        Location::Incoming(word) => (&mut ids[3], word.into()),
+    };
+    if ids.len() <= index {
+        ids.resize(index + 1, [None; 3]);
+    }
+    &mut ids[index][kind as usize]
+}
