@@ -1,0 +1,215 @@
+//! The loop that runs instructions.
+
+use cranelift_entity::EntityRef;
+
+use super::memory::object_size;
+use super::stack::Frame;
+use super::stop::fault;
+use super::{Cause, Externs, Interpreter, Stop, arithmetic};
+use crate::{
+    Address, Call, Condition, Conversion, Division, Edge, Inst, Layout, Op, Storage, Trap, Type,
+    Value, limits,
+};
+
+/// What follows an instruction.
+enum Next {
+    Inst,
+    Edge(Edge),
+    Leave(Exit),
+}
+
+/// How control leaves a frame. The arguments or results are in transit.
+enum Exit {
+    Call(Call),
+    Return,
+}
+
+impl<'m> Interpreter<'m> {
+    /// Runs until no frame is left, with the last one's results in transit.
+    pub(super) fn execute(&mut self, externs: &mut dyn Externs) -> Result<(), Stop> {
+        while let Some(mut frame) = self.stack.frames.last().copied() {
+            let exit = self.run_frame(&mut frame);
+            let here = |cause| Stop::at_inst(frame.function, frame.rest[0], cause);
+            match exit.map_err(here)? {
+                Exit::Return => self.leave(frame.function).map_err(here)?,
+                Exit::Call(call) => {
+                    *self.stack.frames.last_mut().expect("the frame is running") = frame;
+                    if let Some(body) = self.call(&frame, call, externs).map_err(here)? {
+                        self.enter(body)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs up to a call, a return or a stop, and leaves the frame at that instruction.
+    fn run_frame(&mut self, frame: &mut Frame<'m>) -> Result<Exit, Cause> {
+        let (function, budget) = (frame.function, self.options.steps.unwrap_or(u64::MAX));
+        loop {
+            if self.steps == budget {
+                return Err(Cause::OutOfSteps);
+            }
+            self.steps += 1;
+            match self.step(frame, frame.rest[0])? {
+                Next::Inst => frame.rest = &frame.rest[1..],
+                Next::Leave(exit) => return Ok(exit),
+                Next::Edge(edge) => {
+                    let block = function.target(edge);
+                    self.send(frame, function.args(edge));
+                    self.receive(frame.base, function.params(block).iter().copied());
+                    frame.rest = function.insts(block);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, frame: &Frame<'m>, inst: Inst) -> Result<Next, Cause> {
+        let function = frame.function;
+        let get = |value| self.get(frame, value);
+        let ty = |value| function.ty(value);
+        let trap_if = |holds, trap| if holds { Err(Cause::Trap(trap)) } else { Ok(Next::Inst) };
+        let result = match *function.op(inst) {
+            Op::Unary(op, a) => arithmetic::unary(op, ty(a), get(a)),
+            Op::Binary(op, a, b) => arithmetic::binary(op, ty(a), get(a), get(b)),
+            Op::Checked(op, a, b) => arithmetic::checked(op, ty(a), get(a), get(b))?,
+            Op::Divide { op, args: [a, b], checked } => {
+                if !checked {
+                    check_divisor(op, ty(a), get(a), get(b))?;
+                }
+                arithmetic::divide(op, ty(a), get(a), get(b))?
+            }
+            Op::Compare(condition, a, b) => {
+                if ty(a) == Type::Byref {
+                    self.check_comparable(condition, get(a), get(b))?;
+                }
+                arithmetic::compare(condition, ty(a), get(a), get(b)).into()
+            }
+            Op::Convert(Conversion::ToRaw, _, a) => self.memory.advance(get(a), 0)?,
+            Op::Convert(Conversion::FromRaw, _, a) => self.raw(get(a))?,
+            Op::Convert(op, to, a) => arithmetic::convert(op, ty(a), to, get(a)),
+            Op::Tag(op, a) => self.tags.apply(op, get(a))?,
+            Op::Select(condition, a, b) => get(if get(condition) != 0 { a } else { b }),
+
+            Op::Load(storage, at) => self.memory.load(self.address(frame, at)?, storage)?,
+            Op::Store(storage, at, value) => {
+                let (address, bits) = (self.address(frame, at)?, get(value));
+                return self.memory.store(address, storage, bits).map(|()| Next::Inst);
+            }
+            Op::AddressOf(at) => self.address(frame, at)?,
+            Op::Distance(a, b) => {
+                self.memory.check_related("distance", get(a), get(b))?;
+                get(a).wrapping_sub(get(b))
+            }
+            Op::HeapConstant(cell) => self.memory.load(get(cell), Storage::Ref)?,
+            Op::New(layout, length) => {
+                self.allocate(&function[layout], length.map(get).unwrap_or(0))?
+            }
+
+            Op::CheckNull(pointer) => return trap_if(get(pointer) == 0, Trap::NullReference),
+            Op::CheckBounds(index, length) => {
+                return trap_if(get(index) >= get(length), Trap::IndexOutOfRange);
+            }
+            Op::TrapIf(condition, trap) => return trap_if(get(condition) != 0, trap),
+            Op::Poll => return Ok(Next::Inst),
+
+            Op::CallIf(condition, _) if get(condition) == 0 => return Ok(Next::Inst),
+            Op::Call(call) | Op::CallIf(_, call) => {
+                self.send(frame, function.list(call.args));
+                return Ok(Next::Leave(Exit::Call(call)));
+            }
+            Op::NoGcBegin => {
+                self.stack.no_gc += 1;
+                return Ok(Next::Inst);
+            }
+            Op::NoGcEnd => {
+                self.stack.no_gc -= 1;
+                return Ok(Next::Inst);
+            }
+            Op::Bump { .. } => return Err(Cause::needs_host("`bump`")),
+
+            Op::Jump(edges) => return Ok(Next::Edge(edges.get(0))),
+            Op::Branch(condition, edges) => {
+                return Ok(Next::Edge(edges.get(usize::from(get(condition) == 0))));
+            }
+            Op::Switch(value, cases, edges) => {
+                let (value, cases) = (arithmetic::signed(ty(value), get(value)), &function[cases]);
+                let case = cases.binary_search_by_key(&value, |case| case.value);
+                return Ok(Next::Edge(edges.get(case.map_or(0, |at| cases[at].edge as usize))));
+            }
+            Op::Return(values) => {
+                self.send(frame, function.list(values));
+                return Ok(Next::Leave(Exit::Return));
+            }
+            Op::Trap(trap) => return Err(trap.into()),
+        };
+        self.stack.registers[frame.base + function.results(inst).get(0).index()] = result;
+        Ok(Next::Inst)
+    }
+
+    #[inline]
+    pub(super) fn get(&self, frame: &Frame<'m>, value: Value) -> u64 {
+        self.stack.registers[frame.base + value.index()]
+    }
+
+    /// Puts values in transit. All are read before any is received, so they may be permuted.
+    #[inline]
+    fn send(&mut self, frame: &Frame<'m>, values: &[Value]) {
+        let registers = &self.stack.registers[frame.base..];
+        self.stack.transit.clear();
+        self.stack.transit.extend(values.iter().map(|value| registers[value.index()]));
+    }
+
+    /// Gives what is in transit to values of the frame at `base`.
+    #[inline]
+    pub(super) fn receive(&mut self, base: usize, values: impl Iterator<Item = Value>) {
+        for (value, &bits) in values.zip(&self.stack.transit) {
+            self.stack.registers[base + value.index()] = bits;
+        }
+    }
+
+    #[inline]
+    fn address(&self, frame: &Frame<'m>, address: Address) -> Result<u64, Cause> {
+        let base = self.get(frame, address.base());
+        let scaled = address.index().map_or(0, |(index, by)| self.get(frame, index) << by.log2());
+        let delta = (scaled as i64).wrapping_add(address.offset().into());
+        match frame.function.ty(address.base()) {
+            Type::I64 => self.raw(base.wrapping_add_signed(delta)),
+            _ if base == 0 && address.is_checked() => Err(Trap::NullReference.into()),
+            _ => self.memory.advance(base, delta),
+        }
+    }
+
+    fn raw(&self, address: u64) -> Result<u64, Cause> {
+        self.memory.check_raw(address, self.stack.no_gc > 0)
+    }
+
+    fn check_comparable(&self, condition: Condition, a: u64, b: u64) -> Result<(), Cause> {
+        match condition {
+            Condition::Eq | Condition::Ne => {
+                self.memory.owner(a).and(self.memory.owner(b)).map(drop)
+            }
+            _ => self.memory.check_related(condition.name(), a, b),
+        }
+    }
+
+    fn allocate(&mut self, layout: &'m Layout, length: u64) -> Result<u64, Cause> {
+        if length > limits::TAIL_LENGTH as u64 {
+            return Err(Trap::BadLength.into());
+        }
+        self.make_room(object_size(layout, length));
+        self.memory.add_object(layout, length)
+    }
+}
+
+/// Holds an unchecked division to its promise.
+fn check_divisor(op: Division, ty: Type, a: u64, b: u64) -> Result<(), Cause> {
+    if b == 0 {
+        fault!("an unchecked `{op}` by zero")
+    } else if op.is_signed() && arithmetic::quotient_overflows(ty, a, b) {
+        fault!("an unchecked `{op}` of the least {ty} by -1")
+    } else {
+        Ok(())
+    }
+}
