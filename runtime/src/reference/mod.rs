@@ -21,6 +21,9 @@
 //! cards[(address as u32) >> 9] = 1
 //! ```
 
+// Only the heap is usable where compiled code cannot run.
+#![cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), allow(dead_code))]
+
 mod context;
 mod error;
 pub mod format;

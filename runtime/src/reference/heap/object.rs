@@ -102,15 +102,19 @@ impl<'w, 'a> Object<'w, 'a> {
         let among = |start: usize, end: usize| {
             self.words.get(start.max(indices.start)..end.min(indices.end)).unwrap_or_default()
         };
-        for run in &self.shape.pointers {
-            let start = word_at(run.offset);
-            for field in among(start, start + run.count as usize) {
-                visit(field, run.kind);
-            }
-        }
-        if let Some(kind) = self.shape.tail.and_then(|tail| tail.elements) {
-            for element in among(word_at(self.shape.size), self.words.len()) {
-                visit(element, kind);
+        // One loop for the runs and the tail, so that `visit` is called from one place, and inlined.
+        let mut runs = self.shape.pointers.iter();
+        let mut elements = self.shape.tail.and_then(|tail| tail.elements);
+        loop {
+            let (fields, kind) = if let Some(run) = runs.next() {
+                (among(word_at(run.offset), word_at(run.offset) + run.count as usize), run.kind)
+            } else if let Some(kind) = elements.take() {
+                (among(word_at(self.shape.size), self.words.len()), kind)
+            } else {
+                return;
+            };
+            for field in fields {
+                visit(field, kind);
             }
         }
     }

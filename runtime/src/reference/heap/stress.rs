@@ -31,6 +31,12 @@ fn poison(tagging: Tagging) -> u64 {
     0xdead_dead_dead_dead & !tagging.mask() | tagging.tag()
 }
 
+/// Whether `pointer` is a ref, given which of some words are headers.
+#[inline(always)]
+fn is_object(words: &Words, headers: &[bool], pointer: u64) -> bool {
+    pointer.is_multiple_of(8) && headers.get(index_before(words, pointer)) == Some(&true)
+}
+
 /// Positions and lengths are in words.
 pub(super) struct Ring {
     region: Region,
@@ -124,7 +130,9 @@ impl Ring {
         let mut mover = Mover {
             ring: self,
             shared,
+            model: shared.model,
             from: self.used(),
+            from_headers: &self.headers,
             to: &larger.as_ref().unwrap_or(&self.region).words()[start..start + copies],
             headers: &mut headers,
             used: 0,
@@ -173,10 +181,8 @@ impl Ring {
         Target::new(slot, object.ok_or_else(hole)?).map(Some)
     }
 
-    #[inline(always)]
     fn is_object(&self, pointer: u64) -> bool {
-        let index = index_before(self.region.words(), pointer).wrapping_sub(self.stretch.start);
-        pointer.is_multiple_of(8) && self.headers.get(index) == Some(&true)
+        is_object(self.used(), &self.headers, pointer)
     }
 
     /// Whether an address is in memory that holds objects, or once did.
@@ -202,7 +208,9 @@ impl Ring {
 struct Mover<'a> {
     ring: &'a Ring,
     shared: &'a Shared<'a>,
+    model: Model<'a>,
     from: &'a Words,
+    from_headers: &'a [bool],
     to: &'a Words,
     headers: &'a mut [bool],
     /// The words of `to` that are taken, and those among them that are gaps.
@@ -214,6 +222,7 @@ struct Mover<'a> {
 }
 
 impl<'a> Mover<'a> {
+    #[inline(never)] // Apart from its caller, the loop keeps its state in registers.
     fn run(&mut self, targets: &[Target<'_>]) -> Result<(), Hole> {
         for target in targets {
             let copy = self.forward(target.object);
@@ -247,7 +256,7 @@ impl<'a> Mover<'a> {
             // A header that was overwritten by something even is no forwarding address.
             return (index_before(self.to, copy) < self.used).then_some(copy);
         }
-        let object = self.shared.model.object(words)?;
+        let object = self.model.object(words)?;
         let distance_to =
             |start: usize| (address_of(self.to) + 8 * start as u64).wrapping_sub(address_of(words));
         let mut start = self.used + usize::from(self.ring.spread);
@@ -273,8 +282,9 @@ impl<'a> Mover<'a> {
         kind: PointerKind,
     ) -> Option<()> {
         let word = field.get();
-        if let Some(pointer) = self.shared.model.pointer(word, kind).filter(|&to| to != 0) {
-            if !self.ring.is_object(pointer) || self.misses_barrier(owner, distance, field, pointer)
+        if let Some(pointer) = self.model.pointer(word, kind).filter(|&to| to != 0) {
+            if !is_object(self.from, self.from_headers, pointer)
+                || self.misses_barrier(owner, distance, field, pointer)
             {
                 return None;
             }
@@ -302,7 +312,7 @@ impl<'a> Mover<'a> {
         let offset = field.as_ptr() as u64 - owner.reference();
         let shape = ShapeTable::index(owner.words[0].get());
         let place = format!("the field at offset {offset} of an object of shape {shape}");
-        let pointer = self.shared.model.pointer(field.get(), kind).unwrap_or_default();
+        let pointer = self.model.pointer(field.get(), kind).unwrap_or_default();
         if !self.ring.is_object(pointer) {
             self.ring.hole(self.shared, place, field.get(), pointer)
         } else if self.misses_barrier(owner, distance, field, pointer) {

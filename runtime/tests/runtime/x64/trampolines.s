@@ -1,0 +1,82 @@
+# Returns its six integer registers in reverse, two of three stack words, and two floats swapped.
+function shuffle
+    mov rax, r9
+    mov r9, [rsp + 8]
+    mov r10, [rsp + 24]
+    xchg rdx, r8
+    xchg rsi, r8
+    xchg rdi, r8
+    movaps xmm8, xmm0
+    movaps xmm0, xmm7
+    movaps xmm7, xmm8
+    ret 32
+    note "end"
+
+# Returns the context, and the stack pointer before the call modulo 16.
+function environment
+    mov rax, r15
+    lea rdx, [rsp + 8]
+    and edx, 15
+    ret
+    note "end"
+
+# Calls the native in rdi, on a misaligned stack, with registers loaded from rsi: 16 general, then
+# 16 xmm. Stores them back afterwards.
+function with_registers
+    push rbp; push rbx; push r12; push r13; push r14
+    push rsi
+    push rdi
+    push 77
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    movups xmm\n, [rsi + 128 + 16*\n]
+    .endr
+    .irp n, 8,9,10,11,12,13,14
+    mov r\n, [rsi + 8*\n]
+    .endr
+    mov rax, [rsi]; mov rcx, [rsi + 8]; mov rdx, [rsi + 16]; mov rbx, [rsi + 24]
+    mov rbp, [rsi + 40]; mov rdi, [rsi + 56]; mov rsi, [rsi + 48]
+    call [rsp + 8]
+    xchg rsi, [rsp + 16]
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    movups [rsi + 128 + 16*\n], xmm\n
+    .endr
+    .irp n, 8,9,10,11,12,13,14
+    mov [rsi + 8*\n], r\n
+    .endr
+    mov [rsi], rax; mov [rsi + 8], rcx; mov [rsi + 16], rdx; mov [rsi + 24], rbx
+    mov [rsi + 40], rbp; mov [rsi + 56], rdi
+    add rsp, 16
+    pop [rsi + 48]
+    pop r14; pop r13; pop r12; pop rbx; pop rbp
+    ret
+    note "end"
+
+# hold(native, root, depth): keeps the root in rbx over a call that leaves rbx alone and then one
+# that saves it. Returns it plus the native's result.
+function hold
+    prolog
+    mov rbx, rsi
+    note "+ rbx ref"
+    call .Lpass
+    note "call"
+    add rax, rbx
+    epilog
+    note "end"
+
+function pass
+    push rbp
+    mov rbp, rsp
+    note "frame"
+    call .Lsave
+    note "call"
+    pop rbp
+    ret
+    note "end"
+
+function save
+    prolog
+    mov ebx, {junk}
+    call rdi
+    note "call"
+    epilog
+    note "end"
