@@ -1,1 +1,34 @@
-//! What Rootwise's targets share: lowering, frames, the code buffer and GC maps.
+//! What Rootwise's targets share.
+//!
+//! A [`Backend`] takes a morphed function through four phases:
+//!
+//! | Phase | Module | Gives |
+//! |---|---|---|
+//! | Lower | [`lower`] | [`machine`] instructions over virtual registers, in layout order |
+//! | Allocate | `rootwise_lsra` | A schedule of instructions and moves, and the roots at each step |
+//! | Emit | [`emit`] | The frame and the bytes, with every branch at its final size |
+//! | Encode | `maps` | GC info, derived from the schedule's roots and the final offsets |
+//!
+//! An ISA takes part by implementing [`Target`]. It declares each instruction's operands once, and
+//! it never sees a root. To compile, only [`Backend`] and what it takes and returns are needed;
+//! the public modules are for writing a target.
+
+#![forbid(unsafe_code)]
+
+pub mod abi;
+mod backend;
+mod code;
+pub mod emit;
+mod facts;
+mod kinds;
+mod listing;
+pub mod lower;
+pub mod machine;
+mod maps;
+mod target;
+
+pub use backend::{Backend, Options, Phase};
+pub use code::{Code, OutOfReach, Relocation, RelocationKind};
+pub use listing::{Disassembled, Listing};
+pub use target::Target;
+pub use {rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_lsra as lsra};

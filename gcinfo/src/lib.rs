@@ -38,6 +38,8 @@ extern crate alloc;
 
 mod arch;
 mod error;
+#[cfg(feature = "alloc")]
+pub mod facts;
 mod format;
 mod frame;
 #[cfg(feature = "arbitrary")]

@@ -8,7 +8,8 @@ use crate::{Callee, Layout, Symbol, Trap, Type};
 
 /// The embedder's runtime, as the compiler sees it.
 pub trait Host {
-    /// The routine that handles `trap`. It takes nothing and never returns.
+    /// The routine that handles `trap`. It takes nothing and never returns. That for
+    /// [`Trap::StackOverflow`] must not collect, since its caller's frame may be unfinished.
     fn trap(&self, trap: Trap) -> Callee;
 
     /// Whether a register is reserved for the address of a per-thread context. Any answer that

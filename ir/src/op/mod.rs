@@ -252,6 +252,24 @@ impl Op {
         }
     }
 
+    /// Whether this is one of the operations that [`Morph`](crate::Morph) removes.
+    #[inline]
+    pub fn needs_morph(&self) -> bool {
+        match *self {
+            Self::Load(_, address) | Self::Store(_, address, _) | Self::AddressOf(address) => {
+                address.checked
+            }
+            Self::Divide { checked, .. } => checked,
+            Self::HeapConstant(_)
+            | Self::New(..)
+            | Self::CheckNull(_)
+            | Self::CheckBounds(..)
+            | Self::Poll
+            | Self::Tag(TagOp::IsRef, _) => true,
+            _ => false,
+        }
+    }
+
     /// The mnemonic, without any type suffix.
     pub fn name(&self) -> &'static str {
         match *self {

@@ -1,0 +1,49 @@
+//! Assembly text for listings, in Intel syntax.
+
+use iced_x86::{
+    Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind, SymbolResolver,
+    SymbolResult,
+};
+use rootwise_codegen::Disassembled;
+
+pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
+    let mut formatter = IntelFormatter::with_options(Some(Box::new(Placeholder)), None);
+    let options = formatter.options_mut();
+    options.set_space_after_operand_separator(true);
+    options.set_show_branch_size(false);
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_uppercase_hex(false);
+    options.set_signed_immediate_operands(true);
+
+    let insts = Decoder::new(64, text, DecoderOptions::NONE).into_iter().map(|inst| {
+        let mut text = String::new();
+        formatter.format(&inst, &mut text);
+        Disassembled { offset: inst.ip32(), text, target: target(&inst).map(|to| to as u32) }
+    });
+    insts.collect()
+}
+
+fn target(inst: &Instruction) -> Option<u64> {
+    if inst.op0_kind() == OpKind::NearBranch64 {
+        return Some(inst.near_branch_target());
+    }
+    inst.is_ip_rel_memory_operand().then(|| inst.ip_rel_memory_address())
+}
+
+struct Placeholder;
+
+impl SymbolResolver for Placeholder {
+    fn symbol(
+        &mut self,
+        inst: &Instruction,
+        _operand: u32,
+        index: Option<u32>,
+        address: u64,
+        _size: u32,
+    ) -> Option<SymbolResult<'_>> {
+        let is_address = matches!(inst.op_kind(index?), OpKind::NearBranch64 | OpKind::Memory);
+        (is_address && target(inst).is_some())
+            .then(|| SymbolResult::with_str(address, Disassembled::TARGET))
+    }
+}

@@ -1,0 +1,111 @@
+//! Prologs and epilogs.
+
+use rootwise_codegen::emit::{Frame, Label};
+use rootwise_codegen::gcinfo::Run;
+use rootwise_codegen::ir::host::ContextField;
+use rootwise_codegen::ir::{Storage, Trap};
+use rootwise_codegen::lsra::Reg;
+
+use super::Assembler;
+use super::encoding::Place;
+use crate::inst::{Alu, Cc, Size};
+use crate::registers::{ABI, RBP, RSP};
+
+const SCRATCH: Reg = ABI.prolog_scratch;
+
+/// A longer run of pointer words is zeroed by a loop.
+const UNROLLED_WORDS: u32 = 8;
+
+impl Assembler<'_, '_> {
+    pub(crate) fn prolog(&mut self) {
+        let frame = self.0.frame();
+        self.push(RBP);
+        self.mov(Size::S64, RBP, RSP);
+        frame.saved().iter().for_each(|reg| self.push(reg));
+        if frame.is_large() {
+            self.reserve_large(frame);
+        } else {
+            self.reserve_stack(frame.local_bytes());
+        }
+        self.zero(frame.untracked());
+    }
+
+    pub(crate) fn epilog(&mut self) {
+        let frame = self.0.frame();
+        if frame.exists() {
+            if frame.local_bytes() > 0 {
+                self.alu_imm(Alu::Add, Size::S64, RSP, frame.local_bytes() as i32);
+            }
+            let saved = (0..16).rev().map(Reg::int).filter(|&reg| frame.saved().contains(reg));
+            saved.for_each(|reg| self.pop(reg));
+            self.pop(RBP);
+        }
+        self.ret(frame.popped().try_into().expect("a signature's parameters are limited"));
+    }
+
+    pub(crate) fn reserve_stack(&mut self, bytes: u32) {
+        if bytes > 0 {
+            self.alu_imm(Alu::Sub, Size::S64, RSP, bytes as i32);
+        }
+    }
+
+    pub(crate) fn check_stack(&mut self, limit: ContextField, overflow: Label) {
+        let limit = self.context(limit);
+        self.alu(Alu::Cmp, Size::S64, RSP, limit);
+        self.jump_if(Cc::Below, overflow);
+    }
+
+    /// Checks the limit first, and then touches each page in turn so as not to skip a guard page.
+    fn reserve_large(&mut self, frame: &Frame) {
+        // A call needs the stack aligned, which the whole frame is.
+        let padding = frame.local_bytes() % 16;
+        let bytes = frame.local_bytes() - padding;
+        self.reserve_stack(padding);
+        if let Some(limit) = frame.stack_limit() {
+            let fits = self.0.buffer().label();
+            // Adding to the limit cannot wrap, as subtracting from a low stack pointer could.
+            let limit = self.context(limit);
+            self.mov(Size::S64, SCRATCH, limit);
+            self.alu_imm(Alu::Add, Size::S64, SCRATCH, bytes as i32);
+            self.alu(Alu::Cmp, Size::S64, RSP, SCRATCH);
+            self.jump_if(Cc::AboveOrEqual, fits);
+            self.0.call_trap_routine(Trap::StackOverflow);
+            self.0.buffer().bind(fits);
+        }
+        self.repeat(bytes / Frame::PAGE, |asm| {
+            asm.reserve_stack(Frame::PAGE);
+            asm.store(Storage::I32, Place::at(RSP, 0), SCRATCH);
+        });
+        self.reserve_stack(bytes % Frame::PAGE);
+    }
+
+    fn zero(&mut self, runs: &[Run]) {
+        let is_short = |run: &&Run| run.words <= UNROLLED_WORDS;
+        for run in runs.iter().filter(|run| !is_short(run)) {
+            let (index, displacement) = (Some((SCRATCH, 3)), run.offset - 8);
+            let word = Place::Memory { base: RBP, index, displacement };
+            self.repeat(run.words, |asm| asm.store_imm(Storage::I64, word, 0));
+        }
+        if runs.iter().any(|run| is_short(&run)) {
+            self.mov_imm(SCRATCH, 0);
+        }
+        for run in runs.iter().filter(is_short) {
+            for word in 0..run.words as i32 {
+                self.store(Storage::I64, Place::at(RBP, run.offset + 8 * word), SCRATCH);
+            }
+        }
+    }
+
+    /// Runs `body` with the scratch register counting from `times` down to 1.
+    fn repeat(&mut self, times: u32, body: impl FnOnce(&mut Self)) {
+        if times == 0 {
+            return;
+        }
+        let again = self.0.buffer().label();
+        self.mov_imm(SCRATCH, times.into());
+        self.0.buffer().bind(again);
+        body(self);
+        self.alu_imm(Alu::Sub, Size::S32, SCRATCH, 1);
+        self.jump_if(Cc::NotEqual, again);
+    }
+}

@@ -1,0 +1,84 @@
+//! Choosing the form of an operand: an immediate, memory or a register.
+
+use rootwise_codegen::ir::{Address, Binary, Constant, Op, Scale, Storage, Type, Value};
+
+use super::Selector;
+use crate::inst::{Base, Mem, Ri, Rm, Rmi};
+
+/// A displacement below this can be added to a slot's offset or a symbol's without overflow.
+const NEAR: u32 = 1 << 24;
+
+impl Selector<'_, '_> {
+    /// The immediate that an integer or pointer constant sign-extends from.
+    pub(super) fn imm(&self, value: Value) -> Option<i32> {
+        self.function().literal(value).and_then(|literal| literal.try_into().ok())
+    }
+
+    pub(super) fn ri(&mut self, value: Value) -> Ri {
+        self.imm(value).map_or_else(|| Ri::Reg(self.var(value)), Ri::Imm)
+    }
+
+    pub(super) fn rmi(&mut self, value: Value) -> Rmi {
+        self.imm(value).map_or_else(|| Rmi::Rm(self.rm(value)), Rmi::Imm)
+    }
+
+    pub(super) fn rm(&mut self, value: Value) -> Rm {
+        if let Some(address) = self.foldable_load(value) {
+            return Rm::Mem(self.address(address, self.ty(value)));
+        }
+        match self.function().constant(value) {
+            Some(Constant::Bits(bits)) if bits != 0 && self.ty(value).is_float() => {
+                Rm::literal(bits)
+            }
+            _ => self.var(value).into(),
+        }
+    }
+
+    /// The address of a whole-width load that the current instruction may make itself.
+    pub(super) fn foldable_load(&self, value: Value) -> Option<Address> {
+        match *self.fold(value)? {
+            Op::Load(storage, address) if storage == Storage::from(storage.ty()) => Some(address),
+            _ => None,
+        }
+    }
+
+    /// The operands of a commutative instruction: the one to overwrite, then the one to read.
+    pub(super) fn commute(&self, a: Value, b: Value) -> (Value, Value) {
+        let wants_right = |value| match self.function().constant(value) {
+            Some(_) => 3,
+            None if self.foldable_load(value).is_some() => 2,
+            None => u8::from(!self.is_last_use(value)),
+        };
+        if wants_right(a) > wants_right(b) { (b, a) } else { (a, b) }
+    }
+
+    pub(super) fn address(&mut self, address: Address, holds: Type) -> Mem {
+        let (mut index, mut displacement) = (address.index(), address.offset());
+        if let Some((value, scale)) = index
+            && let Some((rest, constant)) = self.split_constant(value)
+            && let Some(scaled) = constant.checked_mul(scale.factor() as i32)
+            && let Some(sum) = displacement.checked_add(scaled)
+        {
+            (index, displacement) = (rest.map(|rest| (rest, scale)), sum);
+        }
+
+        let is_near = displacement.unsigned_abs() < NEAR;
+        let base = match self.function().constant(address.base()) {
+            Some(Constant::Slot(slot)) if is_near => Base::Slot(slot),
+            Some(Constant::Symbol(symbol)) if is_near && index.is_none() => Base::Symbol(symbol),
+            Some(Constant::Context) => Base::Reg(self.context().into()),
+            _ => Base::Reg(self.var(address.base())),
+        };
+        let scale = index.map_or(Scale::One, |(_, scale)| scale);
+        Mem { base, index: index.map(|(index, _)| self.var(index)), scale, displacement, holds }
+    }
+
+    /// An index as a variable part, if it has one, plus a constant.
+    fn split_constant(&self, index: Value) -> Option<(Option<Value>, i32)> {
+        match self.fold(index) {
+            Some(&Op::Binary(Binary::Add, a, b)) => Some((Some(a), self.imm(b)?)),
+            Some(&Op::Binary(Binary::Sub, a, b)) => Some((Some(a), self.imm(b)?.checked_neg()?)),
+            _ => Some((None, self.imm(index)?)),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Where a signature's arguments and results go.
+
+use rootwise_ir::{Clobbers, Convention, Param, Role, Signature};
+use rootwise_lsra::{Reg, RegClass, RegSet};
+
+use crate::kinds;
+
+/// A target's registers and their jobs. Both conventions share them, and differ only in who pops
+/// stack arguments and in how many results there may be.
+#[derive(Debug)]
+pub struct Abi {
+    /// The argument registers: integer, then float.
+    pub arguments: [&'static [Reg]; 2],
+    /// The result registers: integer, then float.
+    pub results: [&'static [Reg]; 2],
+    /// The scratch registers that carry no ordinary argument.
+    pub hidden: [Reg; 2],
+    /// The registers that a call may overwrite.
+    pub volatile: RegSet,
+    /// The registers that a call preserves, less the frame and stack pointers.
+    pub callee_saved: RegSet,
+    /// The callee-saved register that holds the host's context, if it has one.
+    pub context: Reg,
+    /// A register that the prolog may overwrite, so no parameter may arrive in it.
+    pub prolog_scratch: Reg,
+    /// The order in which to pick among equally good registers.
+    pub preference: &'static [Reg],
+    /// The caller's stack pointer minus the frame pointer.
+    pub frame_pointer_depth: i32,
+}
+
+/// Where one argument travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passing {
+    Reg(Reg),
+    /// In this word of the stack arguments.
+    Stack(u16),
+}
+
+/// A signature, on one target.
+#[derive(Debug, Default)]
+pub(crate) struct Placement {
+    pub(crate) params: Vec<Passing>,
+    pub(crate) results: Vec<Reg>,
+    /// What the callee may overwrite, its results included.
+    pub(crate) clobbers: RegSet,
+    /// The size of the stack arguments, a multiple of 16.
+    pub(crate) stack_bytes: u32,
+    /// How many of those bytes the callee pops.
+    pub(crate) popped: u32,
+}
+
+impl Placement {
+    /// Places `signature`, or says why this target cannot.
+    pub(crate) fn compute(&mut self, abi: &Abi, signature: &Signature) -> Result<(), String> {
+        self.params.clear();
+        self.results.clear();
+
+        let mut registers = Handout::new(abi, abi.arguments);
+        let mut words = 0;
+        for &param in &signature.params {
+            self.params.push(registers.next(param)?.map_or(Passing::Stack(words), Passing::Reg));
+            words += u16::from(self.params.last() == Some(&Passing::Stack(words)));
+        }
+        self.stack_bytes = (u32::from(words) * 8).next_multiple_of(16);
+        self.popped = match signature.convention {
+            Convention::Rootwise => self.stack_bytes,
+            Convention::C => 0,
+        };
+
+        let mut registers = Handout::new(abi, abi.results);
+        for &result in &signature.results {
+            self.results.push(registers.next(result)?.ok_or("it has too many results")?);
+        }
+        self.clobbers = registers.taken;
+        match &signature.clobbers {
+            Clobbers::Volatile => self.clobbers |= abi.volatile,
+            Clobbers::Only(roles) => {
+                for &role in roles {
+                    self.clobbers = self.clobbers.with(abi.register(role)?);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Abi {
+    fn register(&self, role: Role) -> Result<Reg, String> {
+        let (list, index) = match role {
+            Role::Argument(n) => (self.arguments[RegClass::Int as usize], n),
+            Role::Result(n) => (self.results[RegClass::Int as usize], n),
+            Role::Hidden(n) => (&self.hidden[..], n),
+        };
+        list.get(usize::from(index)).copied().ok_or_else(|| format!("this target has no {role}"))
+    }
+}
+
+/// Hands out the registers of the arguments, or of the results, in order.
+struct Handout<'a> {
+    abi: &'a Abi,
+    remaining: [&'static [Reg]; 2],
+    taken: RegSet,
+}
+
+impl<'a> Handout<'a> {
+    fn new(abi: &'a Abi, registers: [&'static [Reg]; 2]) -> Self {
+        Self { abi, remaining: registers, taken: RegSet::EMPTY }
+    }
+
+    fn next(&mut self, param: Param) -> Result<Option<Reg>, String> {
+        let reg = match param.register {
+            Some(role) => self.abi.register(role)?,
+            None => match self.remaining[kinds::class(param.ty) as usize].split_off_first() {
+                Some(&reg) => reg,
+                None => return Ok(None),
+            },
+        };
+        if self.taken.contains(reg) {
+            return Err("two of its values need the same register on this target".to_owned());
+        }
+        self.taken = self.taken.with(reg);
+        Ok(Some(reg))
+    }
+}

@@ -1,0 +1,295 @@
+//! The code buffer: bytes, labels, branches and the data that follows the code.
+//!
+//! A branch's size depends on offsets that depend on other branches, so branches are kept beside
+//! the bytes until the end, and nothing learns an offset before then. A place in the code is a
+//! [`Mark`]: so many bytes and so many branches from the start.
+//!
+//! Relaxation starts with every branch at its longest and shrinks those that can. Shrinking only
+//! brings targets nearer, so the sizes are valid after any round, and a fixed number of rounds
+//! keeps the cost linear.
+
+use std::ops::Range;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use hashbrown::HashMap;
+use rootwise_ir::Symbol;
+
+use crate::{Relocation, RelocationKind};
+
+const RELAXATION_ROUNDS: usize = 3;
+
+/// Keeps every distance within 32 bits.
+const LIMIT: usize = 1 << 30;
+
+/// A jump to a label, in whichever form reaches.
+pub trait Branch: Copy + Send {
+    /// The jump that is always taken.
+    const ALWAYS: Self;
+
+    /// The size of the shortest form that reaches `distance` bytes from its own start, and so any
+    /// nearer target in the same direction.
+    fn size(self, distance: i64) -> u8;
+
+    /// Appends the form that has `size` bytes.
+    fn encode(self, distance: i64, size: u8, out: &mut Vec<u8>);
+}
+
+/// A name for a place in the code or its data, which may be used before it is bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Label(u32);
+entity_impl!(Label, "label");
+
+/// A place in the code, before offsets are known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Mark {
+    bytes: u32,
+    branches: u32,
+}
+
+#[derive(Debug)]
+struct PendingBranch<B> {
+    /// How many bytes precede it, not counting branches.
+    at: u32,
+    target: Label,
+    branch: B,
+    size: u8,
+}
+
+/// A field that needs the address of `T`: a label, or a symbol.
+#[derive(Debug)]
+struct Fixup<T> {
+    at: Mark,
+    kind: RelocationKind,
+    target: T,
+    addend: i32,
+}
+
+/// Machine code under construction.
+#[derive(Debug)]
+pub struct Buffer<B> {
+    bytes: Vec<u8>,
+    branches: Vec<PendingBranch<B>>,
+    labels: PrimaryMap<Label, Option<Mark>>,
+    last_label: Option<Mark>,
+    fixups: Vec<Fixup<Label>>,
+    relocations: Vec<Fixup<Symbol>>,
+    literals: Vec<(Label, u64)>,
+    literal_labels: HashMap<u64, Label>,
+    /// Each jump table's stretch of `table_entries`.
+    tables: Vec<(Label, Range<usize>)>,
+    table_entries: Vec<Label>,
+    /// The bytes that the first n branches take, once they are sized.
+    branch_bytes: Vec<u32>,
+    text_len: u32,
+}
+
+impl<B> Default for Buffer<B> {
+    fn default() -> Self {
+        Self {
+            bytes: Vec::new(),
+            branches: Vec::new(),
+            labels: PrimaryMap::new(),
+            last_label: None,
+            fixups: Vec::new(),
+            relocations: Vec::new(),
+            literals: Vec::new(),
+            literal_labels: HashMap::new(),
+            tables: Vec::new(),
+            table_entries: Vec::new(),
+            branch_bytes: Vec::new(),
+            text_len: 0,
+        }
+    }
+}
+
+impl<B: Branch> Buffer<B> {
+    /// Appends a byte.
+    #[inline]
+    pub fn byte(&mut self, byte: u8) {
+        self.bytes.push(byte);
+    }
+
+    /// Appends bytes.
+    #[inline]
+    pub fn bytes<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.bytes.extend_from_slice(&bytes);
+    }
+
+    /// Makes a label.
+    #[inline]
+    pub fn label(&mut self) -> Label {
+        self.labels.push(None)
+    }
+
+    /// Binds a label to the next instruction.
+    #[inline]
+    pub fn bind(&mut self, label: Label) {
+        self.last_label = Some(self.mark());
+        self.labels[label] = self.last_label;
+    }
+
+    /// Appends a branch.
+    #[inline]
+    pub fn branch(&mut self, branch: B, target: Label) {
+        let (at, size) = (self.bytes.len() as u32, branch.size(LIMIT as i64));
+        self.branches.push(PendingBranch { at, target, branch, size });
+    }
+
+    /// Says that the field which starts here needs a label's address plus `addend`.
+    pub fn refer_to_label(&mut self, kind: RelocationKind, target: Label, addend: i32) {
+        self.fixups.push(Fixup { at: self.mark(), kind, target, addend });
+    }
+
+    /// Says that the field which starts here needs a symbol's address plus `addend`.
+    pub fn refer_to_symbol(&mut self, kind: RelocationKind, target: &Symbol, addend: i32) {
+        self.relocations.push(Fixup { at: self.mark(), kind, target: target.clone(), addend });
+    }
+
+    /// The label of eight aligned bytes that hold `bits`.
+    pub fn literal(&mut self, bits: u64) -> Label {
+        *self.literal_labels.entry(bits).or_insert_with(|| {
+            let label = self.labels.push(None);
+            self.literals.push((label, bits));
+            label
+        })
+    }
+
+    /// The label of a table of 32-bit distances from its own start to each of `targets`.
+    pub(crate) fn jump_table(&mut self, targets: impl Iterator<Item = Label>) -> Label {
+        let (label, start) = (self.label(), self.table_entries.len());
+        self.table_entries.extend(targets);
+        self.tables.push((label, start..self.table_entries.len()));
+        label
+    }
+
+    #[inline]
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { bytes: self.bytes.len() as u32, branches: self.branches.len() as u32 }
+    }
+
+    /// Whether a jump can arrive at the next instruction, as far as is known yet.
+    pub(crate) fn is_at_label(&self) -> bool {
+        self.last_label == Some(self.mark())
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.branches.clear();
+        self.labels.clear();
+        self.last_label = None;
+        self.fixups.clear();
+        self.relocations.clear();
+        self.literals.clear();
+        self.literal_labels.clear();
+        self.tables.clear();
+        self.table_entries.clear();
+    }
+
+    /// Sizes the branches, appends the data, and gives the finished bytes.
+    pub(crate) fn finish(&mut self, relax: bool) -> Result<(Vec<u8>, Vec<Relocation>), String> {
+        let data_bytes = 8 + 8 * self.literals.len() + 4 * self.table_entries.len();
+        let branch_bytes: usize =
+            self.branches.iter().map(|pending| usize::from(pending.size)).sum();
+        if self.bytes.len() + branch_bytes + data_bytes > LIMIT {
+            return Err(format!("its code passes the limit of {LIMIT} bytes"));
+        }
+        self.sum_branches();
+        for _ in 0..if relax { RELAXATION_ROUNDS } else { 0 } {
+            if !self.shrink_branches() {
+                break;
+            }
+            self.sum_branches();
+        }
+        self.text_len = self.offset(self.mark());
+
+        let mut out = Vec::with_capacity(self.text_len as usize + data_bytes);
+        let mut copied = 0;
+        for &PendingBranch { at, target, branch, size } in &self.branches {
+            out.extend_from_slice(&self.bytes[copied..at as usize]);
+            branch.encode(i64::from(self.label_offset(target)) - out.len() as i64, size, &mut out);
+            copied = at as usize;
+        }
+        out.extend_from_slice(&self.bytes[copied..]);
+        self.append_data(&mut out);
+
+        for &Fixup { at, kind, target, addend } in &self.fixups {
+            let place = self.offset(at);
+            let distance =
+                i64::from(self.label_offset(target)) + i64::from(addend) - i64::from(place);
+            kind.apply(&mut out[place as usize..], distance).expect("the size was limited");
+        }
+        let relocations = self.relocations.drain(..).map(|Fixup { at, kind, target, addend }| {
+            let offset = at.bytes + self.branch_bytes[at.branches as usize];
+            Relocation { offset, kind, symbol: target, addend }
+        });
+        Ok((out, relocations.collect()))
+    }
+
+    fn sum_branches(&mut self) {
+        self.branch_bytes.clear();
+        self.branch_bytes.push(0);
+        let mut total = 0;
+        self.branch_bytes.extend(self.branches.iter().map(|pending| {
+            total += u32::from(pending.size);
+            total
+        }));
+    }
+
+    fn shrink_branches(&mut self) -> bool {
+        let mut shrank = false;
+        for index in 0..self.branches.len() {
+            let PendingBranch { at, target, branch, size } = self.branches[index];
+            let start = at + self.branch_bytes[index];
+            self.branches[index].size =
+                branch.size(i64::from(self.label_offset(target)) - i64::from(start));
+            shrank |= self.branches[index].size < size;
+        }
+        shrank
+    }
+
+    fn append_data(&mut self, out: &mut Vec<u8>) {
+        // With no branches counted, a mark is a final offset.
+        let here = |out: &[u8]| Some(Mark { bytes: out.len() as u32, branches: 0 });
+        if !self.literals.is_empty() {
+            out.resize(out.len().next_multiple_of(8), 0);
+        }
+        for &(label, bits) in &self.literals {
+            self.labels[label] = here(out);
+            out.extend_from_slice(&bits.to_le_bytes());
+        }
+        for (label, entries) in &self.tables {
+            out.resize(out.len().next_multiple_of(4), 0);
+            self.labels[*label] = here(out);
+            let start = out.len() as i32;
+            for &target in &self.table_entries[entries.clone()] {
+                out.extend_from_slice(&(self.label_offset(target) as i32 - start).to_le_bytes());
+            }
+        }
+    }
+}
+
+/// What is known once the buffer is finished.
+impl<B> Buffer<B> {
+    #[inline]
+    pub(crate) fn offset(&self, mark: Mark) -> u32 {
+        mark.bytes + self.branch_bytes[mark.branches as usize]
+    }
+
+    #[inline]
+    pub(crate) fn label_offset(&self, label: Label) -> u32 {
+        self.offset(self.labels[label].expect("every label that is used gets bound"))
+    }
+
+    /// The size of the instructions, without the data.
+    pub(crate) fn text_len(&self) -> u32 {
+        self.text_len
+    }
+
+    pub(crate) fn literals(&self) -> &[(Label, u64)] {
+        &self.literals
+    }
+
+    pub(crate) fn tables(&self) -> impl Iterator<Item = (Label, &[Label])> {
+        self.tables.iter().map(|(label, entries)| (*label, &self.table_entries[entries.clone()]))
+    }
+}

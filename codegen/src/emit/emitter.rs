@@ -1,0 +1,239 @@
+//! What a target encodes an instruction with.
+
+use cranelift_entity::EntityRef;
+use rootwise_gcinfo::facts::{Conversion, Fact};
+use rootwise_ir::{Callee, Function, Trap, Type};
+use rootwise_lsra::{Origin, OutBlock, Reg, RegSet};
+
+use super::{Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Region, SlowPath};
+use crate::machine::CallSite;
+use crate::{Target, kinds};
+
+/// The state of emitting one function.
+pub struct Emitter<'a, T: Target> {
+    pub(super) input: Input<'a, T>,
+    pub(super) out: &'a mut Assembly<T>,
+    /// Why the function cannot be compiled after all.
+    pub(super) refusal: Option<String>,
+    every_step: bool,
+    step: u32,
+    successors: &'a [OutBlock],
+    next_block: Option<Label>,
+    /// How many no-GC regions are open, and the outermost.
+    region_depth: u32,
+    region: Region,
+    last_return_address: Option<Mark>,
+}
+
+impl<'a, T: Target> Emitter<'a, T> {
+    /// Where the bytes go.
+    #[inline]
+    pub fn buffer(&mut self) -> &mut Buffer<T::Branch> {
+        &mut self.out.buffer
+    }
+
+    /// The function being compiled.
+    #[inline]
+    pub fn function(&self) -> &'a Function {
+        self.input.function
+    }
+
+    /// Its frame.
+    #[inline]
+    pub fn frame(&self) -> &'a Frame {
+        self.input.frame
+    }
+
+    /// Where the current terminator's edge with this index goes.
+    #[inline]
+    pub fn successor(&self, index: usize) -> Label {
+        self.block_label(self.successors[index])
+    }
+
+    /// Whether the current terminator reaches `label` by falling through.
+    #[inline]
+    pub fn is_next(&self, label: Label) -> bool {
+        self.next_block == Some(label)
+    }
+
+    /// Ends the current terminator by going to `label`.
+    #[inline]
+    pub fn jump(&mut self, label: Label) {
+        if !self.is_next(label) {
+            self.out.buffer.branch(Branch::ALWAYS, label);
+        }
+    }
+
+    /// The place to jump to for a trap.
+    #[inline]
+    pub fn trap(&mut self, trap: Trap) -> Label {
+        *self.out.traps[trap as usize].get_or_insert_with(|| self.out.buffer.label())
+    }
+
+    /// Asks for [`Target::emit_slow_path`] to be called later for the current instruction. Gives the
+    /// label of that path, and the label it comes back to, which the caller must bind at the
+    /// instruction's end. The path starts with the roots from before the instruction.
+    pub fn slow_path(&mut self) -> (Label, Label) {
+        let (entry, resume) = (self.out.buffer.label(), self.out.buffer.label());
+        let (step, in_region) = (self.step, self.region_depth > 0);
+        self.out.slow_paths.push(SlowPath { entry, resume, step, in_region });
+        (entry, resume)
+    }
+
+    /// Says that the current instruction has read its operands and written its results, so that
+    /// from here on the roots are those after it.
+    #[inline]
+    pub fn results_ready(&mut self) {
+        if self.every_step {
+            self.out.timeline.push((self.out.buffer.mark(), self.step + 1));
+        }
+    }
+
+    /// Opens a no-GC region. A thread may still stop just before its first instruction.
+    #[inline]
+    pub fn begin_no_gc(&mut self) {
+        self.open_region(true);
+    }
+
+    /// Closes the innermost no-GC region.
+    #[inline]
+    pub fn end_no_gc(&mut self) {
+        self.region_depth -= 1;
+        if self.region_depth == 0 && self.every_step {
+            self.out.regions.push(Region { end: self.out.buffer.mark(), ..self.region });
+        }
+    }
+
+    /// Makes a direct call. It ends the current instruction.
+    pub fn call(&mut self, site: CallSite) {
+        self.call_through(site, None);
+    }
+
+    /// Calls the host's routine for a trap, right here.
+    pub fn call_trap_routine(&mut self, trap: Trap) {
+        let Callee { symbol, signature } = self.input.host.trap(trap);
+        if !signature.params.is_empty() || signature.returns {
+            self.refusal =
+                Some(format!("the host's `{symbol}` must take nothing and never return"));
+        } else if signature.collects && self.region_depth > 0 {
+            self.refusal =
+                Some(format!("the host's `{symbol}` must not collect: a prolog calls it"));
+        }
+        self.note(Note::Trap(trap));
+        T::emit_call(self, &symbol);
+        if signature.collects {
+            self.safepoint(0, RegSet::EMPTY);
+        }
+        // Keeps the return address inside the function.
+        T::emit_halt(self);
+    }
+
+    /// Tells the verifier what the memory operand of the next machine instruction holds.
+    #[inline]
+    pub fn note_access(&mut self, ty: Type) {
+        if self.input.options.facts {
+            self.note(Note::Fact(Fact::Access(kinds::pointer_kind(ty))));
+        }
+    }
+
+    /// Tells the verifier that the last machine instruction left a new kind of value in `reg`.
+    #[inline]
+    pub fn note_conversion(&mut self, reg: Reg, conversion: Conversion) {
+        self.note(Note::Fact(Fact::Convert(kinds::general(reg), conversion)));
+    }
+}
+
+impl<'a, T: Target> Emitter<'a, T> {
+    pub(super) fn new(input: Input<'a, T>, out: &'a mut Assembly<T>, every_step: bool) -> Self {
+        let start = out.buffer.mark();
+        Self {
+            input,
+            out,
+            refusal: None,
+            every_step,
+            step: 0,
+            successors: &[],
+            next_block: None,
+            region_depth: 0,
+            region: Region { start, end: start, stops_at_start: true },
+            last_return_address: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn block_label(&self, block: OutBlock) -> Label {
+        Label::new(self.out.destinations[block.index()].index())
+    }
+
+    pub(super) fn start_block(&mut self, block: OutBlock, next: Option<OutBlock>) {
+        let label = self.block_label(block);
+        self.out.buffer.bind(label);
+        self.next_block = next.map(|next| self.block_label(next));
+        if let Origin::Block(origin) = self.input.allocation.origin(block) {
+            self.successors = self.input.allocation.successors(origin);
+        }
+    }
+
+    #[inline]
+    pub(super) fn start_step(&mut self, step: u32) {
+        self.step = step;
+        if self.every_step {
+            self.out.timeline.push((self.out.buffer.mark(), step));
+        }
+    }
+
+    #[inline]
+    pub(super) fn open_region(&mut self, stops_at_start: bool) {
+        if self.region_depth == 0 {
+            let start = self.out.buffer.mark();
+            self.region = Region { start, end: start, stops_at_start };
+        }
+        self.region_depth += 1;
+    }
+
+    pub(super) fn call_through(&mut self, site: CallSite, register: Option<Reg>) {
+        let (function, call) = (self.input.function, self.input.machine.calls[site]);
+        self.note(Note::Call(call.signature));
+        match (register, call.symbol) {
+            (Some(register), _) => T::emit_indirect_call(self, register),
+            (None, Some(symbol)) => T::emit_call(self, &function[symbol]),
+            (None, None) => unreachable!("a call has a symbol or a register"),
+        }
+        self.last_return_address = Some(self.out.buffer.mark());
+        match function[call.signature].collects {
+            true => self.safepoint(self.step + 1, call.results),
+            false => self.results_ready(),
+        }
+        if call.popped > 0 {
+            T::emit_reserve_stack(self, call.popped);
+        }
+    }
+
+    fn safepoint(&mut self, step: u32, results: RegSet) {
+        let here = self.out.buffer.mark();
+        self.out.timeline.push((here, step));
+        self.out.safepoints.push((here, results));
+    }
+
+    /// Changes the kind of `reg` with no instruction to do it, so that the kinds before and after
+    /// share an offset, whose map shows the later one. A `nop` parts them where the earlier one
+    /// matters too: to a call in progress, to a jump from elsewhere, or to a collection that would
+    /// leave the raw address stale.
+    pub(super) fn convert_in_place(&mut self, reg: Reg, conversion: Conversion) {
+        let here = self.out.buffer.mark();
+        if self.last_return_address == Some(here)
+            || self.out.buffer.is_at_label()
+            || (conversion == Conversion::ToRaw && self.region.start == here)
+        {
+            T::emit_nop(self);
+        }
+        self.note_conversion(reg, conversion);
+    }
+
+    #[inline]
+    pub(super) fn note(&mut self, note: Note) {
+        if self.input.options.facts {
+            self.out.notes.push((self.out.buffer.mark(), note));
+        }
+    }
+}

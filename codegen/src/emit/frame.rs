@@ -1,0 +1,191 @@
+//! The stack frame. It has one shape on every target, and is fixed from prolog to epilog:
+//!
+//! ```text
+//!   incoming arguments
+//!   ---------------------- the caller's stack pointer
+//!   return address
+//!   caller's frame pointer
+//!   saved registers        in ascending order, going down
+//!   spill slots
+//!   the IR's slots         smallest first, so that most stay near the frame pointer
+//!   padding
+//!   outgoing arguments
+//!   ---------------------- the stack pointer, a multiple of 16
+//! ```
+//!
+//! A leaf that needs none of this has no frame at all.
+
+use cranelift_entity::SecondaryMap;
+use rootwise_gcinfo::{self as gcinfo, Arch, Base, FramePointer, ReturnAddress, Run};
+use rootwise_ir::host::{ContextField, Host};
+use rootwise_ir::{Function, Slot};
+use rootwise_lsra::{Allocation, Location, RegSet};
+
+use crate::abi::Abi;
+use crate::kinds;
+use crate::lower::require_context;
+use crate::machine::FrameNeeds;
+
+/// The return address and the caller's frame pointer.
+const LINKAGE_BYTES: u32 = 16;
+
+/// Keeps every offset into a frame, plus a displacement, within 32 bits.
+const LIMIT: u64 = 1 << 29;
+
+/// The layout of one function's frame. Offsets count from the frame pointer.
+#[derive(Debug, Default)]
+pub struct Frame {
+    exists: bool,
+    saved: RegSet,
+    /// The caller's stack pointer minus the frame pointer, and minus the stack pointer.
+    pointer_depth: i32,
+    size: u32,
+    popped: u32,
+    /// The offset just above the first spill slot.
+    spills: i32,
+    slots: SecondaryMap<Slot, i32>,
+    by_size: Vec<Slot>,
+    untracked: Vec<Run>,
+    stack_limit: Option<ContextField>,
+}
+
+impl Frame {
+    /// A frame larger than this is probed as it is made, and checked against the limit beforehand.
+    pub const PAGE: u32 = 4096;
+
+    pub(crate) fn lay_out(
+        &mut self,
+        abi: &Abi,
+        function: &Function,
+        host: &dyn Host,
+        needs: &FrameNeeds,
+        allocation: &Allocation,
+    ) -> Result<(), String> {
+        self.saved = allocation.written() & abi.callee_saved;
+        self.pointer_depth = abi.frame_pointer_depth;
+        self.popped = needs.popped;
+
+        let mut depth = u64::from(LINKAGE_BYTES) + 8 * self.saved.len() as u64;
+        self.spills = self.pointer_depth - depth as i32;
+        depth += 8 * u64::from(allocation.num_slots());
+
+        self.by_size.clear();
+        self.by_size.extend(function.slots().map(|(slot, _)| slot));
+        self.by_size.sort_unstable_by_key(|&slot| (function[slot].size(), slot));
+        for &slot in &self.by_size {
+            depth += u64::from(function[slot].size());
+            self.slots[slot] = self.pointer_depth - depth.min(LIMIT) as i32;
+        }
+        depth = (depth + u64::from(needs.outgoing_bytes)).next_multiple_of(16);
+        if depth > LIMIT {
+            return Err(format!("its frame takes {depth} bytes; the limit is {LIMIT}"));
+        }
+        self.size = depth as u32;
+        self.exists = self.size > LINKAGE_BYTES
+            || needs.calls
+            || needs.incoming_bytes > 0
+            || !self.by_size.is_empty();
+        self.find_untracked(function);
+
+        self.stack_limit = host.stack_limit().filter(|_| needs.recurses || self.is_large());
+        self.stack_limit.map_or(Ok(()), |_| require_context(host))
+    }
+
+    fn find_untracked(&mut self, function: &Function) {
+        self.untracked.clear();
+        for &slot in self.by_size.iter().rev() {
+            for field in function[slot].fields() {
+                let Some(kind) = kinds::pointer_kind(field.storage.ty()) else { continue };
+                let (offset, words) = (self.slots[slot] + field.offset as i32, field.count);
+                match self.untracked.last_mut() {
+                    Some(run)
+                        if (run.kind, run.offset + 8 * run.words as i32) == (kind, offset) =>
+                    {
+                        run.words += words;
+                    }
+                    _ => {
+                        let base = Base::FramePointer;
+                        self.untracked.push(Run { base, offset, words, kind, pinned: false });
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether the function has a frame, and so a prolog and a frame pointer.
+    pub fn exists(&self) -> bool {
+        self.exists
+    }
+
+    /// Whether the frame is larger than a [`PAGE`](Self::PAGE).
+    pub fn is_large(&self) -> bool {
+        self.size > Self::PAGE
+    }
+
+    /// The callee-saved registers that the function writes, less the frame pointer.
+    pub fn saved(&self) -> RegSet {
+        self.saved
+    }
+
+    /// The bytes between the saved registers and the stack pointer.
+    pub fn local_bytes(&self) -> u32 {
+        self.size - LINKAGE_BYTES - 8 * self.saved.len() as u32
+    }
+
+    /// The bytes of stack arguments that the epilog pops.
+    pub fn popped(&self) -> u32 {
+        self.popped
+    }
+
+    /// The pointer words of the IR's slots, in ascending order. The prolog zeroes them.
+    pub fn untracked(&self) -> &[Run] {
+        &self.untracked
+    }
+
+    /// The limit that the function checks, if it does. The prolog checks a large frame before
+    /// making it; a small one is checked afterwards.
+    pub fn stack_limit(&self) -> Option<ContextField> {
+        self.stack_limit
+    }
+
+    /// Where one of the IR's slots starts.
+    #[inline]
+    pub fn slot(&self, slot: Slot) -> i32 {
+        self.slots[slot]
+    }
+
+    /// Where a location on the stack is.
+    ///
+    /// # Panics
+    ///
+    /// If it is a register.
+    #[inline]
+    pub fn offset(&self, location: Location) -> i32 {
+        match location {
+            Location::Slot(slot) => self.spills - 8 * (slot as i32 + 1),
+            Location::Incoming(word) => self.pointer_depth + 8 * i32::from(word),
+            Location::Outgoing(word) => self.pointer_depth - self.size as i32 + 8 * i32::from(word),
+            Location::Reg(reg) => panic!("{reg:?} is not on the stack"),
+        }
+    }
+
+    /// The IR's slots by ascending address, each with its offset from the caller's stack pointer.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (Slot, i32)> {
+        self.by_size.iter().rev().map(|&slot| (slot, self.slots[slot] - self.pointer_depth))
+    }
+
+    /// What a stack walker needs to know.
+    pub(crate) fn describe(&self, arch: Arch, frame: &mut gcinfo::Frame) {
+        *frame = gcinfo::Frame::leaf(arch);
+        if !self.exists {
+            return;
+        }
+        let reg = arch.frame_pointer();
+        frame.size = self.size;
+        frame.popped = self.popped;
+        frame.frame_pointer = Some(FramePointer { reg, to_caller_sp: self.pointer_depth });
+        frame.return_address = ReturnAddress::Stack(-8);
+        let saved = std::iter::once(reg).chain(kinds::generals(self.saved).iter());
+        saved.zip(2..).for_each(|(reg, word)| frame.saved.insert(reg, -8 * word));
+    }
+}

@@ -1,0 +1,249 @@
+//! From the allocator's schedule to bytes.
+//!
+//! The code is the body, then the out-of-line slow paths, then one call for each kind of trap. The
+//! emitter holds no GC state. It records only *which step of the schedule* each place in the code
+//! stands at, where calls return, and where no-GC regions lie; the maps are derived from that once
+//! offsets are final.
+
+mod buffer;
+mod emitter;
+mod frame;
+mod switch;
+
+use cranelift_entity::EntityRef;
+use rootwise_gcinfo::facts::{Conversion, Fact};
+use rootwise_ir::host::Host;
+use rootwise_ir::{Function, Interruptible, SignatureRef, Trap, Type};
+use rootwise_lsra::{self as lsra, Allocation, Origin, OutBlock, RegSet, Step};
+
+pub(crate) use buffer::Mark;
+pub use buffer::{Branch, Buffer, Label};
+pub use emitter::Emitter;
+pub use frame::Frame;
+pub use switch::{Dispatch, Table};
+
+use crate::machine::{Inst, MachineFunction};
+use crate::{Options, Relocation, Target};
+
+/// What the earlier phases have produced.
+pub(crate) struct Input<'a, T: Target> {
+    pub(crate) function: &'a Function,
+    pub(crate) host: &'a dyn Host,
+    pub(crate) options: &'a Options,
+    pub(crate) machine: &'a MachineFunction<T>,
+    pub(crate) allocation: &'a Allocation,
+    pub(crate) frame: &'a Frame,
+}
+
+impl<T: Target> Copy for Input<'_, T> {}
+
+impl<T: Target> Clone for Input<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// A stretch of code in which no collection may start.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Region {
+    pub(crate) start: Mark,
+    pub(crate) end: Mark,
+    /// Whether a thread may stop just before the first instruction, when nothing is half done.
+    pub(crate) stops_at_start: bool,
+}
+
+/// A [`Fact`], or what is needed to make one once offsets are known.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Note {
+    Fact(Fact),
+    Call(SignatureRef),
+    Trap(Trap),
+    JumpTable(Table),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SlowPath {
+    pub(crate) entry: Label,
+    resume: Label,
+    step: u32,
+    in_region: bool,
+}
+
+/// The emitter's record of one function.
+pub(crate) struct Assembly<T: Target> {
+    pub(crate) buffer: Buffer<T::Branch>,
+    /// From each mark on, the roots are those before the step with this index.
+    pub(crate) timeline: Vec<(Mark, u32)>,
+    /// The return address of each call that can collect, and the registers of its results.
+    pub(crate) safepoints: Vec<(Mark, RegSet)>,
+    pub(crate) regions: Vec<Region>,
+    pub(crate) notes: Vec<(Mark, Note)>,
+    pub(crate) slow_paths: Vec<SlowPath>,
+    pub(crate) traps: [Option<Label>; Trap::ALL.len()],
+    /// Where a jump to each block goes: to the block, or past it if it only jumps on. The label of
+    /// a block has the block's number.
+    pub(crate) destinations: Vec<OutBlock>,
+    clusters: Vec<switch::Cluster>,
+}
+
+impl<T: Target> Default for Assembly<T> {
+    fn default() -> Self {
+        Self {
+            buffer: Buffer::default(),
+            timeline: Vec::new(),
+            safepoints: Vec::new(),
+            regions: Vec::new(),
+            notes: Vec::new(),
+            slow_paths: Vec::new(),
+            traps: [None; Trap::ALL.len()],
+            destinations: Vec::new(),
+            clusters: Vec::new(),
+        }
+    }
+}
+
+pub(crate) fn run<T: Target>(
+    input: Input<'_, T>,
+    out: &mut Assembly<T>,
+) -> Result<(Vec<u8>, Vec<Relocation>), String> {
+    out.buffer.clear();
+    out.timeline.clear();
+    out.safepoints.clear();
+    out.regions.clear();
+    out.notes.clear();
+    out.slow_paths.clear();
+    out.traps = [None; Trap::ALL.len()];
+    input.allocation.blocks().for_each(|_| _ = out.buffer.label());
+    find_destinations(input, &mut out.destinations);
+
+    // Partially interruptible code needs its roots only at safepoints.
+    let every_step = input.options.interruptible == Interruptible::Full || input.options.listing;
+    let mut e = Emitter::new(input, out, every_step);
+    e.body();
+    e.slow_paths();
+    e.traps()?;
+    let long_branches = input.options.stress.is_some_and(|seed| seed % 2 == 1);
+    out.buffer.finish(!long_branches)
+}
+
+/// Threads jumps through the blocks that do nothing else.
+fn find_destinations<T: Target>(input: Input<'_, T>, destinations: &mut Vec<OutBlock>) {
+    let Input { machine, allocation, .. } = input;
+    destinations.clear();
+    destinations.extend(allocation.blocks());
+    for block in allocation.blocks().rev() {
+        if let Origin::Block(origin) = allocation.origin(block)
+            && let [Step::Inst(only)] = allocation.steps()[allocation.block_steps(block)]
+            && let Inst::Jump = machine.insts[only.index()]
+        {
+            let target = allocation.successors(origin)[0];
+            // A later block's destination is final. An earlier block's is not known yet, but it
+            // stays in place unless it is empty too; and leaving such a pair rules out cycles.
+            if target > block || allocation.block_steps(target).len() > 1 {
+                destinations[block.index()] = destinations[target.index()];
+            }
+        }
+    }
+}
+
+impl<T: Target> Emitter<'_, T> {
+    fn body(&mut self) {
+        let allocation = self.input.allocation;
+        let is_kept = |out: &Assembly<T>, block: OutBlock| out.destinations[block.index()] == block;
+        let mut next = allocation.blocks().next();
+        while let Some(block) = next {
+            next = (block.index() + 1..self.out.destinations.len())
+                .map(OutBlock::new)
+                .find(|&later| is_kept(self.out, later));
+            self.start_block(block, next);
+            for index in allocation.block_steps(block) {
+                self.start_step(index as u32);
+                self.step(allocation.steps()[index]);
+            }
+        }
+    }
+
+    #[inline]
+    fn step(&mut self, step: Step) {
+        match step {
+            Step::Inst(inst) => self.inst(inst),
+            Step::Move { from, to, class } => T::emit_move(self, from, to, class),
+            Step::Constant { value, to } => {
+                let (ty, constant) = self.input.machine.constant(self.input.function, value);
+                T::emit_constant(self, to, ty, constant);
+                if ty == Type::Tagged {
+                    self.note_conversion(to, Conversion::WrapBits);
+                }
+            }
+            Step::Jump(block) => self.jump(self.block_label(block)),
+        }
+    }
+
+    #[inline]
+    fn inst(&mut self, inst: lsra::Inst) {
+        match self.input.machine.assigned(inst, self.input.allocation) {
+            Inst::Isa(inst) => T::emit(self, &inst),
+            Inst::Entry(_) => self.prolog(),
+            Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
+            Inst::Call(site) => self.call(site),
+            Inst::IndirectCall(site, target) => self.call_through(site, Some(target.reg())),
+            Inst::NoGcBegin => self.begin_no_gc(),
+            Inst::NoGcEnd => self.end_no_gc(),
+            Inst::Jump => self.jump(self.successor(0)),
+            Inst::Return(_) => {
+                self.begin_no_gc();
+                T::emit_epilog(self);
+                self.end_no_gc();
+            }
+            Inst::Trap(trap) => {
+                let handler = self.trap(trap);
+                self.jump(handler);
+            }
+        }
+    }
+
+    fn prolog(&mut self) {
+        let frame = self.input.frame;
+        if frame.exists() {
+            self.open_region(false);
+            T::emit_prolog(self);
+            self.end_no_gc();
+        }
+        self.results_ready();
+        if let Some(limit) = frame.stack_limit().filter(|_| !frame.is_large()) {
+            let overflow = self.trap(Trap::StackOverflow);
+            T::emit_stack_check(self, limit, overflow);
+        }
+    }
+
+    fn slow_paths(&mut self) {
+        let Input { machine, allocation, .. } = self.input;
+        for index in 0..self.out.slow_paths.len() {
+            let SlowPath { entry, resume, step, in_region } = self.out.slow_paths[index];
+            let Step::Inst(inst) = allocation.steps()[step as usize] else { unreachable!() };
+            let Inst::Isa(inst) = machine.assigned(inst, allocation) else { unreachable!() };
+            self.out.buffer.bind(entry);
+            self.start_step(step);
+            if in_region {
+                self.open_region(false);
+            }
+            T::emit_slow_path(self, &inst);
+            self.out.buffer.branch(Branch::ALWAYS, resume);
+            if in_region {
+                self.end_no_gc();
+            }
+        }
+    }
+
+    fn traps(&mut self) -> Result<(), String> {
+        for &trap in Trap::ALL {
+            if let Some(label) = self.out.traps[trap as usize] {
+                self.out.buffer.bind(label);
+                // Nothing is live before the first step, and nothing here.
+                self.start_step(0);
+                self.call_trap_routine(trap);
+            }
+        }
+        self.refusal.take().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,75 @@
+//! The verifier's facts. They come from signatures, layouts and the types of accesses, and never
+//! from the allocation, or the verifier would only be checking it against itself.
+
+use hashbrown::HashMap;
+use rootwise_gcinfo::facts::{self, Convention, Fact, Facts, Pointers, Slot};
+use rootwise_ir::{Layout, Signature};
+use rootwise_lsra::{RegClass, RegSet};
+
+use crate::abi::{Abi, Passing, Placement};
+use crate::emit::{Assembly, Input, Note};
+use crate::{Target, kinds};
+
+pub(crate) fn gather<T: Target>(
+    input: Input<'_, T>,
+    assembly: &Assembly<T>,
+    reserved: RegSet,
+) -> Facts {
+    let (function, buffer) = (input.function, &assembly.buffer);
+    let mut facts = Facts::default();
+    facts.convention = convention(T::ABI, function.signature());
+    facts.reserved = kinds::generals(reserved);
+    facts.slots = input.frame.slots().map(|(id, offset)| slot(&function[id], offset)).collect();
+
+    let mut add_callee = |signature: &Signature| {
+        facts.callees.push(convention(T::ABI, signature));
+        Fact::Call(facts.callees.len() as u32 - 1)
+    };
+    let mut known = HashMap::new();
+    let notes = assembly.notes.iter().map(|&(mark, note)| {
+        let fact = match note {
+            Note::Fact(fact) => fact,
+            Note::Call(id) => *known.entry(id).or_insert_with(|| add_callee(&function[id])),
+            Note::Trap(trap) => add_callee(&input.host.trap(trap).signature),
+            Note::JumpTable(table) => {
+                Fact::JumpTable { table: buffer.label_offset(table.label), entries: table.entries }
+            }
+        };
+        (buffer.offset(mark), fact)
+    });
+    facts.notes = notes.collect();
+    facts
+}
+
+fn convention(abi: &Abi, signature: &Signature) -> Convention {
+    let mut placement = Placement::default();
+    // Only a trap routine's clobbers can fail to be placed by now, and it never returns.
+    _ = placement.compute(abi, signature);
+    let mut convention = Convention::default();
+    for (&passing, ty) in placement.params.iter().zip(signature.param_types()) {
+        let passing = match passing {
+            Passing::Reg(reg) if reg.class() == RegClass::Float => continue,
+            Passing::Reg(reg) => facts::Passing::Reg(kinds::general(reg)),
+            Passing::Stack(word) => facts::Passing::Stack(8 * u32::from(word)),
+        };
+        convention.params.push((passing, kinds::pointer_kind(ty)));
+    }
+    let results = placement.results.iter().zip(signature.result_types());
+    convention.results = results
+        .filter(|(reg, _)| reg.class() == RegClass::Int)
+        .map(|(&reg, ty)| (kinds::general(reg), kinds::pointer_kind(ty)))
+        .collect();
+    convention.clobbers = kinds::generals(placement.clobbers);
+    convention.popped = placement.popped;
+    convention.collects = signature.collects;
+    convention.returns = signature.returns;
+    convention
+}
+
+fn slot(layout: &Layout, offset: i32) -> Slot {
+    let pointers = layout.fields().iter().filter_map(|field| {
+        let kind = kinds::pointer_kind(field.storage.ty())?;
+        Some(Pointers { offset: field.offset, words: field.count, kind })
+    });
+    Slot { offset, size: layout.size(), pointers: pointers.collect() }
+}

@@ -1,0 +1,41 @@
+//! The IR, the allocator and GC info depend on nothing, so each names GC kinds and registers for
+//! itself. These are the only translations between them.
+
+use rootwise_gcinfo::{self as gcinfo, Kind};
+use rootwise_ir::Type;
+use rootwise_lsra::{GcKind, Reg, RegClass, RegSet};
+
+pub(crate) fn class(ty: Type) -> RegClass {
+    if ty.is_float() { RegClass::Float } else { RegClass::Int }
+}
+
+pub(crate) fn gc_kind(ty: Type) -> Option<GcKind> {
+    match ty {
+        Type::I32 | Type::I64 | Type::F32 | Type::F64 => None,
+        Type::Ref => Some(GcKind::Ref),
+        Type::Byref => Some(GcKind::Byref),
+        Type::Tagged => Some(GcKind::Tagged),
+    }
+}
+
+pub(crate) fn root_kind(kind: GcKind) -> Kind {
+    match kind {
+        GcKind::Ref => Kind::Ref,
+        GcKind::Byref => Kind::Interior,
+        GcKind::Tagged => Kind::Tagged,
+    }
+}
+
+pub(crate) fn pointer_kind(ty: Type) -> Option<Kind> {
+    gc_kind(ty).map(root_kind)
+}
+
+pub(crate) fn general(reg: Reg) -> gcinfo::Reg {
+    debug_assert_eq!(reg.class(), RegClass::Int);
+    gcinfo::Reg::new(reg.number())
+}
+
+/// The general registers among `regs`.
+pub(crate) fn generals(regs: RegSet) -> gcinfo::RegSet {
+    gcinfo::RegSet((regs & RegSet::class(RegClass::Int)).bits() as u32)
+}

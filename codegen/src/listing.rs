@@ -1,0 +1,227 @@
+//! Annotated assembly. The instructions are decoded from the final bytes, so a listing shows what
+//! will run.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fmt::{self, Write};
+
+use cranelift_entity::EntityRef;
+use rootwise_gcinfo::{GcMap, Kind, Location, Root, Run};
+use rootwise_ir::Trap;
+use rootwise_lsra::Origin;
+
+use crate::emit::{Assembly, Input, Label};
+use crate::{Code, Target};
+
+/// One machine instruction, as [`Target::disassemble`] reads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disassembled {
+    /// Where it starts.
+    pub offset: u32,
+    /// Its assembly, with [`TARGET`](Self::TARGET) in place of a PC-relative address.
+    pub text: String,
+    /// That address, from the start of the code.
+    pub target: Option<u32>,
+}
+
+impl Disassembled {
+    /// Stands for an address in [`text`](Self::text).
+    pub const TARGET: &'static str = "\0";
+}
+
+/// A function's assembly, with its roots. Display it.
+///
+/// A `;` line between two instructions says what holds there: `+` and `-` for a root that becomes
+/// live or dead, and `safepoint` with the whole map at a return address, where `->` marks the
+/// call's results. `|` marks an instruction before which no collection may start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing(String);
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Listing {
+    pub(crate) fn new<T: Target>(
+        input: Input<'_, T>,
+        assembly: &Assembly<T>,
+        map: &GcMap,
+        code: &Code,
+    ) -> Self {
+        let insts = T::disassemble(&code.bytes[..map.code_len as usize]);
+        let labels = name_labels(input, assembly, &insts, code);
+        let mut lister = Lister { out: String::new(), assembly, map, code, labels };
+        lister.write(&insts).expect("a string accepts any text");
+        Self(lister.out)
+    }
+}
+
+/// The relocation in the instruction with this index.
+fn relocation<'a>(
+    code: &'a Code,
+    insts: &[Disassembled],
+    index: usize,
+) -> Option<&'a crate::Relocation> {
+    let next = code.relocations.partition_point(|found| found.offset < insts[index].offset);
+    let end = insts.get(index + 1).map_or(u32::MAX, |inst| inst.offset);
+    code.relocations.get(next).filter(|found| found.offset < end)
+}
+
+/// A unique name for each offset that something refers to.
+fn name_labels<T: Target>(
+    input: Input<'_, T>,
+    assembly: &Assembly<T>,
+    insts: &[Disassembled],
+    code: &Code,
+) -> BTreeMap<u32, String> {
+    let buffer = &assembly.buffer;
+    let mut names = BTreeMap::new();
+    let mut name = |label: Label, name: String| names.insert(buffer.label_offset(label), name);
+    for block in input.allocation.blocks().filter(|&b| assembly.destinations[b.index()] == b) {
+        let (to, prefix) = match input.allocation.origin(block) {
+            Origin::Block(origin) => (origin, ""),
+            Origin::Edge { to, .. } => (to, "to_"),
+        };
+        let source = input.machine.blocks[to].source;
+        let own = input.function.block_name(source).map(ToString::to_string);
+        name(Label::new(block.index()), format!("{prefix}{}", own.unwrap_or(source.to_string())));
+    }
+    assembly.slow_paths.iter().for_each(|path| _ = name(path.entry, "slow".to_owned()));
+    for (trap, label) in Trap::ALL.iter().zip(assembly.traps) {
+        label.into_iter().for_each(|label| _ = name(label, trap.to_string()));
+    }
+    buffer.literals().iter().for_each(|&(label, _)| _ = name(label, "literal".to_owned()));
+    buffer.tables().for_each(|(label, _)| _ = name(label, "table".to_owned()));
+
+    let direct = (0..insts.len()).filter(|&index| relocation(code, insts, index).is_none());
+    let tabled =
+        buffer.tables().flat_map(|(_, targets)| targets).map(|&to| buffer.label_offset(to));
+    let used: BTreeSet<u32> =
+        direct.filter_map(|index| insts[index].target).chain(tabled).collect();
+    let mut taken = HashSet::new();
+    let unique = used.into_iter().map(|offset| {
+        let name = names.remove(&offset).unwrap_or_else(|| format!("{offset:x}"));
+        (offset, if taken.insert(name.clone()) { name } else { format!("{name}.{offset:x}") })
+    });
+    unique.collect()
+}
+
+struct Lister<'a, T: Target> {
+    out: String,
+    assembly: &'a Assembly<T>,
+    map: &'a GcMap,
+    code: &'a Code,
+    labels: BTreeMap<u32, String>,
+}
+
+impl<T: Target> Lister<'_, T> {
+    fn write(&mut self, insts: &[Disassembled]) -> fmt::Result {
+        let (Code { symbol, bytes, gc_info, .. }, map) = (self.code, self.map);
+        writeln!(self.out, "{symbol}:")?;
+        let (size, info, frame) = (bytes.len(), gc_info.len(), map.frame.size);
+        self.comment(format_args!("{size} bytes of code, {info} of GC info, {frame} of frame"))?;
+        for &Run { base, offset, words, kind, .. } in &map.untracked {
+            let first = Self::root(Root::stack(base, offset, kind));
+            self.comment(format_args!("untracked: {words} from {first}"))?;
+        }
+
+        let buffer = &self.assembly.buffer;
+        let (mut changes, mut safepoints) = (&map.changes[..], map.safepoints.iter().peekable());
+        let mut regions = self.assembly.regions.iter().peekable();
+        let mut live = BTreeSet::new();
+        for (index, inst) in insts.iter().enumerate() {
+            let due = changes.partition_point(|change| change.offset <= inst.offset);
+            let mut before = BTreeMap::new();
+            for change in changes.split_off(..due).unwrap_or_default() {
+                let was =
+                    if change.live { !live.insert(change.root) } else { live.remove(&change.root) };
+                before.entry(change.root).or_insert(was);
+            }
+            before.retain(|root, was| live.contains(root) != *was);
+
+            if let Some(safepoint) = safepoints.next_if(|safepoint| safepoint.offset == inst.offset)
+            {
+                let is_result = |root: &&Root| matches!(root.location, Location::Reg(r) if safepoint.results.contains(r));
+                let kept =
+                    live.iter().filter(|root| !is_result(root)).map(|&root| Self::root(root));
+                let results =
+                    live.iter().filter(is_result).map(|&root| format!("-> {}", Self::root(root)));
+                let roots = kept.chain(results).collect::<Vec<_>>().join(", ");
+                self.comment(format_args!("safepoint [{roots}]"))?;
+            }
+            if let Some(label) = self.labels.get(&inst.offset) {
+                writeln!(self.out, ".{label}:")?;
+            }
+            if !before.is_empty() {
+                let signed = |sign, wanted: bool| {
+                    let changed = before.iter().filter(move |&(_, &was)| was == wanted);
+                    changed.map(move |(&root, _)| format!("{sign}{}", Self::root(root)))
+                };
+                let changed = signed('-', true).chain(signed('+', false)).collect::<Vec<_>>();
+                self.comment(format_args!("{}", changed.join(", ")))?;
+            }
+
+            while regions.next_if(|region| buffer.offset(region.end) <= inst.offset).is_some() {}
+            let in_region = regions.peek().is_some_and(|region| {
+                buffer.offset(region.start) + u32::from(region.stops_at_start) <= inst.offset
+            });
+            let text = inst.text.replace(Disassembled::TARGET, &self.target(insts, index));
+            writeln!(self.out, "{:6x} {} {text}", inst.offset, if in_region { '|' } else { ' ' })?;
+        }
+        self.write_data()
+    }
+
+    fn write_data(&mut self) -> fmt::Result {
+        let buffer = &self.assembly.buffer;
+        let name = |label| self.labels.get(&buffer.label_offset(label)).map_or("", String::as_str);
+        for &(label, bits) in buffer.literals() {
+            writeln!(
+                self.out,
+                ".{}:\n{:6x}   .quad {bits:#x}",
+                name(label),
+                buffer.label_offset(label)
+            )?;
+        }
+        for (label, targets) in buffer.tables() {
+            writeln!(self.out, ".{}:", name(label))?;
+            for (&target, offset) in targets.iter().zip((buffer.label_offset(label)..).step_by(4)) {
+                writeln!(self.out, "{offset:6x}   .long .{} - .{}", name(target), name(label))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn comment(&mut self, text: fmt::Arguments<'_>) -> fmt::Result {
+        writeln!(self.out, "{:13}; {text}", "")
+    }
+
+    /// The name of the address in the instruction with this index.
+    fn target(&self, insts: &[Disassembled], index: usize) -> String {
+        let Some(target) = insts[index].target else { return String::new() };
+        match relocation(self.code, insts, index) {
+            // The field is still zero, so the decoded target is what the field counts from.
+            Some(found) => {
+                match i64::from(found.addend) + i64::from(target) - i64::from(found.offset) {
+                    0 => found.symbol.to_string(),
+                    offset => format!("{}{offset:+}", found.symbol),
+                }
+            }
+            None => format!(".{}", self.labels[&target]),
+        }
+    }
+
+    fn root(root: Root) -> String {
+        let kind = match root.kind {
+            Kind::Ref => "ref",
+            Kind::Interior => "byref",
+            Kind::Tagged => "tagged",
+        };
+        match root.location {
+            Location::Reg(reg) => format!("{} {kind}", T::register_name(reg.number())),
+            Location::Stack { offset, .. } => {
+                format!("[{}{offset:+}] {kind}", T::register_name(T::ARCH.frame_pointer().number()))
+            }
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! Instruction selection, as far as it is the same on every target.
+//!
+//! A forward sweep counts uses. A backward sweep then lowers each instruction that has an effect or
+//! a result that was asked for. A target may [`fold`](Lowering::fold) an operand's definition into
+//! its user, as a load into an addition or a comparison into a branch. Nobody then asks for that
+//! operand, so its definition is skipped when the sweep reaches it, just as dead code is.
+//!
+//! Folding moves work later. It is allowed only within an *epoch*: a stretch of one block with no
+//! store, call, allocation or edge of a no-GC region. So a load never passes a write, and nothing
+//! leaves its region.
+//!
+//! Calls, returns, jumps, regions and raw conversions are lowered here; the rest goes to
+//! [`Target::lower`].
+
+mod calls;
+mod order;
+
+use cranelift_entity::EntityRef;
+use rootwise_gcinfo::facts;
+use rootwise_ir::host::Host;
+use rootwise_ir::{self as ir, Constant, Conversion, Effect, Error, Function, Op, TagOp, Type};
+use rootwise_lsra::{self as lsra, Reg, ValueInfo};
+
+pub use calls::Refill;
+use order::Order;
+
+use crate::abi::Placement;
+use crate::machine::{BlockData, Inst, MachineFunction, Var};
+use crate::{Target, kinds};
+
+/// What the sweeps know about one IR value.
+#[derive(Clone, Copy, Debug)]
+struct Usage {
+    /// Its own number, unless a free conversion made it.
+    register: lsra::Value,
+    /// That of the instruction that defines it; zero for other values.
+    epoch: u32,
+    /// Saturates.
+    uses: u8,
+    /// Whether an instruction lowered so far reads its register.
+    wanted: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Buffers {
+    order: Order,
+    usage: Vec<Usage>,
+    placement: Placement,
+    /// How many instructions each block has, last block first.
+    lengths: Vec<u32>,
+}
+
+/// What a target lowers one instruction with.
+pub struct Lowering<'a, T: Target> {
+    function: &'a Function,
+    host: &'a dyn Host,
+    machine: &'a mut MachineFunction<T>,
+    usage: &'a mut [Usage],
+    placement: &'a mut Placement,
+    epoch: u32,
+    /// Why the current instruction cannot be lowered.
+    refusal: Option<String>,
+}
+
+pub(crate) fn run<T: Target>(
+    function: &Function,
+    host: &dyn Host,
+    stress: Option<u64>,
+    buffers: &mut Buffers,
+    machine: &mut MachineFunction<T>,
+) -> Result<(), Error> {
+    let Buffers { order, usage, placement, lengths } = buffers;
+    let fault = |cause: String| Error::in_item(function.name(), cause);
+    order.compute(function, stress);
+    machine.clear();
+    describe_values(function, host, usage, &mut machine.values).map_err(fault)?;
+
+    let mut cx = Lowering { function, host, machine, usage, placement, epoch: 0, refusal: None };
+    for placed in order.blocks() {
+        cx.count_uses(placed.block);
+    }
+    lengths.clear();
+    for placed in order.blocks().iter().rev() {
+        let start = cx.machine.insts.len();
+        cx.block(placed.block)?;
+        if placed.block == function.entry() {
+            cx.entry().map_err(fault)?;
+        }
+        lengths.push((cx.machine.insts.len() - start) as u32);
+    }
+    if cx.machine.values.len() > Var::LIMIT {
+        return Err(fault(format!("it has more than {} values", Var::LIMIT)));
+    }
+    cx.machine.insts.reverse();
+    cx.describe_blocks(order, lengths);
+    cx.machine.collect_operands();
+    Ok(())
+}
+
+fn describe_values(
+    function: &Function,
+    host: &dyn Host,
+    usage: &mut Vec<Usage>,
+    infos: &mut Vec<ValueInfo>,
+) -> Result<(), String> {
+    let values = (0..function.value_bound()).map(ir::Value::new);
+    let mut uses_context = false;
+    infos.extend(values.clone().map(|value| {
+        uses_context |= function.constant(value) == Some(Constant::Context);
+        value_info(function.ty(value), function.constant(value).is_some())
+    }));
+    usage.clear();
+    usage.extend(values.map(|value| Usage {
+        register: lsra::Value::new(value.index()),
+        epoch: 0,
+        uses: 0,
+        wanted: false,
+    }));
+    if uses_context { require_context(host) } else { Ok(()) }
+}
+
+pub(crate) fn require_context(host: &dyn Host) -> Result<(), String> {
+    match host.has_context() {
+        true => Ok(()),
+        false => Err("it needs a context register, but the host reserves none".to_owned()),
+    }
+}
+
+#[inline]
+fn value_info(ty: Type, is_constant: bool) -> ValueInfo {
+    ValueInfo { class: kinds::class(ty), kind: kinds::gc_kind(ty), is_constant }
+}
+
+/// What a target may ask and do.
+impl<'a, T: Target> Lowering<'a, T> {
+    /// The function being lowered.
+    #[inline]
+    pub fn function(&self) -> &'a Function {
+        self.function
+    }
+
+    /// The host that it was morphed for.
+    pub fn host(&self) -> &'a dyn Host {
+        self.host
+    }
+
+    /// Appends an instruction to those for the current operation.
+    #[inline]
+    pub fn push(&mut self, inst: T::Inst) {
+        self.machine.insts.push(Inst::Isa(inst));
+    }
+
+    /// The virtual register that holds `value`. Asking is what gets its definition lowered.
+    #[inline]
+    pub fn var(&mut self, value: ir::Value) -> Var {
+        self.want(value).into()
+    }
+
+    /// The virtual register for an instruction's first result.
+    #[inline]
+    pub fn result(&self, inst: ir::Inst) -> Var {
+        lsra::Value::new(self.function.results(inst).get(0).index()).into()
+    }
+
+    /// The operation that defines `value`, if the current instruction is its only user and may do
+    /// that work itself. If it then does, it must not ask for the value's [`var`](Self::var).
+    #[inline]
+    pub fn fold(&self, value: ir::Value) -> Option<&'a Op> {
+        let Usage { epoch, uses, .. } = self.usage[value.index()];
+        if (epoch, uses) != (self.epoch, 1) {
+            return None;
+        }
+        match self.function.definition(value) {
+            ir::Definition::Result(inst) => Some(self.function.op(inst)),
+            ir::Definition::Param(_) | ir::Definition::Constant(_) => None,
+        }
+    }
+
+    /// Whether no later instruction reads `value`, which makes it the better one to overwrite.
+    #[inline]
+    pub fn is_last_use(&self, value: ir::Value) -> bool {
+        !self.usage[value.index()].wanted
+    }
+
+    /// A new virtual register.
+    pub fn temp(&mut self, ty: Type) -> Var {
+        self.make(ty, None)
+    }
+
+    /// A virtual register that holds these bits wherever it is read.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Var {
+        self.make(ty, Some(bits))
+    }
+
+    /// The register that holds the host's context. It is no operand for the allocator.
+    pub fn context(&self) -> Reg {
+        T::ABI.context
+    }
+
+    /// Gives `dst` the bits of `src` under another GC kind, in no bytes if `src` dies here.
+    pub fn convert(&mut self, dst: Var, src: Var, conversion: facts::Conversion) {
+        self.machine.insts.push(Inst::Convert { dst, src, conversion });
+    }
+}
+
+impl<T: Target> Lowering<'_, T> {
+    fn make(&mut self, ty: Type, bits: Option<u64>) -> Var {
+        self.machine.made.push((ty, bits.unwrap_or(0)));
+        self.machine.values.push(value_info(ty, bits.is_some()));
+        lsra::Value::new(self.machine.values.len() - 1).into()
+    }
+
+    #[inline]
+    fn want(&mut self, value: ir::Value) -> lsra::Value {
+        let register = self.usage[value.index()].register;
+        self.usage[register.index()].wanted = true;
+        register
+    }
+
+    fn count_uses(&mut self, block: ir::Block) {
+        self.epoch += 1;
+        for &inst in self.function.insts(block) {
+            self.function.for_each_operand(inst, |value| {
+                let uses = &mut self.usage[value.index()].uses;
+                *uses = uses.saturating_add(1);
+            });
+            let op = self.function.op(inst);
+            match op.effect() {
+                Effect::Ordered => self.epoch += 1,
+                Effect::Traps | Effect::EndsBlock => {}
+                Effect::None => {
+                    let result = self.function.results(inst).get(0).index();
+                    self.usage[result].epoch = self.epoch;
+                    if let Op::Convert(conversion, _, operand) = *op
+                        && T::is_free(self.function, conversion, operand)
+                    {
+                        self.usage[result].register = self.usage[operand.index()].register;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Appends a block's instructions in reverse.
+    fn block(&mut self, block: ir::Block) -> Result<(), Error> {
+        for &inst in self.function.insts(block).iter().rev() {
+            let op = self.function.op(inst);
+            match op.effect() {
+                Effect::None => {
+                    if !self.usage[self.function.results(inst).get(0).index()].wanted {
+                        continue;
+                    }
+                }
+                Effect::Ordered => self.epoch -= 1,
+                Effect::Traps => self.machine.needs.calls = true,
+                Effect::EndsBlock => {
+                    for edge in op.edges().iter() {
+                        self.function.args(edge).iter().for_each(|&arg| _ = self.want(arg));
+                    }
+                }
+            }
+            let start = self.machine.insts.len();
+            self.inst(inst, op);
+            self.machine.insts[start..].reverse();
+            if let Some(cause) = self.refusal.take() {
+                return Err(Error::at_inst(self.function, inst, cause));
+            }
+        }
+        self.epoch -= 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn inst(&mut self, inst: ir::Inst, op: &Op) {
+        let mut retype = |operand, conversion| {
+            let src = self.var(operand);
+            Inst::Convert { dst: self.result(inst), src, conversion }
+        };
+        let shared = match *op {
+            Op::Convert(Conversion::ToRaw, _, a) => retype(a, facts::Conversion::ToRaw),
+            Op::Convert(Conversion::FromRaw, _, a) => retype(a, facts::Conversion::FromRaw),
+            Op::Tag(TagOp::WrapBits, a) => retype(a, facts::Conversion::WrapBits),
+            Op::Tag(TagOp::UnwrapBits, a) => retype(a, facts::Conversion::UnwrapBits),
+            Op::Call(call) => self.call(inst, call),
+            Op::NoGcBegin => Inst::NoGcBegin,
+            Op::NoGcEnd => Inst::NoGcEnd,
+            Op::Jump(_) => Inst::Jump,
+            Op::Return(values) => self.ret(self.function.list(values)),
+            Op::Trap(trap) => {
+                self.machine.needs.calls = true;
+                Inst::Trap(trap)
+            }
+            _ if op.needs_morph() => {
+                return self.refusal = Some(format!("`{}` has not been morphed", op.name()));
+            }
+            _ => return T::lower(self, inst),
+        };
+        self.machine.insts.push(shared);
+    }
+
+    fn describe_blocks(&mut self, order: &Order, lengths: &[u32]) {
+        let (function, machine) = (self.function, &mut *self.machine);
+        let mut list = |values: &[ir::Value]| {
+            let start = machine.value_lists.len() as u32;
+            machine
+                .value_lists
+                .extend(values.iter().map(|value| self.usage[value.index()].register));
+            start..machine.value_lists.len() as u32
+        };
+        let mut first_inst = 0;
+        for (placed, length) in order.blocks().iter().zip(lengths.iter().rev()) {
+            let first_edge = machine.successors.len() as u32;
+            for edge in function.edges(placed.block).iter() {
+                machine.successors.push(lsra::Block::from_u32(order.place(function.target(edge))));
+                machine.arguments.push(list(function.args(edge)));
+            }
+            let is_entry = placed.block == function.entry();
+            machine.blocks.push(BlockData {
+                source: placed.block,
+                insts: first_inst..first_inst + length,
+                edges: first_edge..machine.successors.len() as u32,
+                params: list(if is_entry { &[] } else { function.params(placed.block) }),
+                loop_depth: placed.loop_depth,
+                cold: placed.cold,
+            });
+            first_inst += length;
+        }
+    }
+}

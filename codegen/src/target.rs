@@ -1,0 +1,85 @@
+//! What an ISA must provide.
+
+use rootwise_gcinfo::Arch;
+use rootwise_ir::host::ContextField;
+use rootwise_ir::{self as ir, Constant, Function, Symbol, Type};
+use rootwise_lsra::{Location, Reg, RegClass};
+
+use crate::Disassembled;
+use crate::abi::Abi;
+use crate::emit::{Branch, Emitter, Label};
+use crate::lower::Lowering;
+use crate::machine::Operands;
+
+/// An instruction set, with its calling conventions.
+pub trait Target: Sized + 'static {
+    /// A machine instruction, or a short sequence that must not be split, such as a comparison
+    /// and its branch. Flags are never live between two of them.
+    type Inst: Copy + Send;
+
+    /// A jump whose size depends on its distance.
+    type Branch: Branch;
+
+    /// The architecture, as GC info names it.
+    const ARCH: Arch;
+
+    /// The registers and their jobs.
+    const ABI: &'static Abi;
+
+    /// Whether this scalar conversion's operand already has the bits of its result, so that the
+    /// two can be one virtual register.
+    fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool;
+
+    /// Chooses instructions for one operation that [`lower`](crate::lower) leaves to the target.
+    fn lower(cx: &mut Lowering<'_, Self>, inst: ir::Inst);
+
+    /// Declares everything that an instruction reads, writes and destroys. The allocator, the
+    /// roots and the encoder all follow from this one walk.
+    fn operands(inst: &mut Self::Inst, visit: &mut impl Operands);
+
+    /// Encodes an instruction whose operands have their locations.
+    ///
+    /// A sequence may be stopped between its parts, where the map still lists the roots from
+    /// before it. So one that overwrites a pointer operand or makes a pointer before its last part
+    /// must call [`Emitter::results_ready`] there, or do so in a no-GC region.
+    fn emit(e: &mut Emitter<'_, Self>, inst: &Self::Inst);
+
+    /// Encodes the out-of-line part of an instruction that called [`Emitter::slow_path`].
+    fn emit_slow_path(e: &mut Emitter<'_, Self>, inst: &Self::Inst);
+
+    /// Builds the frame that [`Emitter::frame`] describes, and zeroes its untracked roots.
+    fn emit_prolog(e: &mut Emitter<'_, Self>);
+
+    /// Jumps to `overflow` if the stack pointer is below the limit in the context.
+    fn emit_stack_check(e: &mut Emitter<'_, Self>, limit: ContextField, overflow: Label);
+
+    /// Releases the frame and returns.
+    fn emit_epilog(e: &mut Emitter<'_, Self>);
+
+    /// Copies a whole register to or from a location.
+    fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass);
+
+    /// Produces a constant, writing only `to` and the flags.
+    fn emit_constant(e: &mut Emitter<'_, Self>, to: Reg, ty: Type, constant: Constant);
+
+    /// Calls a symbol. The last byte emitted ends the call instruction.
+    fn emit_call(e: &mut Emitter<'_, Self>, callee: &Symbol);
+
+    /// Calls the address in a register.
+    fn emit_indirect_call(e: &mut Emitter<'_, Self>, target: Reg);
+
+    /// Takes back the stack that a callee popped.
+    fn emit_reserve_stack(e: &mut Emitter<'_, Self>, bytes: u32);
+
+    /// An instruction that does nothing.
+    fn emit_nop(e: &mut Emitter<'_, Self>);
+
+    /// An instruction that is never reached, and faults if it is.
+    fn emit_halt(e: &mut Emitter<'_, Self>);
+
+    /// The assembly name of a general register.
+    fn register_name(number: u8) -> &'static str;
+
+    /// Decodes finished code, for listings.
+    fn disassemble(text: &[u8]) -> Vec<Disassembled>;
+}
