@@ -22,6 +22,8 @@ pub enum Cause {
     BadBlock(Block),
     #[error("{0} is unreachable")]
     Unreachable(Block),
+    #[error("{0} comes before a block that dominates it")]
+    BeforeDominator(Block),
     #[error("{0} cannot be a successor: it is the entry or does not exist")]
     BadSuccessor(Block),
     #[error("the arguments for {0} differ from its parameters in number, class or GC kind")]

@@ -3,7 +3,7 @@
 //! It knows no instruction set and no IR. A client describes its function through [`Program`] and
 //! its target through a [`RegisterFile`], and an [`Allocator`] returns an [`Allocation`]: a location
 //! for each operand, a schedule with every move in it, and the exact roots between any two steps.
-//! [`check`] proves such a result right. `examples/toy_machine.rs` is a complete client.
+//! [`check()`] proves such a result right. `examples/toy_machine.rs` is a complete client.
 //!
 //! # How it works
 //!
@@ -14,8 +14,9 @@
 //! | `resolve` | Slots, the moves on edges, where values are stored, and the final schedule |
 //! | `roots` | Which locations hold live pointers, from that schedule alone |
 //!
-//! Each phase is linear in the program and in the words of its sparse live sets, and a reused
-//! allocator takes no new memory for a function no larger than those before.
+//! Each phase is linear in the program and in what it produces, except that solving liveness takes
+//! a step for each block that a group of 64 values is live in. What it keeps is only the changes
+//! from block to block. A reused allocator takes no memory once its buffers have grown.
 
 #![forbid(unsafe_code)]
 

@@ -8,13 +8,13 @@
 //! Writes of scalars, temporaries and clobbers are ignored. In a correct allocation none comes
 //! between a pointer's write and its read, so they could only end what is dead already.
 //!
-//! The cost is linear in the steps, in the words of the live sets, and in the changes produced.
+//! The cost is linear in the steps and in the changes produced, apart from solving the liveness.
 
 use cranelift_entity::EntityRef;
 
 use crate::analysis::Liveness;
-use crate::support::{BitSet, Dataflow, Graph, refill, span};
-use crate::{Allocation, GcKind, Location, Origin, Program, Root, RootChange, RootId, Step};
+use crate::support::{BitSet, Dataflow, Graph, LiveSets, chunk_and_bit, refill, span};
+use crate::{Allocation, GcKind, Location, Origin, Program, Root, RootChange, RootId, Step, Value};
 
 /// A step reads or writes a root. Within a step, reads are listed first.
 #[derive(Clone, Copy)]
@@ -31,9 +31,9 @@ pub(crate) struct RootFinder {
     accesses: Vec<Access>,
     first_access: Vec<u32>,
     graph: Graph,
-    sets: Dataflow,
+    dataflow: Dataflow,
+    sets: LiveSets,
     live: BitSet,
-    next_live: BitSet,
 }
 
 impl RootFinder {
@@ -63,13 +63,14 @@ impl RootFinder {
         move_kinds: &[Option<GcKind>],
         output: &mut Allocation,
     ) {
-        let Self { ids, accesses, first_access, sets, .. } = self;
+        let Self { ids, accesses, first_access, dataflow, .. } = self;
         let Allocation { steps, first_step, locations, roots, .. } = output;
         ids.iter_mut().for_each(Vec::clear);
         accesses.clear();
         refill(first_access, 1, 0);
-        sets.clear();
+        dataflow.clear();
         let mut move_kinds = move_kinds.iter().copied();
+        let kind_of = |value: Value| liveness.values[value].info.kind;
 
         for (block, bounds) in (0..).zip(first_step.windows(2)) {
             for step in bounds[0]..bounds[1] {
@@ -78,22 +79,25 @@ impl RootFinder {
                     let root =
                         id.get_or_insert_with(|| roots.push(Root { location, kind })).as_u32();
                     accesses.push(Access { step, root, is_write });
-                    if is_write { sets.write(block, root) } else { sets.read(block, root) }
+                    if is_write { dataflow.write(block, root) } else { dataflow.read(block, root) }
                 };
                 let (from, to) = match steps[step as usize] {
                     Step::Move { from, to, .. } => (Some(from), to),
                     Step::Constant { to, .. } => (None, Location::Reg(to)),
                     Step::Inst(inst) if liveness.insts[inst.index()].has_pointers => {
                         let places = &locations[liveness.operand_span(inst)];
-                        let operands = program.operands(inst).iter().zip(places);
-                        for is_write in [false, true] {
-                            for (operand, &location) in operands.clone() {
-                                let value =
-                                    if is_write { operand.defined() } else { operand.used() };
-                                if let Some(kind) = value.and_then(|v| liveness.values[v].info.kind)
-                                {
-                                    access(location, kind, is_write);
-                                }
+                        let operands = program.operands(inst);
+                        let mut writes = operands.len()..0;
+                        for (index, (operand, &place)) in operands.iter().zip(places).enumerate() {
+                            match (operand.value().and_then(kind_of), operand.used()) {
+                                (Some(kind), Some(_)) => access(place, kind, false),
+                                (Some(_), None) => writes = writes.start.min(index)..index + 1,
+                                (None, _) => {}
+                            }
+                        }
+                        for index in writes {
+                            if let Some(kind) = operands[index].defined().and_then(kind_of) {
+                                access(places[index], kind, true);
                             }
                         }
                         continue;
@@ -120,47 +124,45 @@ impl RootFinder {
             }
         }
         self.graph.finish();
-        self.sets.solve(&self.graph);
+        self.dataflow.solve(&self.graph, &mut self.sets);
     }
 
     /// Walks the schedule backwards, so the changes come out in reverse: births before deaths.
     fn list_changes(&mut self, output: &mut Allocation) {
-        let Self { accesses, first_access, graph, sets, live, next_live, .. } = self;
+        let Self { accesses, first_access, graph, sets, live, .. } = self;
         let changes = &mut output.root_changes;
         let change = |step, root, live| RootChange { step, root: RootId::from_u32(root), live };
         live.reset(output.roots.len());
-        next_live.reset(output.roots.len());
 
         for block in (0..graph.len()).rev() {
             let end = output.first_step[block + 1];
             let mut accesses = &accesses[span(first_access, block)];
-            std::mem::swap(live, next_live);
-            live.clear();
-            for &successor in graph.successors(block as u32) {
-                live.add_all(sets.live_in(successor));
+            for change in sets.changes_at(block as u32) {
+                live.edit(change.chunk as usize, change.live_out);
             }
             while let [rest @ .., read] = accesses
                 && read.step == end - 1
             {
-                live.insert(read.root);
+                let (chunk, bit) = chunk_and_bit(read.root);
+                live.edit(chunk, live.word(chunk) | bit);
                 accesses = rest;
             }
-            if block + 1 < graph.len() {
-                next_live.for_each_not_in(live, |root| changes.push(change(end, root, true)));
-                live.for_each_not_in(next_live, |root| changes.push(change(end, root, false)));
-            }
+            // What is added going backwards dies going forwards. No step follows the last block.
+            live.commit(|root, is_added| {
+                if block + 1 < graph.len() {
+                    changes.push(change(end, root, !is_added));
+                }
+            });
 
             for &Access { step, root, is_write } in accesses.iter().rev() {
-                if live.contains(root) != is_write {
+                if live.replace(root, !is_write) != is_write {
                     continue;
                 }
                 let birth = change(step + 1, root, true);
                 if is_write {
-                    live.remove(root);
                     changes.push(birth);
                     continue;
                 }
-                live.insert(root);
                 // A root that one step both reads and rewrites does not change.
                 let mut same_step =
                     changes.iter().rev().take_while(|other| other.step == birth.step);

@@ -7,8 +7,9 @@
 //! A web avoids the registers that hot instructions *claim*, by a clobber or a fixed operand, while
 //! one of its members is live. That alone steers values that cross calls to callee-saved registers.
 
-use crate::support::{Table, Word, refill};
-use crate::{Reg, RegClass, RegSet, RegisterFile, Value};
+use super::Liveness;
+use crate::support::{Table, members};
+use crate::{Block, Reg, RegClass, RegSet, RegisterFile, Value};
 
 /// How many claims are matched exactly against a value's range, before all the rest are assumed.
 const EXACT_CLAIMS: usize = 4;
@@ -36,32 +37,25 @@ struct Claim {
     onward: RegSet,
 }
 
-/// The globals of one chunk that live through blocks with claims, and those claims.
-#[derive(Clone, Copy, Default)]
-struct Crossing {
-    globals: u64,
-    regs: RegSet,
-}
-
 #[derive(Default)]
 pub(crate) struct Affinity {
     members: Table<Value, Member>,
     /// The nearest is last.
     claims: Vec<Claim>,
-    /// By chunk, so that a block costs a step per word and not per value. Calls are kept apart from
-    /// lesser claims, lest a value that crosses a division be taken to cross a call.
-    crossings: Vec<[Crossing; 2]>,
+    /// For each block, how many before it have lesser claims, and how many have calls.
+    claims_before: Vec<[u32; 2]>,
+    num_blocks: u32,
     volatile: RegSet,
 }
 
 impl Affinity {
-    pub(super) fn reset(&mut self, values: usize, globals: usize, registers: &RegisterFile<'_>) {
+    pub(super) fn reset(&mut self, values: usize, registers: &RegisterFile<'_>) {
         self.members.reset_with(values, |parent| Member {
             parent,
             hint: None,
             avoid: RegSet::EMPTY,
         });
-        refill(&mut self.crossings, globals.div_ceil(64), Default::default());
+        self.num_blocks = 0;
         self.volatile =
             (registers.allocatable - registers.callee_saved) & RegSet::class(RegClass::Int);
     }
@@ -111,27 +105,53 @@ impl Affinity {
         self.avoid(value, crossed);
     }
 
-    /// Ends a block that the globals in `through` outlive, and returns its claims.
     #[inline]
-    pub(super) fn finish_block(&mut self, through: impl Iterator<Item = Word>) -> RegSet {
-        let Some(&Claim { onward: claimed, .. }) = self.claims.last() else { return RegSet::EMPTY };
+    pub(super) fn has_claims(&self) -> bool {
+        !self.claims.is_empty()
+    }
+
+    /// Ends a block, and returns its claims.
+    #[inline]
+    pub(super) fn finish_block(&mut self) -> RegSet {
+        let claimed = self.claims.last().map_or(RegSet::EMPTY, |first| first.onward);
         self.claims.clear();
-        let is_call = (self.volatile - claimed).len() * 4 <= self.volatile.len();
-        for word in through.filter(|word| word.bits != 0) {
-            let crossing = &mut self.crossings[word.chunk as usize][usize::from(is_call)];
-            crossing.globals |= word.bits;
-            crossing.regs |= claimed;
-        }
+        self.num_blocks += 1;
         claimed
     }
 
-    /// At a global's definition, when the walk has seen every block that it lives through.
-    #[inline]
-    pub(super) fn gather_crossings(&mut self, value: Value, global: u32) {
-        let word = Word::of(global);
-        for crossing in self.crossings[word.chunk as usize] {
-            if crossing.globals & word.bits != 0 {
-                self.avoid(value, crossing.regs);
+    /// Makes globals avoid the claims of the blocks that they live right through.
+    ///
+    /// To take a run of blocks in one step, all lesser claims in the function count as one, and so
+    /// do all calls. The two are kept apart, lest crossing a division be taken for crossing a call.
+    fn cross_blocks(&mut self, liveness: &Liveness, claimed: impl Fn(Block) -> RegSet) {
+        let (mut regs, mut counts) = ([RegSet::EMPTY; 2], [0; 2]);
+        self.claims_before.clear();
+        self.claims_before.push(counts);
+        for claimed in (0..self.num_blocks).map(Block::from_u32).map(claimed) {
+            if !claimed.is_empty() {
+                let is_call = (self.volatile - claimed).len() * 4 <= self.volatile.len();
+                regs[usize::from(is_call)] |= claimed;
+                counts[usize::from(is_call)] += 1;
+            }
+            self.claims_before.push(counts);
+        }
+
+        for sort in (0..2).filter(|&sort| counts[sort] > 0) {
+            for chunk in 0..liveness.sets.num_chunks() {
+                let (mut crossing, mut seen) = (0, 0);
+                for change in liveness.sets.changes_of(chunk) {
+                    let before = self.claims_before[change.block as usize][sort];
+                    let after = self.claims_before[change.block as usize + 1][sort];
+                    if before > seen {
+                        crossing |= change.live_in;
+                    } else if after > before {
+                        crossing |= change.live_in & change.live_out;
+                    }
+                    seen = after;
+                }
+                for global in members(chunk, crossing) {
+                    self.avoid(liveness.global_value(global), regs[sort]);
+                }
             }
         }
     }
@@ -144,10 +164,14 @@ impl Affinity {
         }
     }
 
-    /// Links every member straight to its root, once the webs are complete.
-    pub(super) fn flatten(&mut self) {
+    /// Completes the wishes after the last block, and links every member straight to its root.
+    pub(super) fn finish(&mut self, liveness: &Liveness, claimed: impl Fn(Block) -> RegSet) {
+        self.cross_blocks(liveness, claimed);
         for value in (0..self.members.len() as u32).map(Value::from_u32) {
-            self.members[value].parent = self.find(value);
+            let parent = self.members[value].parent;
+            if parent != value {
+                self.members[value].parent = self.find(parent);
+            }
         }
     }
 

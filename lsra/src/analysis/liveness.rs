@@ -1,17 +1,22 @@
 //! Where each value is defined, and which values are live into each block.
 //!
 //! Most values die in the block that defines them. Only the others, the *globals*, get a bit in the
-//! live sets, numbered as they are met so that the sets stay clustered.
+//! live sets. Solving costs a step for each block in which any of 64 neighbours is live, so globals
+//! are numbered next to others that start near them and last about as long.
 //!
 //! The same walk validates the program. In layout order a definition precedes its uses, and one
-//! that fails to dominate a use shows up as a value that is live into the entry.
+//! that fails to dominate a use shows up as a value that is live before it is defined.
 
 use super::{Cfg, shape};
 use crate::program::blocks;
-use crate::support::{Dataflow, Table, Word, refill, span};
-use crate::{Block, Cause, Constraint, Error, Inst, Program, RegSet, Role, Value, ValueInfo};
+use crate::support::{Dataflow, LiveSets, Table, members, refill, span};
+use crate::{
+    Block, Cause, Constraint, Error, Inst, Operand, Program, RegSet, Role, Value, ValueInfo,
+};
 
 const NONE: u32 = u32::MAX;
+/// Ranges of fewer blocks than this count as equally long.
+const SHORT_RANGE: u32 = 128;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ValueFacts {
@@ -20,6 +25,8 @@ pub(crate) struct ValueFacts {
     block: u32,
     /// The value's bit in the live sets, or `NONE`.
     global: u32,
+    /// The last block so far that defines or reads it, or `NONE`.
+    last_block: u32,
 }
 
 impl ValueFacts {
@@ -49,8 +56,11 @@ pub(crate) struct Liveness {
     pub(crate) insts: Vec<InstFacts>,
     /// Numbers all operands in one sequence: where each instruction's start, and the last one's end.
     pub(crate) first_operand: Vec<u32>,
+    pub(crate) sets: LiveSets,
     globals: Vec<Value>,
-    sets: Dataflow,
+    /// The blocks that read each global, other than its own.
+    reads: Vec<(Block, Value)>,
+    dataflow: Dataflow,
     claims: Vec<(u32, usize)>,
 }
 
@@ -65,33 +75,35 @@ impl Liveness {
             info: program.value(value),
             block: NONE,
             global: NONE,
+            last_block: NONE,
         });
         self.insts.clear();
         refill(&mut self.first_operand, 1, 0);
         self.globals.clear();
-        self.sets.clear();
+        self.reads.clear();
 
-        let mut operands = 0;
+        let mut num_operands = 0;
         for block in blocks(program) {
             let info = cfg.blocks[block];
             self.visit_parameters(program, block).map_err(|c| c.at(Inst::from_u32(info.start)))?;
             for inst in info.insts() {
-                self.visit_inst(program, allocatable, block, inst).map_err(|c| c.at(inst))?;
-                operands += program.operands(inst).len() as u32;
-                self.first_operand.push(operands);
+                let operands = program.operands(inst);
+                let mut facts = self.visit_operands(block, operands).map_err(|c| c.at(inst))?;
+                if !facts.is_plain {
+                    let claims = &mut self.claims;
+                    shape::validate(program, allocatable, inst, claims).map_err(|c| c.at(inst))?;
+                }
+                facts.is_plain &= (program.clobbers(inst) & allocatable).is_empty();
+                num_operands += operands.len() as u32;
+                self.insts.push(facts);
+                self.first_operand.push(num_operands);
             }
             let terminator = info.terminator();
             self.visit_exits(program, block, terminator).map_err(|c| c.at(terminator))?;
         }
 
-        self.sets.solve(&cfg.graph);
-        match self.sets.live_in(0).first() {
-            Some(word) => {
-                let value = self.global_value(word.chunk * 64 + word.bits.trailing_zeros());
-                Err(Cause::Undefined(value).at(self.undominated_use(program, cfg, value)))
-            }
-            None => Ok(()),
-        }
+        self.solve(cfg);
+        self.check_dominance(program, cfg)
     }
 
     #[inline]
@@ -103,30 +115,29 @@ impl Liveness {
         parameters.iter().try_for_each(|&value| self.define(block, value).map(drop))
     }
 
-    #[inline]
-    fn visit_inst(
-        &mut self,
-        program: &impl Program,
-        allocatable: RegSet,
-        block: Block,
-        inst: Inst,
-    ) -> Result<(), Cause> {
-        let operands = program.operands(inst);
+    #[inline(always)]
+    fn visit_operands(&mut self, block: Block, operands: &[Operand]) -> Result<InstFacts, Cause> {
         let (mut is_plain, mut has_pointers) = (true, false);
+        let mut result = None;
         for operand in operands {
             if let Some(value) = operand.used() {
                 has_pointers |= self.read(block, value)?.kind.is_some();
                 is_plain &= operand.role() == Role::Use && operand.is_unconstrained();
+            } else {
+                is_plain &= operand.role() == Role::Def && result.replace(*operand).is_none();
             }
         }
-        let mut results = 0;
-        for operand in operands.iter().filter(|operand| operand.used().is_none()) {
-            results += 1;
-            is_plain &= operand.role() == Role::Def && results == 1;
-            let Some(value) = operand.value() else { continue };
+
+        if !is_plain {
+            for value in operands.iter().filter_map(|operand| operand.defined()) {
+                has_pointers |= self.define(block, value)?.kind.is_some();
+            }
+        } else if let Some(result) = result
+            && let Some(value) = result.value()
+        {
             let info = self.define(block, value)?;
             has_pointers |= info.kind.is_some();
-            is_plain &= match operand.constraint() {
+            is_plain = match result.constraint() {
                 Constraint::Reg => true,
                 Constraint::Tied(to) => operands.get(usize::from(to)).is_some_and(|source| {
                     source.constraint() == Constraint::Reg
@@ -135,12 +146,7 @@ impl Liveness {
                 _ => false,
             };
         }
-        if !is_plain {
-            shape::validate(program, allocatable, inst, &mut self.claims)?;
-        }
-        is_plain &= (program.clobbers(inst) & allocatable).is_empty();
-        self.insts.push(InstFacts { is_plain, has_pointers });
-        Ok(())
+        Ok(InstFacts { is_plain, has_pointers })
     }
 
     #[inline]
@@ -178,34 +184,67 @@ impl Liveness {
         if facts.block != NONE || facts.info.is_constant {
             return Err(Cause::Redefined(value));
         }
-        facts.block = block.as_u32();
+        (facts.block, facts.last_block) = (block.as_u32(), block.as_u32());
         Ok(facts.info)
     }
 
     #[inline(always)]
     fn read(&mut self, block: Block, value: Value) -> Result<ValueInfo, Cause> {
-        let mut facts = *self.facts(value)?;
-        if facts.block != block.as_u32() && !facts.info.is_constant {
-            if facts.global == NONE {
-                facts.global = self.make_global(value)?;
+        let facts = self.values.get_mut(value).ok_or(Cause::UnknownValue(value))?;
+        if facts.last_block != block.as_u32() && !facts.info.is_constant {
+            if facts.last_block == facts.block {
+                facts.block().ok_or(Cause::Undefined(value))?;
+                self.globals.push(value);
             }
-            self.sets.read(block.as_u32(), facts.global);
+            facts.last_block = block.as_u32();
+            self.reads.push((block, value));
         }
         Ok(facts.info)
     }
 
-    fn make_global(&mut self, value: Value) -> Result<u32, Cause> {
-        let facts = &mut self.values[value];
-        let block = facts.block().ok_or(Cause::Undefined(value))?;
-        facts.global = self.globals.len() as u32;
-        self.globals.push(value);
-        self.sets.write(block.as_u32(), facts.global);
-        Ok(facts.global)
+    fn solve(&mut self, cfg: &Cfg) {
+        let Self { values, globals, reads, dataflow, sets, .. } = self;
+        if cfg.blocks.len() > 8 * SHORT_RANGE as usize {
+            globals.sort_unstable_by_key(|&value| {
+                let ValueFacts { block, last_block, .. } = values[value];
+                (((last_block - block) / SHORT_RANGE).checked_ilog2(), block, value)
+            });
+        }
+        dataflow.clear();
+        for (global, &value) in (0..).zip(&*globals) {
+            values[value].global = global;
+        }
+        for &(block, value) in &*reads {
+            dataflow.read(block.as_u32(), values[value].global);
+        }
+        for (global, &value) in (0..).zip(&*globals) {
+            dataflow.write(values[value].block, global);
+        }
+        dataflow.solve(&cfg.graph, sets);
+    }
+
+    /// In layout order, each global must be live out of its own block before it is live into any.
+    fn check_dominance(&self, program: &impl Program, cfg: &Cfg) -> Result<(), Error> {
+        for chunk in 0..self.sets.num_chunks() {
+            let mut defined = 0;
+            for change in self.sets.changes_of(chunk) {
+                if let Some(global) = members(chunk, change.live_in & !defined).next() {
+                    let (value, block) = (self.global_value(global), Block::from_u32(change.block));
+                    return Err(match self.undominated_use(program, cfg, value) {
+                        Some(inst) => Cause::Undefined(value).at(inst),
+                        None => Cause::BeforeDominator(block)
+                            .at(Inst::from_u32(cfg.blocks[block].start)),
+                    });
+                }
+                defined |= change.live_out;
+            }
+        }
+        Ok(())
     }
 
     /// Finds a use of `value` that the entry reaches without passing its definition.
     #[cold]
-    fn undominated_use(&self, program: &impl Program, cfg: &Cfg, value: Value) -> Inst {
+    fn undominated_use(&self, program: &impl Program, cfg: &Cfg, value: Value) -> Option<Inst> {
         let mut seen = vec![false; program.num_blocks()];
         let mut pending = vec![Block::from_u32(0)];
         while let Some(block) = pending.pop() {
@@ -217,14 +256,14 @@ impl Liveness {
             let reads =
                 |&inst: &Inst| program.operands(inst).iter().any(|o| o.used() == Some(value));
             if let Some(inst) = info.insts().find(reads) {
-                return inst;
+                return Some(inst);
             }
             if (0..successors.len()).any(|index| program.arguments(block, index).contains(&value)) {
-                return info.terminator();
+                return Some(info.terminator());
             }
             pending.extend(successors);
         }
-        unreachable!("{value} is live into the entry, so a path leads to a use")
+        None
     }
 
     pub(crate) fn num_globals(&self) -> usize {
@@ -242,18 +281,11 @@ impl Liveness {
         span(&self.first_operand, inst.as_u32() as usize)
     }
 
-    /// The globals that are live into `block`. Its parameters are not among them.
+    /// Whether `value` is live into `block`. Constants and the block's parameters are not.
     #[inline]
-    pub(crate) fn live_in(&self, block: Block) -> &[Word] {
-        self.sets.live_in(block.as_u32())
-    }
-
-    /// Whether `value` is in a set from [`live_in`](Self::live_in).
-    #[inline]
-    pub(crate) fn contains(&self, set: &[Word], value: Value) -> bool {
-        // A value that is not global asks for a chunk that no set has.
-        let wanted = Word::of(self.values[value].global);
-        let found = set.binary_search_by_key(&wanted.chunk, |word| word.chunk);
-        found.is_ok_and(|index| set[index].bits & wanted.bits != 0)
+    pub(crate) fn is_live_in(&self, block: Block, value: Value) -> bool {
+        self.values[value]
+            .global()
+            .is_some_and(|global| self.sets.is_live_in(block.as_u32(), global))
     }
 }

@@ -34,7 +34,7 @@ impl Analysis {
     ) -> Result<(), Error> {
         self.cfg.build(program)?;
         self.liveness.compute(program, registers.allocatable, &self.cfg)?;
-        affinity.reset(program.num_values(), self.liveness.num_globals(), registers);
+        affinity.reset(program.num_values(), registers);
         self.uses.compute(program, &self.cfg, &self.liveness, affinity);
         match effort {
             Effort::Low => self.loops.clear(),

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use super::{Affinity, Cfg, Liveness};
 use crate::program::blocks;
-use crate::support::{BitSet, Table, refill};
-use crate::{Block, Constraint, Inst, Program, RegSet, Value};
+use crate::support::{Table, chunk_and_bit, refill};
+use crate::{Block, Constraint, Inst, Operand, Program, RegSet, Value};
 
 /// The position of a use that does not exist.
 pub(crate) const NEVER: u32 = u32::MAX;
@@ -47,7 +47,8 @@ pub(crate) struct Uses {
     outlooks: Table<Value, Outlook>,
     blocks: Table<Block, BlockUses>,
     arguments: Vec<(Value, u32)>,
-    live_out: BitSet,
+    /// The globals that are live out of the current block.
+    live_out: Vec<u64>,
     /// The values that enter the current block and die in it.
     dying: Vec<Value>,
 }
@@ -65,16 +66,28 @@ impl Uses {
         self.outlooks.reset(program.num_values(), Outlook { next: NEVER, end: 0 });
         self.blocks.reset(program.num_blocks(), BlockUses::default());
         self.arguments.clear();
-        self.live_out.reset(liveness.num_globals());
+        refill(&mut self.live_out, liveness.sets.num_chunks(), 0);
         for block in blocks(program).rev() {
             let info = cfg.blocks[block];
             let (end, is_hot) = (info.end, !info.is_cold());
-            let mut walk = Walk { uses: self, affinity, program, liveness, block, end, is_hot };
-            walk.exits();
+            let Self { notes, outlooks, live_out, dying, .. } = self;
+            let mut walk = Walk {
+                notes,
+                outlooks,
+                live_out,
+                dying,
+                affinity,
+                program,
+                liveness,
+                block,
+                end,
+                is_hot,
+            };
+            let arguments = walk.exits(&mut self.arguments);
             info.insts().rev().for_each(|inst| walk.inst(inst));
-            walk.entry();
+            self.blocks[block] = BlockUses { arguments, claimed: walk.entry() };
         }
-        affinity.flatten();
+        affinity.finish(liveness, |block| self.claimed(block));
     }
 
     /// A value's first use in layout order.
@@ -99,7 +112,10 @@ impl Uses {
 
 /// The walk through one block.
 struct Walk<'a, P> {
-    uses: &'a mut Uses,
+    notes: &'a mut [UseNote],
+    outlooks: &'a mut Table<Value, Outlook>,
+    live_out: &'a mut [u64],
+    dying: &'a mut Vec<Value>,
     affinity: &'a mut Affinity,
     program: &'a P,
     liveness: &'a Liveness,
@@ -109,101 +125,112 @@ struct Walk<'a, P> {
 }
 
 impl<P: Program> Walk<'_, P> {
+    /// Appends the block's arguments to `passed`, and returns their range.
     #[inline]
-    fn exits(&mut self) {
-        let uses = &mut *self.uses;
-        let start = uses.arguments.len() as u32;
-        uses.live_out.clear();
+    fn exits(&mut self, passed: &mut Vec<(Value, u32)>) -> Range<u32> {
+        let start = passed.len() as u32;
+        for change in self.liveness.sets.changes_at(self.block.as_u32()) {
+            self.live_out[change.chunk as usize] = change.live_out;
+        }
         for (index, &to) in self.program.successors(self.block).iter().enumerate() {
-            let live_in = self.liveness.live_in(to);
-            uses.live_out.add_all(live_in);
             let arguments = self.program.arguments(self.block, index);
             for (&argument, &parameter) in arguments.iter().zip(self.program.parameters(to)) {
-                let outlook = &mut uses.outlooks[argument];
+                let outlook = &mut self.outlooks[argument];
                 let facts = self.liveness.values[argument];
                 if outlook.next >= self.end {
-                    uses.arguments.push((argument, outlook.next));
+                    passed.push((argument, outlook.next));
                     *outlook = Outlook { next: self.end - 1, end: self.end };
                     if facts.block().is_some_and(|home| home != self.block) {
-                        uses.dying.push(argument);
+                        self.dying.push(argument);
                     }
                 }
-                if !facts.info.is_constant && !self.liveness.contains(live_in, argument) {
+                if !facts.info.is_constant && !self.liveness.is_live_in(to, argument) {
                     self.affinity.unite(argument, parameter);
                 }
             }
         }
-        uses.blocks[self.block].arguments = start..uses.arguments.len() as u32;
+        start..passed.len() as u32
     }
 
     #[inline]
     fn inst(&mut self, inst: Inst) {
         let (at, operands) = (inst.as_u32(), self.program.operands(inst));
         let first = self.liveness.operand_span(inst).start;
-        let mut has_tie = false;
-        for (index, operand) in operands.iter().enumerate().rev() {
+        let mut tie = None;
+        for index in (0..operands.len()).rev() {
+            let operand = operands[index];
             if let Some(value) = operand.used() {
-                self.uses.notes[first + index] = self.read(value, at);
+                self.notes[first + index] = self.read(value, at);
             } else if let Some(value) = operand.value() {
                 self.define(value);
-                has_tie |= matches!(operand.constraint(), Constraint::Tied(_));
+                if let Constraint::Tied(to) = operand.constraint() {
+                    tie = Some((usize::from(to), value));
+                }
             }
         }
-        if has_tie || !self.liveness.insts[at as usize].is_plain {
+        if !self.liveness.insts[at as usize].is_plain {
             self.constraints(inst, first);
+        } else if let Some((source, result)) = tie {
+            self.tie(operands[source], first + source, result);
         }
     }
 
     #[inline]
     fn read(&mut self, value: Value, at: u32) -> UseNote {
         let facts = self.liveness.values[value];
-        let outlook = &mut self.uses.outlooks[value];
+        let outlook = &mut self.outlooks[value];
         let next = std::mem::replace(&mut outlook.next, at);
         if facts.info.is_constant {
             return UseNote { next, dies: next - at > CONSTANT_REACH };
         }
         if next >= self.end {
-            let lives_on = facts.global().is_some_and(|global| self.uses.live_out.contains(global));
+            let global = facts.global().map(chunk_and_bit);
+            let lives_on = global.is_some_and(|(chunk, bit)| self.live_out[chunk] & bit != 0);
             outlook.end = if lives_on { self.end } else { at };
             if !lives_on && facts.block() != Some(self.block) {
-                self.uses.dying.push(value);
+                self.dying.push(value);
             }
         }
         UseNote { next, dies: outlook.end == at }
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, value: Value) {
-        let outlook = self.uses.outlooks[value];
-        if outlook.next != NEVER {
-            self.affinity
-                .lives_until(value, if outlook.next < self.end { outlook.end } else { self.end });
-            if let Some(global) = self.liveness.values[value].global() {
-                self.affinity.gather_crossings(value, global);
+        if self.affinity.has_claims() {
+            let Outlook { next, end } = self.outlooks[value];
+            if next != NEVER {
+                self.affinity.lives_until(value, if next < self.end { end } else { self.end });
             }
         }
     }
 
+    /// The variable that dies at `operand`, which has this number in the sequence of all.
     #[inline]
+    fn dying(&self, operand: Operand, number: usize) -> Option<Value> {
+        let value = operand.used().filter(|_| self.notes[number].dies)?;
+        (!self.liveness.values[value].info.is_constant).then_some(value)
+    }
+
+    #[inline]
+    fn tie(&mut self, source: Operand, number: usize, result: Value) {
+        if let Some(source) = self.dying(source, number) {
+            self.affinity.unite(source, result);
+        }
+    }
+
     fn constraints(&mut self, inst: Inst, first: usize) {
         let operands = self.program.operands(inst);
-        let dying = |index: usize| {
-            let value = operands[index].used().filter(|_| self.uses.notes[first + index].dies)?;
-            (!self.liveness.values[value].info.is_constant).then_some(value)
-        };
         let mut claimed = self.program.clobbers(inst);
-        for (index, operand) in operands.iter().enumerate() {
-            match operand.constraint() {
-                Constraint::Fixed(reg) if self.is_hot => {
+        for (index, &operand) in operands.iter().enumerate() {
+            match (operand.constraint(), operand.value()) {
+                (Constraint::Fixed(reg), _) if self.is_hot => {
                     claimed = claimed.with(reg);
-                    if let Some(value) = dying(index) {
+                    if let Some(value) = self.dying(operand, first + index) {
                         self.affinity.set_hint(value, reg);
                     }
                 }
-                Constraint::Tied(to) => {
-                    if let (Some(source), Some(result)) = (dying(to.into()), operand.value()) {
-                        self.affinity.unite(source, result);
-                    }
+                (Constraint::Tied(to), Some(result)) => {
+                    self.tie(operands[usize::from(to)], first + usize::from(to), result);
                 }
                 _ => {}
             }
@@ -213,17 +240,18 @@ impl<P: Program> Walk<'_, P> {
         }
     }
 
+    /// Returns the block's claims.
     #[inline]
-    fn entry(&mut self) {
+    fn entry(&mut self) -> RegSet {
         for &parameter in self.program.parameters(self.block) {
             self.define(parameter);
         }
-        let uses = &mut *self.uses;
-        while let Some(value) = uses.dying.pop() {
-            self.affinity.lives_until(value, uses.outlooks[value].end);
+        while let Some(value) = self.dying.pop() {
+            self.affinity.lives_until(value, self.outlooks[value].end);
         }
-        let through = self.liveness.live_in(self.block).iter();
-        let through = through.map(|&word| uses.live_out.intersect(word));
-        uses.blocks[self.block].claimed = self.affinity.finish_block(through);
+        for change in self.liveness.sets.changes_at(self.block.as_u32()) {
+            self.live_out[change.chunk as usize] = change.live_in;
+        }
+        self.affinity.finish_block()
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     Value, ValueInfo,
 };
 
-/// No list of values is empty.
+/// Each list of values is sorted, and not empty.
 type Contents = BTreeMap<Location, Vec<Value>>;
 type Reported = BTreeSet<(Location, GcKind)>;
 
@@ -33,7 +33,11 @@ pub(super) fn check(program: &impl Program, allocation: &Allocation) -> Result<(
     let entry = OutBlock::new(0);
     let mut states = BTreeMap::from([(entry, Contents::new())]);
     let mut pending = BTreeSet::from([entry]);
-    while let Some(out) = pending.pop_first() {
+    let mut out = entry;
+    // Sweeps in layout order settle nested loops together, not one inside the other.
+    while let Some(&next) = pending.range(out..).next().or(pending.first()) {
+        out = next;
+        pending.remove(&out);
         let Origin::Block(block) = allocation.origin(out) else {
             return Err(CheckError { step: 0, message: "the entry is an edge block".into() });
         };
@@ -49,6 +53,7 @@ pub(super) fn check(program: &impl Program, allocation: &Allocation) -> Result<(
                 pending.insert(target);
             }
         }
+        out = OutBlock::new(out.index() + 1);
     }
     Ok(())
 }
@@ -57,8 +62,8 @@ pub(super) fn check(program: &impl Program, allocation: &Allocation) -> Result<(
 fn intersect(state: &mut Contents, other: &Contents) -> bool {
     let mut changed = false;
     state.retain(|location, values| {
-        let before = values.len();
-        values.retain(|value| other.get(location).is_some_and(|others| others.contains(value)));
+        let (before, others) = (values.len(), other.get(location).map_or(&[][..], Vec::as_slice));
+        values.retain(|value| others.binary_search(value).is_ok());
         changed |= values.len() != before;
         !values.is_empty()
     });
@@ -138,6 +143,7 @@ impl<P: Program> Machine<'_, P> {
         state.retain(|_, values| {
             let new = values.iter().filter_map(|value| bound.get(value)).flatten();
             *values = values.iter().filter(|v| !outdated.contains(v)).chain(new).copied().collect();
+            values.sort_unstable();
             !values.is_empty()
         });
     }

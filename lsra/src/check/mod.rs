@@ -11,7 +11,7 @@ mod tests;
 
 use crate::{Allocation, Program, RegisterFile};
 
-/// A fault that [`check`] found.
+/// A fault that [`check()`] found.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("step {step}: {message}")]
 pub struct CheckError {

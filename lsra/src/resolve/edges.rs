@@ -112,9 +112,8 @@ impl Edges {
             }
         }
         if !unsaved.is_empty() {
-            let live_in = liveness.live_in(to);
-            for seat in plan.exit(from) {
-                if unsaved.contains(seat.reg) && liveness.contains(live_in, seat.value) {
+            for seat in plan.exit(from).filter(|seat| unsaved.contains(seat.reg)) {
+                if plan.values[seat.value].is_spilled && liveness.is_live_in(to, seat.value) {
                     moves.add(seat.value, Place::Reg(seat.reg), Place::Home);
                 }
             }

@@ -7,10 +7,11 @@
 //! The members of a web try to share a slot, which makes passing one to the next free. That slot is
 //! held back from other values until the last of them is defined.
 //!
-//! Only blocks that define a spilled value are walked. Going from one to the next costs the words of
-//! its live set, and the difference between the two.
+//! Only blocks that define a spilled value are walked. Going from one to the next costs the
+//! difference between their live sets.
 
 use super::Scanned;
+use crate::analysis::Liveness;
 use crate::program::blocks;
 use crate::scan::{Birth, Plan};
 use crate::support::{BitSet, Table};
@@ -44,10 +45,9 @@ pub(super) struct Slots {
     rows: Table<Value, Row>,
     pools: Pools,
     defines_spilled: Table<Block, bool>,
-    /// Sets of globals: all the spilled ones, those in their slots, and the next block's.
+    /// Sets of globals: all the spilled ones, and those that occupy their slots.
     spilled: BitSet,
     present: BitSet,
-    arriving: BitSet,
     /// The values given a slot in this block that are not globals.
     locals: Vec<Value>,
 }
@@ -76,7 +76,7 @@ impl Slots {
         self.locals.clear();
         self.rows.reset(program.num_values(), Row::default());
         self.defines_spilled.reset(program.num_blocks(), false);
-        for set in [&mut self.spilled, &mut self.present, &mut self.arriving] {
+        for set in [&mut self.spilled, &mut self.present] {
             set.reset(analysis.liveness.num_globals());
         }
         for &value in &plan.spilled {
@@ -84,34 +84,31 @@ impl Slots {
             self.rows[value].is_spilled = true;
             self.rows[affinity.web(value)].web_waiting += 1;
             facts.block().into_iter().for_each(|block| self.defines_spilled[block] = true);
-            facts.global().into_iter().for_each(|global| self.spilled.insert(global));
+            facts.global().into_iter().for_each(|global| _ = self.spilled.replace(global, true));
         }
         for block in blocks(program) {
             if self.defines_spilled[block] {
-                self.enter(scanned, block);
+                self.catch_up(&analysis.liveness);
                 self.walk(scanned, block);
+            }
+            for change in analysis.liveness.sets.changes_at(block.as_u32()) {
+                let chunk = change.chunk as usize;
+                self.present.edit(chunk, change.next_in & self.spilled.word(chunk));
             }
         }
     }
 
-    /// Makes the occupants those that are live into `block`.
-    fn enter<P>(&mut self, scanned: &Scanned<'_, P>, block: Block) {
-        let Self { rows, pools, spilled, present, arriving, locals, .. } = self;
-        let liveness = &scanned.analysis.liveness;
-        arriving.clear();
-        liveness.live_in(block).iter().for_each(|&word| arriving.add(spilled.intersect(word)));
-
+    /// Makes the occupants those that are live into the block about to be walked.
+    fn catch_up(&mut self, liveness: &Liveness) {
+        let Self { rows, pools, present, locals, .. } = self;
         locals.drain(..).for_each(|value| pools.leave(rows[value], value));
-        present.for_each_not_in(arriving, |global| {
+        present.commit(|global, arrives| {
             let value = liveness.global_value(global);
-            pools.leave(rows[value], value);
+            match rows[value].slot {
+                Some(slot) if arrives => pools.slots[slot as usize].occupant = Some(value),
+                _ => pools.leave(rows[value], value),
+            }
         });
-        arriving.for_each_not_in(present, |global| {
-            let value = liveness.global_value(global);
-            let slot = rows[value].slot.expect("a definition comes before its uses");
-            pools.slots[slot as usize].occupant = Some(value);
-        });
-        std::mem::swap(present, arriving);
     }
 
     fn walk<P: Program>(&mut self, scanned: &Scanned<'_, P>, block: Block) {
@@ -126,7 +123,7 @@ impl Slots {
                 {
                     self.pools.leave(self.rows[value], value);
                     let global = analysis.liveness.values[value].global();
-                    global.into_iter().for_each(|global| self.present.remove(global));
+                    global.into_iter().for_each(|global| _ = self.present.replace(global, false));
                 }
             }
             for value in operands.iter().filter_map(|operand| operand.defined()) {
@@ -157,7 +154,7 @@ impl Slots {
 
         self.rows[value].slot = Some(slot);
         match facts.global() {
-            Some(global) => self.present.insert(global),
+            Some(global) => _ = self.present.replace(global, true),
             None => self.locals.push(value),
         }
     }

@@ -92,10 +92,14 @@ impl<P: Program> Scan<'_, P> {
         let claims = &mut Claims {
             operands: self.program.operands(inst),
             first: span.start,
-            notes: &self.analysis.uses.notes[span],
+            notes: &self.analysis.uses.notes[span.clone()],
             clobbers: self.program.clobbers(inst) & self.allocatable,
             ..Claims::default()
         };
+
+        // Forget what an abandoned attempt at a plain instruction may have decided.
+        let is_ours = |&mut (operand, _): &mut (usize, Value)| span.contains(&operand);
+        while self.plan.home_operands.pop_if(is_ours).is_some() {}
 
         self.plan.scratch.choosers.clear();
         for index in 0..claims.operands.len() {
@@ -160,7 +164,7 @@ impl<P: Program> Scan<'_, P> {
             (_, Role::Def) => Need::Late,
         };
         // A use that a definition is tied to is placed along with it.
-        let is_tied_to = |other: &Operand| other.constraint() == Constraint::Tied(index as u16);
+        let is_tied_to = |other: &Operand| matches!(other.constraint(), Constraint::Tied(to) if usize::from(to) == index);
         if need != Need::Early || !claims.operands.iter().any(is_tied_to) {
             self.plan.scratch.choosers.push((need, index));
         }

@@ -9,12 +9,9 @@ use crate::{Block, Program, Reg, RegSet, Value};
 
 impl<P: Program> Scan<'_, P> {
     /// Sets up the current block. The registers are as `previous` left them.
-    #[inline]
     pub(super) fn enter(&mut self, previous: Block) {
         let block = self.block;
-        let is_left =
-            |open: &mut super::OpenLoop| block > open.extent.last || block < open.extent.header;
-        while self.plan.loops.pop_if(is_left).is_some() {}
+        self.leave_loops();
         let Some((from, index)) = self.best_edge() else { return };
 
         let parameters = self.program.parameters(block);
@@ -22,7 +19,7 @@ impl<P: Program> Scan<'_, P> {
         if from != previous {
             self.restore(from);
         }
-        let mut dead = self.dead_on_entry(is_join);
+        let mut dead = self.dead_on_entry(from, is_join);
         if is_join {
             self.merge_dirt(from);
         }
@@ -37,6 +34,9 @@ impl<P: Program> Scan<'_, P> {
             }
         }
         self.vacate(dead);
+        // Another edge from the same block could pass other arguments.
+        let is_inherited = carried.len() == parameters.len()
+            && (parameters.is_empty() || self.program.successors(from).len() == 1);
 
         let heads_loop = is_join && self.enter_loop(carried);
         if !heads_loop {
@@ -44,7 +44,7 @@ impl<P: Program> Scan<'_, P> {
         }
         if let Some(stress) = &mut self.stress {
             stress.victims(self.regs.occupied).iter().for_each(|reg| self.drop_on_entry(reg));
-        } else if !heads_loop && parameters.is_empty() {
+        } else if !heads_loop && is_inherited {
             self.plan.blocks[block].agrees_with = Some(from);
         }
 
@@ -83,7 +83,7 @@ impl<P: Program> Scan<'_, P> {
     /// The registers whose values this block does not need. At a join that includes the cached
     /// constants, which every other edge would have to produce.
     #[inline]
-    fn dead_on_entry(&mut self, is_join: bool) -> RegSet {
+    fn dead_on_entry(&mut self, from: Block, is_join: bool) -> RegSet {
         for reg in self.regs.hoisted.iter() {
             if self.plan.values[self.regs.holder(reg)].hoisted_until <= self.block.as_u32() {
                 self.regs.hoisted = self.regs.hoisted.without(reg);
@@ -91,9 +91,14 @@ impl<P: Program> Scan<'_, P> {
             }
         }
         let liveness = &self.analysis.liveness;
-        let live_in = liveness.live_in(self.block);
-        let variables = (self.regs.taken() - self.regs.hoisted).iter();
-        let dead = variables.filter(|&reg| !liveness.contains(live_in, self.regs.holder(reg)));
+        let mut suspects = self.regs.taken() - self.regs.hoisted;
+        if self.program.successors(from).len() == 1 {
+            // Whatever outlives `from` is then live here, or an argument.
+            let arguments = self.program.arguments(from, 0).iter();
+            suspects &= arguments.filter_map(|&argument| self.plan.values[argument].reg).collect();
+        }
+        let variables = suspects.iter();
+        let dead = variables.filter(|&reg| !liveness.is_live_in(self.block, self.regs.holder(reg)));
         dead.collect::<RegSet>() | if is_join { self.regs.cached } else { RegSet::EMPTY }
     }
 

@@ -12,6 +12,14 @@ use crate::{Block, Inst, Program, RegSet, Value};
 const HEADROOM: usize = 2;
 
 impl<P: Program> Scan<'_, P> {
+    /// Closes the loops that the current block is not in.
+    #[inline]
+    pub(super) fn leave_loops(&mut self) {
+        let is_left =
+            |open: &mut OpenLoop| !(open.extent.header..=open.extent.last).contains(&self.block);
+        while self.plan.loops.pop_if(is_left).is_some() {}
+    }
+
     /// If the current block heads a loop, opens it and seats the parameters. Those in `inherited`
     /// have their arguments' registers.
     pub(super) fn enter_loop(&mut self, inherited: RegSet) -> bool {
@@ -41,7 +49,7 @@ impl<P: Program> Scan<'_, P> {
             self.settle(self.regs.holder(reg), extent.claimed, RegSet::EMPTY);
         }
 
-        // A value that the loop evicts should come back to where the header has it.
+        // Next values of parameters, and reloads, should land where the header expects them.
         for reg in self.regs.occupied.iter() {
             self.affinity.set_hint(self.regs.holder(reg), reg);
         }
@@ -107,7 +115,7 @@ impl<P: Program> Scan<'_, P> {
         let liveness = &self.analysis.liveness;
         let idle = self.idle_registers();
         let available = (self.vacant() | idle) & self.bank(value);
-        if available.len() > HEADROOM && liveness.contains(liveness.live_in(self.block), value) {
+        if available.len() > HEADROOM && liveness.is_live_in(self.block, value) {
             self.settle(value, extent.claimed, idle);
             self.plan.values[value].touched = self.turn - 1;
         }

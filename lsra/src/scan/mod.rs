@@ -78,11 +78,11 @@ pub(crate) struct ValuePlan {
     pub(crate) birth: Birth,
     info: ValueInfo,
     /// Whether it is listed in [`Plan::spilled`].
-    is_spilled: bool,
+    pub(crate) is_spilled: bool,
     reg: Option<Reg>,
     /// Its next use in layout order.
     next: u32,
-    /// The last turn in which its register was read or written.
+    /// The last turn in which an instruction or a move read or wrote it.
     touched: u32,
     /// A constant that is loaded ahead of a loop keeps its register in the blocks before this one.
     hoisted_until: u32,
@@ -285,10 +285,14 @@ impl<P: Program> Scan<'_, P> {
     #[inline]
     fn record_seats(&mut self, regs: RegSet) -> Range<u32> {
         let start = self.plan.seats.len() as u32;
-        for reg in regs.iter() {
-            let (value, is_dirty) = (self.regs.holder(reg), self.regs.dirty.contains(reg));
-            self.plan.seats.push(Seat { value, reg, is_dirty, is_revoked: false });
-        }
+        let Registers { dirty, .. } = self.regs;
+        let seat = |reg| Seat {
+            value: self.regs.holder(reg),
+            reg,
+            is_dirty: dirty.contains(reg),
+            is_revoked: false,
+        };
+        self.plan.seats.extend(regs.iter().map(seat));
         start..self.plan.seats.len() as u32
     }
 }

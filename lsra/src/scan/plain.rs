@@ -12,30 +12,24 @@ impl<P: Program> Scan<'_, P> {
     #[inline(always)]
     pub(super) fn try_plain(&mut self, inst: Inst) -> Option<()> {
         let operands = self.program.operands(inst);
-        let first = self.analysis.liveness.operand_span(inst).start;
-        let notes = &self.analysis.uses.notes[first..][..operands.len()];
-        let home_operands = self.plan.home_operands.len();
+        let first = self.analysis.liveness.first_operand[self.at as usize] as usize;
+        let notes = &self.analysis.uses.notes[first..first + operands.len()];
         let (mut read, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
         let mut result = None;
 
-        for (index, (operand, note)) in operands.iter().zip(notes).enumerate() {
+        for (index, operand) in operands.iter().enumerate() {
             let Some(value) = operand.used() else {
                 result = Some(index);
                 continue;
             };
-            self.note_use(value, note.next);
-            let reg = match self.plan.values[value].reg {
+            let (note, plan) = (notes[index], &mut self.plan.values[value]);
+            (plan.next, plan.touched) = (note.next, self.turn);
+            let reg = match plan.reg {
                 Some(reg) => reg,
-                None if operand.constraint() == Constraint::RegOrStack
-                    && self.folds(value, note.dies) =>
-                {
-                    self.plan.home_operands.push((first + index, value));
-                    continue;
-                }
-                None => {
-                    let loaded = self.load(value, self.load_wish(inst, index, note.dies), read);
-                    loaded.or_else(|| self.give_up(home_operands))?
-                }
+                None => match self.fetch(inst, index, value, read)? {
+                    Place::Reg(reg) => reg,
+                    _ => continue,
+                },
             };
             self.locations[first + index] = Location::Reg(reg);
             read = read.with(reg);
@@ -53,18 +47,24 @@ impl<P: Program> Scan<'_, P> {
         let reg = match operands[index].constraint() {
             Constraint::Tied(to) => self.tie(value, first + usize::from(to), read, dying),
             _ => self.result_register(value, dying),
-        };
-        let reg = reg.or_else(|| self.give_up(home_operands))?;
+        }?;
         self.locations[first + index] = Location::Reg(reg);
         self.vacate(dying);
         self.define(value, reg);
         Some(())
     }
 
-    #[cold]
-    fn give_up(&mut self, home_operands: usize) -> Option<Reg> {
-        self.plan.home_operands.truncate(home_operands);
-        None
+    /// Serves the use with this index, whose value is in no register.
+    #[inline(never)]
+    fn fetch(&mut self, inst: Inst, index: usize, value: Value, read: RegSet) -> Option<Place> {
+        let number = self.analysis.liveness.operand_span(inst).start + index;
+        let dies = self.analysis.uses.notes[number].dies;
+        let constraint = self.program.operands(inst)[index].constraint();
+        if constraint == Constraint::RegOrStack && self.folds(value, dies) {
+            self.plan.home_operands.push((number, value));
+            return Some(Place::Home);
+        }
+        self.load(value, self.load_wish(inst, index, dies), read).map(Place::Reg)
     }
 
     /// Whether a value in memory is better read in place than loaded: it is, unless this block
@@ -121,6 +121,7 @@ impl<P: Program> Scan<'_, P> {
     }
 
     /// The tied use in `from` lives on, so either it or the result must have another register.
+    #[inline(never)]
     fn tie_to_survivor(
         &mut self,
         result: Value,

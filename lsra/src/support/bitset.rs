@@ -1,93 +1,82 @@
-//! Bit sets that cost time in proportion to their occupied words, not to their universe.
+//! A bit set that can say how it has changed.
 
-/// The members of a set that lie in `64 * chunk..64 * (chunk + 1)`.
+use super::refill;
+
+/// The chunk of 64 that `member` is in, and its bit there.
+#[inline]
+pub(crate) fn chunk_and_bit(member: u32) -> (usize, u64) {
+    (member as usize / 64, 1 << (member % 64))
+}
+
+/// The members that `bits` stands for in a chunk.
+#[inline]
+pub(crate) fn members(chunk: usize, mut bits: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let bit = (bits != 0).then(|| bits.trailing_zeros())?;
+        bits &= bits - 1;
+        Some(chunk as u32 * 64 + bit)
+    })
+}
+
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Word {
-    pub(crate) chunk: u32,
-    pub(crate) bits: u64,
+struct Chunk {
+    bits: u64,
+    committed: u64,
+    is_listed: bool,
 }
 
-impl Word {
-    /// The word whose only member is `member`.
-    #[inline]
-    pub(crate) fn of(member: u32) -> Self {
-        Self { chunk: member / 64, bits: 1 << (member % 64) }
-    }
-
-    #[inline]
-    fn members(mut self) -> impl Iterator<Item = u32> {
-        std::iter::from_fn(move || {
-            let bit = (self.bits != 0).then(|| self.bits.trailing_zeros())?;
-            self.bits &= self.bits - 1;
-            Some(self.chunk * 64 + bit)
-        })
-    }
-}
-
-/// A dense set that remembers which of its words it has touched.
+/// A dense set with pending edits, which can be listed at the cost of the words they touch.
 #[derive(Default)]
 pub(crate) struct BitSet {
-    /// Each chunk's bits, and whether it is listed in `touched`.
-    words: Vec<(u64, bool)>,
-    touched: Vec<u32>,
+    chunks: Vec<Chunk>,
+    edited: Vec<usize>,
 }
 
 impl BitSet {
     /// Empties the set, and makes room for the members below `universe`.
     pub(crate) fn reset(&mut self, universe: usize) {
-        self.clear();
-        self.words.resize(universe.div_ceil(64), (0, false));
+        refill(&mut self.chunks, universe.div_ceil(64), Chunk::default());
+        self.edited.clear();
     }
 
     #[inline]
-    pub(crate) fn clear(&mut self) {
-        while let Some(chunk) = self.touched.pop() {
-            self.words[chunk as usize] = (0, false);
+    pub(crate) fn word(&self, chunk: usize) -> u64 {
+        self.chunks[chunk].bits
+    }
+
+    /// Puts `member` in or out, at once and with no edit pending. Returns whether it was in.
+    #[inline]
+    pub(crate) fn replace(&mut self, member: u32, is_in: bool) -> bool {
+        let (chunk, bit) = chunk_and_bit(member);
+        let chunk = &mut self.chunks[chunk];
+        let was_in = chunk.bits & bit != 0;
+        chunk.bits = if is_in { chunk.bits | bit } else { chunk.bits & !bit };
+        was_in
+    }
+
+    /// Overwrites a chunk, as a pending edit.
+    #[inline]
+    pub(crate) fn edit(&mut self, index: usize, bits: u64) {
+        let chunk = &mut self.chunks[index];
+        if !chunk.is_listed {
+            (chunk.committed, chunk.is_listed) = (chunk.bits, true);
+            self.edited.push(index);
         }
+        chunk.bits = bits;
     }
 
+    /// Ends the pending edits. Visits each member that they removed, with `false`, and then each
+    /// that they added, with `true`.
     #[inline]
-    pub(crate) fn add(&mut self, word: Word) {
-        let (bits, listed) = &mut self.words[word.chunk as usize];
-        *bits |= word.bits;
-        if !std::mem::replace(listed, true) {
-            self.touched.push(word.chunk);
+    pub(crate) fn commit(&mut self, mut visit: impl FnMut(u32, bool)) {
+        for &index in &self.edited {
+            let Chunk { bits, committed, .. } = self.chunks[index];
+            members(index, committed & !bits).for_each(|member| visit(member, false));
         }
-    }
-
-    #[inline]
-    pub(crate) fn add_all(&mut self, words: &[Word]) {
-        words.iter().for_each(|&word| self.add(word));
-    }
-
-    #[inline]
-    pub(crate) fn insert(&mut self, member: u32) {
-        self.add(Word::of(member));
-    }
-
-    #[inline]
-    pub(crate) fn remove(&mut self, member: u32) {
-        let word = Word::of(member);
-        self.words[word.chunk as usize].0 &= !word.bits;
-    }
-
-    /// The members of `word` that are in this set too.
-    #[inline]
-    pub(crate) fn intersect(&self, word: Word) -> Word {
-        Word { bits: word.bits & self.words[word.chunk as usize].0, ..word }
-    }
-
-    #[inline]
-    pub(crate) fn contains(&self, member: u32) -> bool {
-        self.intersect(Word::of(member)).bits != 0
-    }
-
-    /// Visits the members that `other` lacks.
-    #[inline]
-    pub(crate) fn for_each_not_in(&self, other: &Self, mut visit: impl FnMut(u32)) {
-        for &chunk in &self.touched {
-            let bits = self.words[chunk as usize].0 & !other.words[chunk as usize].0;
-            Word { chunk, bits }.members().for_each(&mut visit);
+        while let Some(index) = self.edited.pop() {
+            let chunk = &mut self.chunks[index];
+            chunk.is_listed = false;
+            members(index, chunk.bits & !chunk.committed).for_each(|member| visit(member, true));
         }
     }
 }

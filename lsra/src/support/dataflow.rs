@@ -3,13 +3,13 @@
 //! A bit matrix of blocks by variables is quadratic, and walking each variable's range alone wastes
 //! 63 bits of every word. So the variables are solved 64 at a time: each chunk spreads backwards
 //! from its reads with one word per block, and visits only the blocks where one of its members is
-//! live. Time and memory follow the number of non-zero words in the answer.
+//! live. The answer is kept as [`LiveSets`], whose size follows its changes.
 //!
 //! Pending blocks are taken in descending sweeps, so acyclic code takes one visit per block and a
 //! loop usually two. A block is queued only when its word gains a bit, so no graph, reducible or
 //! not, takes more than 64.
 
-use super::{Graph, Word, refill, span};
+use super::{Change, Graph, LiveSets, chunk_and_bit, members, refill};
 
 const NONE: u32 = u32::MAX;
 
@@ -26,6 +26,7 @@ struct Fact {
 #[derive(Clone, Copy, Default)]
 struct Node {
     live_in: u64,
+    live_out: u64,
     written: u64,
 }
 
@@ -36,13 +37,8 @@ pub(crate) struct Dataflow {
     latest: Vec<u32>,
     nodes: Vec<Node>,
     pending: Sweeps,
-    /// The answer by chunks: the blocks where each is live, and its bits there.
-    reached: Vec<u32>,
-    reached_bits: Vec<u64>,
-    first_reached: Vec<u32>,
-    /// The answer by blocks.
-    words: Vec<Word>,
-    first_word: Vec<u32>,
+    /// A bit for each block at either end of which the chunk is live.
+    reached: Vec<u64>,
 }
 
 impl Dataflow {
@@ -55,101 +51,98 @@ impl Dataflow {
     /// same block.
     #[inline]
     pub(crate) fn read(&mut self, block: u32, variable: u32) {
-        let word = Word::of(variable);
-        let fact = self.fact(block, word.chunk);
-        fact.exposed |= word.bits & !fact.written;
+        let (chunk, bit) = chunk_and_bit(variable);
+        let fact = self.fact(block, chunk);
+        fact.exposed |= bit & !fact.written;
     }
 
     #[inline]
     pub(crate) fn write(&mut self, block: u32, variable: u32) {
-        let word = Word::of(variable);
-        self.fact(block, word.chunk).written |= word.bits;
+        let (chunk, bit) = chunk_and_bit(variable);
+        self.fact(block, chunk).written |= bit;
     }
 
-    #[inline]
-    fn fact(&mut self, block: u32, chunk: u32) -> &mut Fact {
-        if self.latest.len() <= chunk as usize {
-            self.latest.resize(chunk as usize + 1, NONE);
+    #[inline(always)]
+    fn fact(&mut self, block: u32, chunk: usize) -> &mut Fact {
+        let mut latest = self.latest.get(chunk).map_or(NONE, |&latest| latest) as usize;
+        if self.facts.get(latest).is_none_or(|fact| fact.block != block) {
+            latest = self.add_fact(block, chunk);
         }
-        let latest = &mut self.latest[chunk as usize];
-        if self.facts.get(*latest as usize).is_none_or(|fact| fact.block != block) {
-            let previous = std::mem::replace(latest, self.facts.len() as u32);
-            self.facts.push(Fact { block, previous, exposed: 0, written: 0 });
-        }
-        &mut self.facts[*latest as usize]
+        &mut self.facts[latest]
     }
 
-    pub(crate) fn solve(&mut self, graph: &Graph) {
-        refill(&mut self.nodes, graph.len(), Node::default());
+    fn add_fact(&mut self, block: u32, chunk: usize) -> usize {
+        if self.latest.len() <= chunk {
+            self.latest.resize(chunk + 1, NONE);
+        }
+        let previous = std::mem::replace(&mut self.latest[chunk], self.facts.len() as u32);
+        self.facts.push(Fact { block, previous, exposed: 0, written: 0 });
+        self.facts.len() - 1
+    }
+
+    pub(crate) fn solve(&mut self, graph: &Graph, answer: &mut LiveSets) {
+        // One more node stands for the block after the last.
+        refill(&mut self.nodes, graph.len() + 1, Node::default());
         refill(&mut self.pending.bits, graph.len().div_ceil(64), 0);
-        refill(&mut self.first_reached, 1, 0);
-        self.reached.clear();
-        self.reached_bits.clear();
+        refill(&mut self.reached, graph.len().div_ceil(64), 0);
+        answer.clear();
         for chunk in 0..self.latest.len() {
-            self.solve_chunk(graph, self.latest[chunk]);
+            self.spread(graph, self.latest[chunk]);
+            self.collect(chunk as u32, answer);
         }
-        self.transpose(graph.len());
+        answer.finish(graph.len());
     }
 
-    fn solve_chunk(&mut self, graph: &Graph, latest: u32) {
-        let Self { facts, nodes, pending, reached, reached_bits, .. } = self;
-        let facts = std::iter::successors(facts.get(latest as usize), |fact| {
-            facts.get(fact.previous as usize)
-        });
-        let mut make_live = |node: &mut Node, pending: &mut Sweeps, block, bits: u64| {
-            if bits & !node.live_in != 0 {
-                if node.live_in == 0 {
-                    reached.push(block);
-                }
-                node.live_in |= bits;
-                pending.insert(block);
-            }
+    fn spread(&mut self, graph: &Graph, latest: u32) {
+        let Self { facts, nodes, pending, reached, .. } = self;
+        let (nodes, reached) = (nodes.as_mut_slice(), reached.as_mut_slice());
+        let mut reach = |block| {
+            let (index, bit) = chunk_and_bit(block);
+            reached[index] |= bit;
         };
-
-        for fact in facts.clone() {
+        let earlier = |fact: &&Fact| facts.get(fact.previous as usize);
+        for fact in std::iter::successors(facts.get(latest as usize), earlier) {
             let node = &mut nodes[fact.block as usize];
             node.written |= fact.written;
-            make_live(node, pending, fact.block, fact.exposed);
+            node.live_in |= fact.exposed;
+            reach(fact.block);
+            if fact.exposed != 0 {
+                pending.insert(fact.block);
+            }
         }
         while let Some(block) = pending.pop() {
             let live = nodes[block as usize].live_in;
             for edge in graph.in_edges(block) {
                 let node = &mut nodes[edge.from as usize];
-                make_live(node, pending, edge.from, live & !node.written);
-            }
-        }
-
-        facts.for_each(|fact| nodes[fact.block as usize].written = 0);
-        let found = reached[reached_bits.len()..].iter();
-        reached_bits.extend(found.map(|&block| std::mem::take(&mut nodes[block as usize].live_in)));
-        self.first_reached.push(reached.len() as u32);
-    }
-
-    /// Regroups the answer by block, with a counting sort that leaves each row in chunk order.
-    fn transpose(&mut self, blocks: usize) {
-        refill(&mut self.first_word, blocks + 2, 0);
-        refill(&mut self.words, self.reached.len(), Word::default());
-        for &block in &self.reached {
-            self.first_word[block as usize + 2] += 1;
-        }
-        for block in 2..blocks + 2 {
-            self.first_word[block] += self.first_word[block - 1];
-        }
-        for chunk in 0..self.latest.len() {
-            let found = span(&self.first_reached, chunk);
-            for (&block, &bits) in self.reached[found.clone()].iter().zip(&self.reached_bits[found])
-            {
-                let cursor = &mut self.first_word[block as usize + 1];
-                self.words[*cursor as usize] = Word { chunk: chunk as u32, bits };
-                *cursor += 1;
+                node.live_out |= live;
+                reach(edge.from);
+                if live & !node.written & !node.live_in != 0 {
+                    node.live_in |= live & !node.written;
+                    pending.insert(edge.from);
+                }
             }
         }
     }
 
-    /// The variables that are live on entry to `block`, in increasing order.
-    #[inline]
-    pub(crate) fn live_in(&self, block: u32) -> &[Word] {
-        &self.words[span(&self.first_word, block as usize)]
+    /// Moves the solved chunk into `answer`, and leaves the nodes blank.
+    fn collect(&mut self, chunk: u32, answer: &mut LiveSets) {
+        let mut unseen = 0;
+        for (index, bits) in self.reached.iter_mut().enumerate().filter(|(_, bits)| **bits != 0) {
+            for block in members(index, std::mem::take(bits)) {
+                let Node { live_in, live_out, .. } =
+                    std::mem::take(&mut self.nodes[block as usize]);
+                if block > unseen && live_in != 0 {
+                    let block = block - 1;
+                    answer.push(Change { chunk, block, live_in: 0, live_out: 0, next_in: live_in });
+                }
+                let next_in = self.nodes[block as usize + 1].live_in;
+                if live_in != live_out || live_out != next_in {
+                    answer.push(Change { chunk, block, live_in, live_out, next_in });
+                }
+                unseen = block + 1;
+            }
+        }
+        answer.finish_chunk();
     }
 }
 

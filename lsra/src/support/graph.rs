@@ -55,11 +55,6 @@ impl Graph {
         self.first_out.len() - 1
     }
 
-    #[inline]
-    pub(crate) fn successors(&self, node: u32) -> &[u32] {
-        &self.targets[span(&self.first_out, node as usize)]
-    }
-
     /// The edges into `node`, in increasing order of their source.
     #[inline]
     pub(crate) fn in_edges(&self, node: u32) -> &[InEdge] {

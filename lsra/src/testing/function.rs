@@ -57,6 +57,17 @@ impl Function {
         block.arguments.push(arguments.to_vec());
     }
 
+    /// An instruction's operands and clobbers, for a test to alter.
+    pub fn inst_mut(&mut self, inst: Inst) -> (&mut Vec<Operand>, &mut RegSet) {
+        let (operands, clobbers) = &mut self.insts[inst];
+        (operands, clobbers)
+    }
+
+    /// A block's successors, for a test to alter.
+    pub fn successors_mut(&mut self, block: Block) -> &mut [Block] {
+        &mut self.blocks[block].successors
+    }
+
     fn last_block(&mut self) -> &mut BlockData {
         self.blocks.last_mut().expect("a block has been started").1
     }
