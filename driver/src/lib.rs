@@ -1,1 +1,42 @@
-//! A compiler back end for garbage-collected languages, with exact GC maps.
+//! A compiler back end for garbage-collected languages: typed IR in, machine code with exact GC
+//! maps out.
+//!
+//! Build a function with [`ir::Builder`], describe your runtime with an [`ir::host::Host`], and give
+//! both to a [`Compiler`]. [`jit`] loads the [`Code`], and [`runtime::vm`] calls it and walks its
+//! stacks. [`mod@reference`] does all of that for a small runtime of our own.
+//!
+//! ```
+//! use rootwise::reference::{self, ReferenceHost, RunOptions};
+//! use rootwise::{Compiler, Options};
+//!
+//! let module = rootwise::ir::text::parse("func main(n: i64) -> i64 { return (mul n, n) }")?;
+//! let host = ReferenceHost::new(&module, &RunOptions::default())?;
+//! let code = Compiler::new(Options::default()).compile_module(&module, &host)?;
+//!
+//! let mut output = Vec::new();
+//! # #[cfg(all(target_arch = "x86_64", target_os = "linux"))] {
+//! // SAFETY: the program touches no memory.
+//! unsafe { reference::run(&module, &host, &code, &[12], &mut output) }.result?;
+//! assert_eq!(output, b"144\n");
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![deny(unsafe_code)]
+
+mod compiler;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub mod jit;
+mod options;
+mod passes;
+pub mod reference;
+
+pub use compiler::{CompileError, Compiler};
+pub use options::{Opt, Options, Target};
+pub use passes::Pass;
+pub use rootwise_codegen::{Code, Listing, Relocation, RelocationKind};
+pub use rootwise_ir::Interruptible;
+pub use {
+    rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_runtime as runtime,
+    rootwise_verify as verify,
+};

@@ -1,0 +1,147 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use rootwise::reference::{GcStress, RunOptions};
+use rootwise::{Interruptible, Opt, Options, Pass, Target};
+
+/// A compiler back end for garbage-collected languages, with exact GC maps.
+#[derive(Parser)]
+#[command(name = "rootwise", version)]
+#[command(after_help = "Exit status: 0 success; 1 the program trapped, or a hole was found; \
+                        2 bad input or usage.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Compile a program and run its `main` under a moving collector
+    Run(Run),
+    /// List the machine code, with its roots between the instructions
+    #[command(after_help = "In the listing, `+` and `-` show a root becoming live or dead, and \
+        `safepoint` gives the whole map at a return address, with `->` before the call's results. \
+        `|` marks an instruction before which no collection may start.")]
+    Asm {
+        /// A .rw file, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        compile: Compile,
+    },
+    /// Print the IR in SSA form
+    Ir {
+        /// A .rw file, or - for standard input
+        file: PathBuf,
+        /// Print it as this pass leaves it
+        #[arg(long, value_name = "PASS", value_parser = one_of(ir_passes()))]
+        after: Option<&'static Pass>,
+        #[command(flatten)]
+        compile: Compile,
+    },
+    /// Compile, and prove the GC maps against the machine code
+    Verify {
+        /// .rw files, or - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        compile: Compile,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// A .rw file, or - for standard input
+    pub(crate) file: PathBuf,
+    /// The integer arguments of `main`
+    #[arg(allow_negative_numbers = true, value_name = "ARG")]
+    pub(crate) args: Vec<i64>,
+    /// Use the interpreter, which also reports undefined behaviour
+    #[arg(long)]
+    pub(crate) interpret: bool,
+    /// Move every object at each allocation, safepoint or instruction
+    #[arg(long, value_name = "WHEN", value_parser = one_of([
+        ("alloc", GcStress::Alloc),
+        ("safepoint", GcStress::Safepoint),
+        ("instruction", GcStress::Instruction),
+    ]))]
+    gc_stress: Option<GcStress>,
+    /// The most that may stay alive, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = RunOptions::default().heap_limit >> 20,
+          value_parser = clap::value_parser!(u64).range(1..=RunOptions::MAX_HEAP_LIMIT >> 20))]
+    heap_limit: u64,
+    /// Print what the collector did to standard error
+    #[arg(long)]
+    pub(crate) stats: bool,
+    /// Prove the GC maps against the machine code before running it
+    #[arg(long)]
+    verify: bool,
+    #[command(flatten)]
+    compile: Compile,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compilation")]
+pub(crate) struct Compile {
+    /// The machine to compile for
+    #[arg(long, default_value = "x64", value_parser = one_of([("x64", Target::X64)]))]
+    target: Target,
+    /// Compile fastest, or make the best code
+    #[arg(long, value_name = "LEVEL", default_value = "full",
+          value_parser = one_of([("min", Opt::Min), ("full", Opt::Full)]))]
+    opt: Opt,
+    /// Let a collection stop the code at calls and polls, or at any instruction
+    #[arg(long, value_name = "WHERE", default_value = "partial", value_parser = one_of([
+        ("partial", Interruptible::Partial),
+        ("full", Interruptible::Full),
+    ]))]
+    interruptible: Interruptible,
+    /// Make bad but correct choices, and check each pass, to test the compiler
+    #[arg(long, value_name = "SEED")]
+    stress: Option<u64>,
+    /// Print the time spent in each pass to standard error
+    #[arg(long)]
+    time_passes: bool,
+}
+
+impl Compile {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.target = self.target;
+        options.opt = self.opt;
+        options.interruptible = self.interruptible;
+        options.stress = self.stress;
+        options.check_passes = self.stress.is_some();
+        options.time_passes = self.time_passes;
+        options
+    }
+}
+
+impl Run {
+    pub(crate) fn options(&self) -> (Options, RunOptions) {
+        let (mut compile, mut run) = (self.compile.options(), RunOptions::default());
+        compile.verify = self.verify;
+        if self.gc_stress == Some(GcStress::Instruction) {
+            compile.interruptible = Interruptible::Full;
+        }
+        run.stress = self.gc_stress;
+        run.heap_limit = self.heap_limit << 20;
+        (compile, run)
+    }
+}
+
+fn ir_passes() -> impl Iterator<Item = (&'static str, &'static Pass)> {
+    Pass::ALL.iter().filter(|pass| pass.rewrites_ir()).map(|pass| (pass.name(), pass))
+}
+
+/// Accepts one of these names, for the value beside it.
+fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: impl IntoIterator<Item = (&'static str, T)>,
+) -> impl TypedValueParser<Value = T> {
+    let choices: Vec<_> = choices.into_iter().collect();
+    PossibleValuesParser::new(choices.iter().map(|&(name, _)| PossibleValue::new(name))).map(
+        move |chosen| choices.iter().find(|(name, _)| *name == chosen).expect("clap checked it").1,
+    )
+}

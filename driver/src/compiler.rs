@@ -1,0 +1,147 @@
+//! The pipeline: it runs the table of passes, and times and checks between them.
+
+use std::fmt;
+use std::time::Duration;
+
+use rootwise_codegen::Backend;
+use rootwise_codegen_x64::X64;
+use rootwise_ir::host::Host;
+use rootwise_ir::{self as ir, Function, Module, Symbol};
+use rootwise_verify::{self as verify, Hole, Verifier};
+
+use crate::passes::{IrPasses, Stopwatch, Work};
+use crate::{Code, Options, Pass, Target};
+
+/// Why a function was not compiled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CompileError {
+    /// The function passes a limit, or asks for something that its host or target cannot give.
+    #[error(transparent)]
+    Refused(#[from] ir::Error),
+    /// The verifier found that the collector could lose or corrupt a pointer.
+    #[error(fmt = write_holes)]
+    Holes {
+        /// The function.
+        function: Symbol,
+        /// What is wrong with it.
+        holes: Vec<Hole>,
+    },
+    /// The verifier could not follow the code.
+    #[error("`{function}` cannot be verified: {cause}")]
+    Unverifiable {
+        /// The function.
+        function: Symbol,
+        /// What stopped the verifier.
+        cause: verify::Error,
+    },
+}
+
+fn write_holes(function: &Symbol, holes: &[Hole], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    write!(f, "the GC map of `{function}` is wrong")?;
+    holes.iter().try_for_each(|hole| write!(f, "\n\n{hole}"))
+}
+
+/// Compiles functions, one at a time. Keep one for each thread: it reuses its buffers.
+pub struct Compiler {
+    options: Options,
+    /// The copy of the current function that the passes rewrite.
+    function: Option<Function>,
+    passes: IrPasses,
+    x64: Backend<X64>,
+    verifier: Verifier,
+    stopwatch: Stopwatch,
+}
+
+impl Compiler {
+    /// A compiler with these settings.
+    pub fn new(options: Options) -> Self {
+        Self {
+            options,
+            function: None,
+            passes: IrPasses::default(),
+            x64: Backend::default(),
+            verifier: Verifier::default(),
+            stopwatch: Stopwatch::default(),
+        }
+    }
+
+    /// Compiles `function` for the runtime that `host` describes.
+    pub fn compile(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
+        self.rewrite(function, host, Pass::ALL)?;
+        let Self { options, function, x64, stopwatch, .. } = self;
+        let function = function.as_ref().expect("`rewrite` leaves a function");
+        let mut done = |phase| {
+            stopwatch.lap(|pass| matches!(pass.work, Work::Backend(own) if own == phase));
+        };
+        let code = match options.target {
+            Target::X64 => x64.compile(function, host, &options.for_backend(), &mut done)?,
+        };
+        if let Some(facts) = &code.facts {
+            let function = code.symbol.clone();
+            let verdict = self.verifier.verify(&code.bytes, &code.gc_info, facts);
+            self.stopwatch.lap(|pass| matches!(pass.work, Work::Verify));
+            match verdict {
+                Ok(holes) if holes.is_empty() => {}
+                Ok(holes) => return Err(CompileError::Holes { function, holes }),
+                Err(cause) => return Err(CompileError::Unverifiable { function, cause }),
+            }
+        }
+        Ok(code)
+    }
+
+    /// Compiles each function of `module`, in order.
+    pub fn compile_module(
+        &mut self,
+        module: &Module,
+        host: &dyn Host,
+    ) -> Result<Vec<Code>, CompileError> {
+        module.functions.iter().map(|function| self.compile(function, host)).collect()
+    }
+
+    /// What the passes up to and including `last` make of the IR of `function`.
+    pub fn ir_after(
+        &mut self,
+        last: &Pass,
+        function: &Function,
+        host: &dyn Host,
+    ) -> Result<&Function, ir::Error> {
+        let count = Pass::ALL.iter().take_while(|pass| pass.name() != last.name()).count();
+        self.rewrite(function, host, &Pass::ALL[..=count])
+    }
+
+    /// The time spent in each pass so far, if [`Options::time_passes`] is set.
+    pub fn timings(&self) -> impl Iterator<Item = (&'static Pass, Duration)> + use<> {
+        Pass::ALL.iter().zip(self.stopwatch.totals)
+    }
+
+    /// Runs those of `passes` that rewrite IR, on a copy of `source`.
+    fn rewrite(
+        &mut self,
+        source: &Function,
+        host: &dyn Host,
+        passes: &[Pass],
+    ) -> Result<&Function, ir::Error> {
+        self.stopwatch.start(&self.options);
+        let function = self.function.get_or_insert_with(|| source.clone());
+        function.copy_from(source);
+        for pass in passes {
+            let Work::Rewrite(rewrite) = pass.work else { continue };
+            rewrite(&mut self.passes, function, host, &self.options)?;
+            if self.options.check_passes {
+                ir::validate(function).map_err(|error| {
+                    let cause = format!("`{}` left it invalid: {error}", pass.name());
+                    ir::Error::in_item(source.name(), cause)
+                })?;
+            }
+            self.stopwatch.lap(|done| done.name() == pass.name());
+        }
+        Ok(function)
+    }
+}
+
+impl fmt::Debug for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compiler").field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,66 @@
+//! What can be chosen about a compilation.
+
+use rootwise_codegen::lsra::Effort;
+use rootwise_ir::Interruptible;
+
+/// The machine to compile for. Every target compiles on every host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// x86-64-v2, under the System V ABI.
+    #[default]
+    X64,
+}
+
+/// How much time to spend on the quality of the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Opt {
+    /// The fastest compilation.
+    Min,
+    /// The best code.
+    #[default]
+    Full,
+}
+
+/// The settings of a [`Compiler`](crate::Compiler). Start from the default and set the fields.
+///
+/// The same function, host and first four settings always give the same bytes. The others only
+/// add checks and information.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The machine to compile for.
+    pub target: Target,
+    /// How much time to spend.
+    pub opt: Opt,
+    /// Where a collection may stop the code.
+    pub interruptible: Interruptible,
+    /// A seed for bad but correct choices, to test the compiler: few registers, forced spills,
+    /// reversed heuristics, shuffled blocks and long branches.
+    pub stress: Option<u64>,
+    /// Whether to prove the GC maps against the machine code, and fail on a hole.
+    pub verify: bool,
+    /// Whether to validate the IR after each pass and check the register allocation.
+    pub check_passes: bool,
+    /// Whether to fill in [`Code::listing`](crate::Code::listing).
+    pub listing: bool,
+    /// Whether to measure [`Compiler::timings`](crate::Compiler::timings).
+    pub time_passes: bool,
+}
+
+impl Options {
+    pub(crate) fn for_backend(&self) -> rootwise_codegen::Options {
+        let mut options = rootwise_codegen::Options::default();
+        options.effort = match self.opt {
+            Opt::Min => Effort::Low,
+            Opt::Full => Effort::Full,
+        };
+        options.interruptible = self.interruptible;
+        options.stress = self.stress;
+        options.check = self.check_passes;
+        options.facts = self.verify;
+        options.listing = self.listing;
+        options
+    }
+}

@@ -1,0 +1,82 @@
+//! The table of passes.
+
+use std::time::{Duration, Instant};
+
+use rootwise_codegen::Phase;
+use rootwise_ir::host::Host;
+use rootwise_ir::{Error, Function, Morph};
+
+use crate::Options;
+
+/// The state that passes over the IR keep between functions.
+#[derive(Debug, Default)]
+pub(crate) struct IrPasses {
+    morph: Morph,
+}
+
+type Rewrite = fn(&mut IrPasses, &mut Function, &dyn Host, &Options) -> Result<(), Error>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Work {
+    Rewrite(Rewrite),
+    Backend(Phase),
+    Verify,
+}
+
+/// One step on a function's way to machine code.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    name: &'static str,
+    pub(crate) work: Work,
+}
+
+impl Pass {
+    /// Every pass, in order.
+    pub const ALL: &'static [Self] = &[
+        Self {
+            name: "morph",
+            work: Work::Rewrite(|passes, function, host, options| {
+                passes.morph.run(function, host, options.interruptible)
+            }),
+        },
+        Self { name: "lower", work: Work::Backend(Phase::Lower) },
+        Self { name: "lsra", work: Work::Backend(Phase::Allocate) },
+        Self { name: "emit", work: Work::Backend(Phase::Emit) },
+        Self { name: "encode", work: Work::Backend(Phase::Encode) },
+        Self { name: "verify", work: Work::Verify },
+    ];
+
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it turns IR into IR.
+    pub fn rewrites_ir(&self) -> bool {
+        matches!(self.work, Work::Rewrite(_))
+    }
+}
+
+/// The time spent in each pass.
+#[derive(Debug, Default)]
+pub(crate) struct Stopwatch {
+    pub(crate) totals: [Duration; Pass::ALL.len()],
+    /// When the current pass began, if passes are being timed.
+    since: Option<Instant>,
+}
+
+impl Stopwatch {
+    pub(crate) fn start(&mut self, options: &Options) {
+        self.since = options.time_passes.then(Instant::now);
+    }
+
+    /// Charges the time since the last lap to the pass that `is_done` picks.
+    pub(crate) fn lap(&mut self, is_done: impl Fn(&Pass) -> bool) {
+        if let Some(since) = &mut self.since
+            && let Some(index) = Pass::ALL.iter().position(is_done)
+        {
+            let now = Instant::now();
+            self.totals[index] += now - std::mem::replace(since, now);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The reference runtime's routines, in the IR's terms.
+
+use std::collections::HashSet;
+
+use rootwise_ir::{Callee, Error, Function, Module, Param, Role, Signature, Trap, Type};
+use rootwise_runtime::reference::{self as runtime, Routine};
+
+pub(super) fn runtime_trap(trap: Trap) -> runtime::Trap {
+    match trap {
+        Trap::NullReference => runtime::Trap::NullReference,
+        Trap::IndexOutOfRange => runtime::Trap::IndexOutOfRange,
+        Trap::DivisionByZero => runtime::Trap::DivisionByZero,
+        Trap::Overflow => runtime::Trap::Overflow,
+        Trap::BadLength => runtime::Trap::BadLength,
+        Trap::StackOverflow => runtime::Trap::StackOverflow,
+        Trap::Unreachable => runtime::Trap::Unreachable,
+        Trap::Assertion => runtime::Trap::Assertion,
+    }
+}
+
+pub(super) fn callee(routine: Routine) -> Callee {
+    use Type::{Byref, F64, I32, I64, Ref};
+    let allocator = |words| {
+        let params = (0..words).map(|n| Param::fixed(I64, Role::Hidden(n)));
+        Signature::with_registers(params, [Ref.into()]).clobbering([])
+    };
+    let signature = match routine {
+        Routine::Allocate => allocator(1),
+        Routine::AllocateTail => allocator(2),
+        Routine::Poll => Signature::new([], []).clobbering([]),
+        Routine::Trap(_) => Signature::new([], []).no_return(),
+        Routine::PrintI64 => Signature::new([I64], []),
+        Routine::PrintF64 => Signature::new([F64, I32], []),
+        Routine::PrintChar => Signature::new([I32], []),
+        Routine::PrintStr => Signature::new([I64, I64], []),
+        Routine::PrintBytes => Signature::new([Byref, I64], []),
+        Routine::Collect => Signature::new([], []),
+        Routine::CallBack => Signature::new([I64, Ref], [Ref]),
+        _ => unreachable!("the runtime and the driver are released together"),
+    };
+    Callee::new(
+        routine.symbol(),
+        if routine.may_collect() { signature } else { signature.no_gc() }.c(),
+    )
+}
+
+/// Checks that the runtime defines each extern that the program uses, as the program declares it.
+pub(super) fn check_externs(module: &Module) -> Result<(), Error> {
+    let used: HashSet<_> = module.functions.iter().flat_map(Function::symbols).collect();
+    for import in module.externs.iter().filter(|import| used.contains(&import.symbol)) {
+        let name = &import.symbol;
+        let Some(routine) = Routine::from_symbol(name.as_str()) else {
+            let library = Routine::ALL.iter().map(|routine| routine.symbol());
+            let library: Vec<_> = library.filter(|name| !name.starts_with(RESERVED)).collect();
+            let cause = format!("the runtime has no `{name}`; it has {}", library.join(", "));
+            return Err(Error::in_item(name, cause));
+        };
+        // It is always safe to expect a collection.
+        let actual = callee(routine).signature;
+        let mut cautious = (*actual).clone();
+        cautious.collects = true;
+        if import
+            .signature
+            .as_deref()
+            .is_none_or(|declared| ![&*actual, &cautious].contains(&declared))
+        {
+            let mut declaration = Module::default();
+            declaration
+                .externs
+                .push(rootwise_ir::Extern { symbol: name.clone(), signature: Some(actual) });
+            let cause = format!("the runtime's `{name}` is `{}`", declaration.to_string().trim());
+            return Err(Error::in_item(name, cause));
+        }
+    }
+    Ok(())
+}
+
+/// What the names of the routines that the compiler itself calls start with.
+const RESERVED: &str = "rootwise_";
+
+/// Checks that the program defines nothing that would take the place of such a routine.
+pub(super) fn check_definitions(module: &Module) -> Result<(), Error> {
+    let mut defined = (module.functions.iter().map(Function::name))
+        .chain(module.globals.iter().map(|global| &global.symbol))
+        .chain(module.data.iter().map(|data| &data.symbol))
+        .chain(module.heap_constants.iter().map(|constant| &constant.symbol));
+    let is_reserved =
+        |name: &str| name.starts_with(RESERVED) && Routine::from_symbol(name).is_some();
+    match defined.find(|symbol| is_reserved(symbol.as_str())) {
+        Some(symbol) => Err(Error::in_item(symbol, "the runtime needs this name for itself")),
+        None => Ok(()),
+    }
+}
