@@ -6,6 +6,7 @@
 //! - [`Builder`] makes a [`Function`] from straight-line code and reassignable variables, and
 //!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
 //! - [`interpret`] gives a [`Module`] its reference result.
+//! - `generate`, behind the `arbitrary` feature, makes random modules for fuzzing.
 //! - [`Morph`] rewrites allocation, barriers, checks and polls into the few primitives that a
 //!   target lowers, as the embedder's [`host::Host`] describes them.
 //!
@@ -31,6 +32,8 @@ mod builder;
 mod entities;
 mod error;
 mod function;
+#[cfg(feature = "arbitrary")]
+pub mod generate;
 pub mod host;
 pub mod interpret;
 mod layout;

@@ -1,4 +1,4 @@
-//! The reference result of a [`Module`](crate::Module).
+//! The reference result of a [`Module`].
 //!
 //! Compiled code is right when it does what the [`Interpreter`] does. So that this means something,
 //! the interpreter never guesses: whatever would be undefined or a GC hole in compiled code stops

@@ -1,0 +1,135 @@
+//! Guesses at shorter versions of a printed module.
+//!
+//! The printer puts each instruction on one indented line, as `name: type, ... = op operands`, and
+//! never nests parentheses.
+
+use std::ops::Range;
+
+const TERMINATORS: &[&str] = &["jump", "branch", "switch", "return", "trap"];
+
+/// The text without the instructions in `range`, apart from terminators. Their results are zero.
+pub(super) fn remove_instructions(lines: &[String], range: Range<usize>) -> String {
+    let remove = |line: &String| match line.split_once(" = ") {
+        _ if !line.starts_with(' ') || TERMINATORS.contains(&mnemonic(line)) => line.clone(),
+        Some((results, _)) => results.split(", ").map(zeroed).collect(),
+        None if mnemonic(line) == "slot" => line.clone(),
+        None => String::new(),
+    };
+    let removed: Vec<_> = lines[range.clone()].iter().map(remove).collect();
+    splice(lines, range, &removed.join("\n"))
+}
+
+/// Texts that simplify what is at one line.
+pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
+    let line = &lines[index];
+    let instead = |new: String| splice(lines, index..index + 1, &new);
+    // Two lines together may be a jump and its label, or the ends of a no-GC region.
+    let without = |count: usize| splice(lines, index..lines.len().min(index + count), "");
+    match mnemonic(line) {
+        _ if !line.starts_with(' ') => without_a_param(lines, index),
+        "branch" | "switch" => edges(line).map(|edge| instead(format!("jump {edge}"))).collect(),
+        "jump" | "nogc.begin" => vec![without(2)],
+        "slot" => vec![without(1)],
+        _ => match line.split_once(" = ") {
+            Some((result, operation)) if !result.contains(',') => {
+                let words = operation.split([' ', ',', '[', ']', '(', ')']).skip(1);
+                let operands = words.filter(|word| !matches!(*word, "" | "+" | "-"));
+                let copies = operands.map(|operand| instead(format!("{result} = {operand}")));
+                let endings = endings(result).map(|ending| instead(format!("{line}\n{ending}")));
+                endings.chain(copies).collect()
+            }
+            _ => Vec::new(),
+        },
+    }
+}
+
+/// Ways to print an integer `name: type` and go no further, in case it is the one that is wrong.
+fn endings(definition: &str) -> impl Iterator<Item = String> {
+    let printed = match definition.trim().split_once(": ") {
+        Some((name, "i64")) => Some(name.to_owned()),
+        Some((name, "i32")) => Some(format!("(zext {name})")),
+        _ => None,
+    };
+    printed.into_iter().flat_map(|printed| {
+        ["return", "trap unreachable"]
+            .map(|end| format!("call @print_i64({printed})\n{end}\nunreached:"))
+    })
+}
+
+/// For the header of a block or a function, texts in which one parameter is an ordinary value:
+/// zero, or one of the arguments that it was given.
+fn without_a_param(lines: &[String], header: usize) -> Vec<String> {
+    let line = &lines[header];
+    let Some(name) = line.split_once('(').and_then(|(start, _)| start.rsplit(' ').next()) else {
+        return Vec::new();
+    };
+    let is_block = line.ends_with(':');
+    let scope = match is_block {
+        true => {
+            let start = lines[..header].iter().rposition(|line| line.ends_with('{')).unwrap_or(0);
+            start..header + lines[header..].iter().take_while(|line| *line != "}").count()
+        }
+        false if line.ends_with('{') => 0..lines.len(),
+        false => return Vec::new(),
+    };
+
+    let mut texts = Vec::new();
+    for (position, param) in lists(line, name).flat_map(|list| line[list].split(", ")).enumerate() {
+        let param = param.split(" in ").next().unwrap_or(param);
+        let mut values = vec![zeroed(param)];
+        let mut edited = lines.to_vec();
+        for index in scope.clone() {
+            for list in lists(&lines[index], name).rev() {
+                let mut items: Vec<_> = lines[index][list.clone()].split(", ").collect();
+                let removed = (position < items.len()).then(|| items.remove(position));
+                if let Some(argument) = removed.filter(|_| is_block && index != header) {
+                    values.push(format!("{param} = {argument}"));
+                }
+                let is_bare = is_block && items.is_empty();
+                let list = if is_bare { list.start - 1..list.end + 1 } else { list };
+                edited[index].replace_range(list, &items.join(", "));
+            }
+        }
+        texts.extend(values.iter().map(|value| splice(&edited, header + 1..header + 1, value)));
+    }
+    texts
+}
+
+/// Where in `line` the contents of each `name(...)` are.
+fn lists(line: &str, name: &str) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    line.match_indices('(').filter_map(move |(open, _)| {
+        let is_named = line[..open].rsplit([' ', '@']).next() == Some(name);
+        let close = open + line[open..].find(')')?;
+        (is_named && close > open + 1).then_some(open + 1..close)
+    })
+}
+
+/// The targets of a branch or a switch, with their arguments.
+fn edges(line: &str) -> impl Iterator<Item = &str> {
+    let mut is_inside = false;
+    let is_separator = move |c| {
+        is_inside = (is_inside || c == '(') && c != ')';
+        c == ',' && !is_inside
+    };
+    let operands = line.split(is_separator).skip(1);
+    let mut edges: Vec<_> = operands
+        .map(|operand| operand.split_once(": ").map_or(operand, |(_case, edge)| edge))
+        .map(|edge| edge.trim_matches([' ', ']']))
+        .collect();
+    edges.sort_unstable();
+    edges.dedup();
+    edges.into_iter()
+}
+
+fn mnemonic(line: &str) -> &str {
+    line.split_whitespace().next().unwrap_or("")
+}
+
+/// A line that gives zero to `name: type`.
+fn zeroed(definition: &str) -> String {
+    format!("{definition} = {}\n", if definition.ends_with("ref") { "null" } else { "0" })
+}
+
+fn splice(lines: &[String], range: Range<usize>, new: &str) -> String {
+    format!("{}\n{new}\n{}\n", lines[..range.start].join("\n"), lines[range.end..].join("\n"))
+}
