@@ -20,3 +20,9 @@ pub const NO_GC_INSTS: usize = 1024;
 
 /// The most steps spent on turning one function's variables into block parameters.
 pub const SSA_STEPS: usize = 1 << 25;
+
+/// The most bytes of `.rw` text.
+pub const SOURCE_BYTES: usize = 1 << 28;
+
+/// The most operations in parentheses around one operand, in `.rw` text.
+pub const NESTING: usize = 32;

@@ -1,0 +1,133 @@
+//! From a module to text that parses back to it.
+
+mod function;
+mod names;
+mod survey;
+
+use std::fmt::{self, Display, Formatter};
+
+use survey::Survey;
+
+use super::literal::literal;
+use super::quoting::{name, string};
+use crate::{
+    Clobbers, Convention, Data, Extern, Field, Function, Global, HeapConstant, Layout, Module,
+    Param, Signature,
+};
+
+/// The `.rw` text. It declares the layouts, and any symbol that is used but not in the module.
+impl Display for Module {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write_module(f, self, &self.functions)
+    }
+}
+
+/// The `.rw` text of a module that holds this function and declares what it uses.
+impl Display for Function {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write_module(f, &Module::default(), std::slice::from_ref(self))
+    }
+}
+
+/// Writes the declarations of `module`, and then `functions`.
+fn write_module(f: &mut Formatter<'_>, module: &Module, functions: &[Function]) -> fmt::Result {
+    let survey = Survey::new(module, functions);
+    for Extern { symbol, signature } in module.externs.iter().chain(&survey.missing) {
+        let symbol = name(symbol.as_str());
+        match signature {
+            Some(signature) => {
+                writeln!(f, "extern {}", header(signature, Some(&symbol), |_| None))?
+            }
+            None => writeln!(f, "extern {symbol}")?,
+        }
+    }
+    for layout in &survey.layouts {
+        writeln!(f, "layout {} {}", survey.layout_name(layout), fields(layout))?;
+    }
+    for &Global { ref symbol, ty, initial } in &module.globals {
+        writeln!(f, "global {}: {ty} = {}", name(symbol.as_str()), literal(ty, initial, Some(ty)))?;
+    }
+    for Data { symbol, bytes } in &module.data {
+        writeln!(f, "data {} = {}", name(symbol.as_str()), string(bytes))?;
+    }
+    for HeapConstant { symbol, layout, tail } in &module.heap_constants {
+        write!(f, "constant {}: {}", name(symbol.as_str()), survey.layout_name(layout))?;
+        if tail.is_empty() { writeln!(f) } else { writeln!(f, " = {}", string(tail)) }?;
+    }
+
+    let declarations = module.externs.len() + module.globals.len() + module.data.len();
+    let has_declarations = declarations + survey.missing.len() + survey.layouts.len() > 0;
+    for (index, function) in functions.iter().enumerate() {
+        if index > 0 || has_declarations {
+            writeln!(f)?;
+        }
+        function::write(f, function, &survey)?;
+    }
+    Ok(())
+}
+
+fn commas<T: Display>(items: impl Iterator<Item = T> + Clone) -> impl Display {
+    fmt::from_fn(move |f| {
+        let separator = |index| if index == 0 { "" } else { ", " };
+        items.clone().enumerate().try_for_each(|(i, item)| write!(f, "{}{item}", separator(i)))
+    })
+}
+
+/// `c func symbol(name: i64) -> i64 nogc`.
+fn header<'a>(
+    signature: &Signature,
+    symbol: Option<&dyn Display>,
+    param_name: impl Fn(usize) -> Option<&'a str>,
+) -> impl Display {
+    fn param(label: Option<&str>, Param { ty, register }: Param) -> impl Display {
+        fmt::from_fn(move |f| {
+            label.map_or(Ok(()), |label| write!(f, "{}: ", name(label)))?;
+            write!(f, "{ty}")?;
+            register.map_or(Ok(()), |register| write!(f, " in {register}"))
+        })
+    }
+    fmt::from_fn(move |f| {
+        let Signature { params, results, convention, clobbers, collects, returns } = signature;
+        if *convention != Convention::Rootwise {
+            write!(f, "{convention} ")?;
+        }
+        f.write_str("func")?;
+        symbol.map_or(Ok(()), |symbol| write!(f, " {symbol}"))?;
+        write!(
+            f,
+            "({})",
+            commas(params.iter().enumerate().map(|(i, &p)| param(param_name(i), p)))
+        )?;
+        if !results.is_empty() {
+            write!(f, " -> {}", commas(results.iter().map(|&result| param(None, result))))?;
+        }
+        f.write_str(if *collects { "" } else { " nogc" })?;
+        f.write_str(if *returns { "" } else { " noreturn" })?;
+        match clobbers {
+            Clobbers::Volatile => Ok(()),
+            Clobbers::Only(registers) => write!(f, " clobbers({})", commas(registers.iter())),
+        }
+    })
+}
+
+fn fields(layout: &Layout) -> impl Display {
+    fmt::from_fn(move |f| {
+        f.write_str("{")?;
+        let mut end = 0u32;
+        for field @ &Field { offset, storage, count, .. } in layout.fields() {
+            write!(f, "{} {}: ", if end == 0 { "" } else { "," }, name(field.name.as_str()))?;
+            if count == 1 { write!(f, "{storage}") } else { write!(f, "[{storage}; {count}]") }?;
+            if offset != end.next_multiple_of(storage.bytes()) {
+                write!(f, " at {offset}")?;
+            }
+            end = field.end();
+        }
+        if let Some(tail) = layout.tail()
+            && let Some(length) = layout.fields().iter().find(|f| f.offset == tail.length_offset)
+        {
+            let (items, length) = (name(tail.name.as_str()), name(length.name.as_str()));
+            write!(f, ", {items}: [{}; {length}]", tail.element)?;
+        }
+        f.write_str(if end == 0 { "}" } else { " }" })
+    })
+}
