@@ -50,7 +50,7 @@ impl Externs for Library {
             ("call_back", &[Datum::I64(code), argument @ Datum::Ref(_)]) => {
                 return Ok(Reply::CallBack {
                     code,
-                    convention: Convention::C,
+                    convention: Convention::Rootwise,
                     args: vec![argument],
                 });
             }

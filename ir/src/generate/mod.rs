@@ -7,7 +7,7 @@
 //!
 //! - `print_i64(i64)`, which must not collect;
 //! - `collect()`;
-//! - `call_back(code: i64, ref) -> ref`, which calls the `c func(ref) -> ref` at `code`.
+//! - `call_back(code: i64, ref) -> ref`, which calls the `func(ref) -> ref` at `code`.
 //!
 //! Nothing is generated and then filtered. Each variable has a *kind*, a type with an invariant
 //! such as "a byref just past four `u16`s", and every value of a kind is safe for every use of it.

@@ -31,7 +31,7 @@ pub(super) fn program(choices: &mut Choices<'_, '_>, tags: TagScheme) -> (Module
 
 fn interface(world: &World, choices: &mut Choices<'_, '_>) -> Interface {
     if choices.one_in(6) {
-        return Interface::new(Convention::C, vec![Kind::Ref], vec![Kind::Ref], false);
+        return Interface::new(Convention::Rootwise, vec![Kind::Ref], vec![Kind::Ref], false);
     }
     // Two functions with one interface let an indirect call choose.
     if let Some(last) = world.routines.last()
@@ -74,7 +74,7 @@ impl Interface {
     /// Whether `call_back` can call it.
     pub(super) fn is_callback(&self) -> bool {
         (&self.params[..], &self.results[..]) == (&[Kind::Ref], &[Kind::Ref])
-            && *self.signature == Signature::new([Type::Ref], [Type::Ref]).c()
+            && *self.signature == Signature::new([Type::Ref], [Type::Ref])
     }
 }
 
