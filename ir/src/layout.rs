@@ -53,6 +53,8 @@ struct Contents {
     fields: Vec<Field>,
     tail: Option<Tail>,
     size: u32,
+    /// One bit for each [`Storage`] of a field or an element.
+    held: u16,
 }
 
 /// Hashing every field would make each use of a large layout slow.
@@ -120,8 +122,7 @@ impl Layout {
 
     /// Whether any field or element is stored as `storage`.
     pub fn holds(&self, storage: Storage) -> bool {
-        self.fields().iter().any(|field| field.storage == storage)
-            || self.tail().is_some_and(|tail| tail.element == storage)
+        self.0.held & (1 << storage as u16) != 0
     }
 }
 
@@ -220,6 +221,8 @@ impl LayoutBuilder {
             Ok(Tail { name: name.clone(), element: *element, length_offset })
         });
         let (tail, size) = (tail.transpose()?, end.next_multiple_of(8));
-        Ok(Layout(Arc::new(Contents { name: self.name, fields, tail, size })))
+        let storages = fields.iter().map(|f| f.storage).chain(tail.iter().map(|t| t.element));
+        let held = storages.fold(0, |held, storage| held | (1 << storage as u16));
+        Ok(Layout(Arc::new(Contents { name: self.name, fields, tail, size, held })))
     }
 }

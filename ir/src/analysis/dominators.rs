@@ -3,6 +3,8 @@
 //! The better-known iterative algorithm is quadratic on a common shape: a long run of checks that
 //! all branch to one exit. Inside this module a block is its depth-first preorder number.
 
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
 
 use super::{DepthFirst, Grouped};
@@ -11,7 +13,6 @@ use crate::{Block, Function};
 #[derive(Debug)]
 pub(crate) struct Dominators {
     walk: DepthFirst,
-    predecessors: Grouped<u32>,
     parents: Vec<u32>,
     /// Each block's place in a preorder of the dominator tree, and the size of its subtree.
     subtrees: Vec<(u32, u32)>,
@@ -48,7 +49,7 @@ impl Dominators {
             subtrees[block].0 = start;
             next_child[block] = start + 1;
         }
-        Self { walk, predecessors, parents, subtrees }
+        Self { walk, parents, subtrees }
     }
 
     pub(crate) fn is_reachable(&self, block: Block) -> bool {
@@ -71,26 +72,19 @@ impl Dominators {
         order
     }
 
-    /// Each block's dominance frontier, keyed by `Block::index`; or `None` if they hold more than
-    /// `limit` blocks in all.
-    pub(crate) fn frontiers(&self, block_bound: usize, limit: usize) -> Option<Grouped<Block>> {
-        let blocks = self.walk.preorder();
-        let mut pairs = Vec::new();
-        let mut last_join = vec![0; blocks.len()];
-        for join in 1..blocks.len() {
-            for &predecessor in self.predecessors.get(join) {
-                let mut runner = predecessor as usize;
-                while runner != self.parents[join] as usize && last_join[runner] != join {
-                    last_join[runner] = join;
-                    pairs.push((blocks[runner].0, blocks[join].0));
-                    runner = self.parents[runner] as usize;
-                }
-            }
-            if pairs.len() > limit {
-                return None;
-            }
-        }
-        Some(Grouped::new(block_bound, pairs.iter().map(|&(block, join)| (block.index(), join))))
+    /// The places in [`tree_order`](Self::tree_order) of a reachable block and all it dominates.
+    pub(crate) fn subtree(&self, block: Block) -> Range<u32> {
+        let (start, size) = self.subtrees[self.number(block)];
+        start..start + size
+    }
+
+    /// The place in [`tree_order`](Self::tree_order) of a reachable block's immediate dominator.
+    pub(crate) fn parent_place(&self, block: Block) -> u32 {
+        self.subtrees[self.parents[self.number(block)] as usize].0
+    }
+
+    fn number(&self, block: Block) -> usize {
+        self.walk.number(block).expect("the block is reachable")
     }
 }
 

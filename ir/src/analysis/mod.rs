@@ -3,8 +3,10 @@
 
 mod depth_first;
 mod dominators;
+mod frontiers;
 mod grouped;
 
 pub use depth_first::DepthFirst;
 pub(crate) use dominators::Dominators;
+pub(crate) use frontiers::Frontiers;
 pub(crate) use grouped::Grouped;

@@ -5,7 +5,8 @@
 //! that block. Once every edge is known, `resolve` replaces the placeholders:
 //!
 //! 1. A variable may need a *join*, a new block parameter, on the iterated dominance frontier of
-//!    its writes (Cytron et al.). One whose only write dominates its reads needs none.
+//!    its writes (Cytron et al.). If the first write dominates every read, the variable is dead
+//!    outside that write's subtree, its *scope*, and needs no join there.
 //! 2. One walk of the dominator tree carries each variable's current source, and hands it to the
 //!    placeholders and to the joins of each successor.
 //! 3. Only joins that some read reaches become parameters. If such a join has a path with no
@@ -19,7 +20,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use hashbrown::HashMap;
 
 use super::Builder;
-use crate::analysis::{Dominators, Grouped};
+use crate::analysis::{Dominators, Frontiers, Grouped};
 use crate::function::Position;
 use crate::validate::Availability;
 use crate::{Block, Definition, Edge, Error, Function, Symbol, Type, Value, limits};
@@ -151,30 +152,37 @@ impl Variables {
             )
         };
         let (reads, writes) = (by_variable(&self.placeholders), by_variable(&self.writes));
-        let frontiers = dominators.frontiers(function.block_bound(), limits::SSA_STEPS)?;
+        let place = |block| dominators.subtree(block).start;
+        let scoped = self.declared.keys().filter_map(|variable| {
+            let (reads, writes) = (reads.get(variable.index()), writes.get(variable.index()));
+            let first = writes.iter().copied().min_by_key(|&write| place(write))?;
+            let is_below = |&read: &Block| read != first && dominators.dominates(first, read);
+            let scope = if reads.iter().all(is_below) { first } else { function.entry() };
+            (!reads.is_empty()).then_some((scope, variable))
+        });
+        let mut scoped: Vec<_> = scoped.collect();
+        scoped.sort_by_key(|&(scope, _)| place(scope));
 
+        let mut frontiers = Frontiers::new(function, dominators);
         let mut joins = Vec::new();
         let mut last_joined = vec![None; function.block_bound()];
         let mut pending = Vec::new();
         let mut steps = 0;
-        for variable in self.declared.keys() {
-            let (reads, writes) = (reads.get(variable.index()), writes.get(variable.index()));
-            let follows_only_write = |&read: &Block| matches!(*writes, [write] if write != read && dominators.dominates(write, read));
-            if reads.iter().all(follows_only_write) {
-                continue;
-            }
-            pending.extend(writes.chunk_by(|a, b| a == b).map(|same| same[0]));
+        for (scope, variable) in scoped {
+            frontiers.start(scope);
+            let writes = writes.get(variable.index()).iter().copied();
+            pending.extend(writes.filter(|&write| dominators.dominates(scope, write)));
             while let Some(block) = pending.pop() {
-                for &join in frontiers.get(block.index()) {
+                while let Some(join) = frontiers.take(block) {
                     steps += 1;
                     if last_joined[join.index()].replace(variable) != Some(variable) {
                         joins.push((join, variable));
                         pending.push(join);
                     }
                 }
-                if steps > limits::SSA_STEPS {
-                    return None;
-                }
+            }
+            if steps > limits::SSA_STEPS {
+                return None;
             }
         }
         Some(joins)
