@@ -1,6 +1,6 @@
 //! Faults in text, and showing them in place.
 
-use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::lexer::BYTE_ORDER_MARK;
 use super::parse::declaration_of;
@@ -38,15 +38,17 @@ impl ParseError {
         let source = source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source);
         let line = source.lines().nth(self.line.saturating_sub(1)).unwrap_or_default();
         let (excerpt, caret) = excerpt(line, self.column.saturating_sub(1));
+        let shown_column = excerpt[..caret.start].chars().count() + 1;
         let snippet = Snippet::source(&excerpt)
+            .path(file_name)
             .line_start(self.line)
             .annotation(AnnotationKind::Primary.span(caret));
-        let report = Level::ERROR
-            .primary_title(&self.message)
-            .element(Origin::path(file_name).line(self.line).char_column(self.column))
-            .element(snippet);
+        let report = Level::ERROR.primary_title(&self.message).element(snippet);
         // The excerpt is already short, however wide its characters are.
-        Renderer::plain().term_width(16 * CONTEXT).render(&[report])
+        let rendered = Renderer::plain().term_width(16 * CONTEXT).render(&[report]);
+        // The renderer counts columns from the start of the excerpt, not of the line.
+        let place = |column| format!(":{}:{column}\n", self.line);
+        rendered.replacen(&place(shown_column), &place(self.column), 1)
     }
 }
 
