@@ -5,6 +5,7 @@
 //! registers appear, since no other register may hold a pointer.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use crate::{Kind, Reg, RegSet};
 
@@ -23,6 +24,10 @@ pub struct Facts {
     pub slots: Vec<Slot>,
     /// Facts about single instructions, by ascending code offset.
     pub notes: Vec<(u32, Fact)>,
+    /// The code offsets at which the program forbids a collection, ascending: those between a store
+    /// and its barrier, for instance. Prologs, epilogs and inline allocation need no entry, because
+    /// the bytes show why they cannot stop.
+    pub no_gc: Vec<Range<u32>>,
 }
 
 /// The contract between a caller and a callee.

@@ -1,0 +1,188 @@
+//! What a decoder writes its effects with. It hands out each fact once, and misses none.
+
+use rootwise_gcinfo::facts::{Conversion, Fact, Facts};
+use rootwise_gcinfo::{Kind, Reg};
+
+use super::effect::{Address, Effect, Memory, Operand, Owner};
+use super::{Code, Inst, Start};
+use crate::Error;
+
+pub(super) struct Builder<'a> {
+    code: &'a mut Code,
+    bytes: &'a [u8],
+    len: u32,
+    facts: &'a Facts,
+    /// How many notes lie at or before the current instruction.
+    noted: usize,
+    offset: u32,
+    unclaimed: Unclaimed,
+    /// The bytes that further jump tables may take up. Tables do not overlap, so this bounds them.
+    table_room: usize,
+}
+
+/// The facts about the current instruction that its decoder has not asked for yet.
+#[derive(Default, PartialEq)]
+struct Unclaimed {
+    access: Option<Option<Kind>>,
+    callee: Option<u32>,
+    table: Option<(u32, u32)>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(code: &'a mut Code, bytes: &'a [u8], len: u32, facts: &'a Facts) -> Self {
+        code.starts.clear();
+        code.effects.clear();
+        code.targets.clear();
+        code.summaries.clear();
+        let (unclaimed, table_room) = (Unclaimed::default(), bytes.len() - len as usize);
+        Self { code, bytes, len, facts, noted: 0, offset: 0, unclaimed, table_room }
+    }
+
+    /// Ends the current instruction, and starts the one at `offset`.
+    #[inline]
+    pub(super) fn start(&mut self, offset: u32) -> Result<(), Error> {
+        if self.unclaimed != Unclaimed::default() {
+            return Err(self.misplaced());
+        }
+        while let Some(&(at, fact)) = self.facts.notes.get(self.noted)
+            && at <= offset
+        {
+            self.noted += 1;
+            if at < offset || !self.accept(fact) {
+                return Err(Error::MisplacedFact { offset: at });
+            }
+        }
+        let (effect, target) = (self.code.effects.len() as u32, self.code.targets.len() as u32);
+        self.code.starts.push(Start { offset, effect, target });
+        self.offset = offset;
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<(), Error> {
+        self.start(self.len)?;
+        match self.facts.notes.get(self.noted) {
+            Some(&(offset, _)) => Err(Error::MisplacedFact { offset }),
+            None if self.unclaimed != Unclaimed::default() => Err(self.misplaced()),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, effect: Effect) {
+        self.code.effects.push(effect);
+    }
+
+    /// The current instruction's memory operand.
+    #[inline]
+    pub(super) fn memory(&mut self, address: Address, bytes: u8) -> Result<Memory, Error> {
+        let owner = match self.unclaimed.access.take() {
+            Some(Some(_)) if bytes != 8 => return Err(self.misplaced()),
+            Some(kind) => Owner::Program(kind),
+            None => Owner::Compiler,
+        };
+        Ok(Memory { address, bytes, owner })
+    }
+
+    pub(super) fn call(&mut self) -> Result<(), Error> {
+        let callee = self.unclaimed.callee.take().ok_or_else(|| self.missing("a `Call`"))?;
+        let convention = self.facts.callees.get(callee as usize);
+        let convention = convention.ok_or(Error::MalformedFacts("a call names no callee"))?;
+        self.push(Effect::Call(callee));
+        if !convention.returns {
+            self.push(Effect::Halt);
+        }
+        Ok(())
+    }
+
+    /// May go to the code offset `target`.
+    pub(super) fn branch(&mut self, target: i64) {
+        self.push(Effect::Branch { first: self.code.targets.len() as u32, count: 1 });
+        self.code.targets.push(target);
+    }
+
+    /// Goes to one of the entries of the current instruction's jump table.
+    pub(super) fn jump_through_table(&mut self) -> Result<(), Error> {
+        let (table, count) =
+            self.unclaimed.table.take().ok_or_else(|| self.missing("a `JumpTable`"))?;
+        let size = (count as usize).saturating_mul(4);
+        let entries = self.bytes.get(table as usize..).and_then(|rest| rest.get(..size));
+        let entries = entries.ok_or(Error::Truncated { offset: self.bytes.len() as u32 })?;
+        if table < self.len || size > self.table_room {
+            return Err(Error::MalformedFacts("a jump table overlaps the code or another table"));
+        }
+        self.table_room -= size;
+
+        self.push(Effect::Branch { first: self.code.targets.len() as u32, count });
+        self.push(Effect::Halt);
+        let target = |&entry| i64::from(table) + i64::from(i32::from_le_bytes(entry));
+        self.code.targets.extend(entries.as_chunks().0.iter().map(target));
+        Ok(())
+    }
+
+    /// The offset of the instruction `count` before the current one, if there is such an
+    /// instruction and no later one has a fact.
+    pub(super) fn plain_run(&self, count: usize) -> Option<u32> {
+        let first = self.code.starts[self.code.starts.len().checked_sub(count + 1)?].offset;
+        self.facts.notes[..self.noted].last().is_none_or(|&(at, _)| at <= first).then_some(first)
+    }
+
+    /// Takes back the effects of the `count` instructions before the current one, which closes a
+    /// loop of them and will stand for all of it. None of them may branch.
+    pub(super) fn summarise(&mut self, count: usize) {
+        let end = self.code.starts.len();
+        let head = end - 1 - count;
+        let effect = self.code.starts[head].effect;
+        self.code.effects.truncate(effect as usize);
+        self.code.starts[head..].iter_mut().for_each(|start| start.effect = effect);
+        self.code.summaries.push(Inst(head as u32)..Inst(end as u32));
+    }
+
+    /// Takes in a fact about the instruction that is about to start, if it can be about that.
+    fn accept(&mut self, fact: Fact) -> bool {
+        let unclaimed = &mut self.unclaimed;
+        match fact {
+            Fact::Access(kind) => unclaimed.access.replace(kind).is_none(),
+            Fact::Call(callee) => unclaimed.callee.replace(callee).is_none(),
+            Fact::JumpTable { table, entries } => {
+                unclaimed.table.replace((table, entries)).is_none()
+            }
+            Fact::Convert(reg, conversion) => self.convert(reg, conversion),
+            _ => false,
+        }
+    }
+
+    /// Appends a conversion to the instruction before. If that added, removed or masked a tag, the
+    /// conversion replaces the arithmetic, so that what gets checked is the word that went in.
+    fn convert(&mut self, reg: Reg, conversion: Conversion) -> bool {
+        use Conversion::{UnwrapBits, UnwrapRef, WrapRef};
+
+        let Some(previous) = self.code.starts.last() else { return false };
+        let mut src = Operand::Reg(reg);
+        if matches!(conversion, WrapRef | UnwrapRef | UnwrapBits)
+            && let [effect] = &mut self.code.effects[previous.effect as usize..]
+        {
+            match *effect {
+                Effect::Offset { dst, address: Address { base: Some(word), index: None, .. } }
+                    if dst == reg =>
+                {
+                    src = Operand::Reg(word);
+                    self.code.effects.pop();
+                }
+                Effect::Compute { dst, a, b, .. } if dst == reg => {
+                    (src, *effect) = (a, Effect::Escape(b));
+                }
+                _ => {}
+            }
+        }
+        self.push(Effect::Convert { dst: reg, src, conversion });
+        true
+    }
+
+    fn missing(&self, needs: &'static str) -> Error {
+        Error::MissingFact { offset: self.offset, needs }
+    }
+
+    fn misplaced(&self) -> Error {
+        Error::MisplacedFact { offset: self.offset }
+    }
+}

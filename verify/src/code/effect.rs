@@ -1,0 +1,117 @@
+//! What instructions do, in the few terms that matter to a collector.
+//!
+//! Only general registers appear. All others are taken to hold scalars, which [`Effect::Escape`]
+//! keeps true.
+
+use rootwise_gcinfo::facts::Conversion;
+use rootwise_gcinfo::{Kind, Reg};
+
+/// One step of an instruction. An instruction's effects happen in order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Effect {
+    /// Copies a whole word, whatever it holds.
+    Copy {
+        dst: Reg,
+        src: Operand,
+    },
+    /// Copies a whole word, or leaves `dst` as it is.
+    Select {
+        dst: Reg,
+        src: Operand,
+    },
+    Store {
+        dst: Memory,
+        src: Operand,
+    },
+    /// Computes an address, or adds a constant.
+    Offset {
+        dst: Reg,
+        address: Address,
+    },
+    Compute {
+        op: Op,
+        dst: Reg,
+        a: Operand,
+        b: Operand,
+    },
+    /// Compares or tests a value.
+    Compare(Operand),
+    /// Takes a scalar to where it is no longer followed: a float register or the program counter.
+    Escape(Operand),
+    Convert {
+        dst: Reg,
+        src: Operand,
+        conversion: Conversion,
+    },
+    /// Stores zero in the words from `base + offset` up.
+    ZeroWords {
+        base: Reg,
+        offset: i32,
+        words: u32,
+    },
+    /// Calls by the convention with this index.
+    Call(u32),
+    /// May go to any of `count` targets, from `first` in [`Code::targets`](super::Code::targets).
+    Branch {
+        first: u32,
+        count: u32,
+    },
+    /// Raises the stack pointer by `rise` bytes and goes to `address`.
+    Return {
+        address: Operand,
+        rise: u32,
+    },
+    /// Goes no further.
+    Halt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    /// Addition of whole words.
+    Add,
+    /// Subtraction of whole words.
+    Subtract,
+    /// All other arithmetic, and anything on part of a word.
+    Mix,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operand {
+    Reg(Reg),
+    Memory(Memory),
+    Zero,
+    /// Any other constant, or a float register.
+    Scalar,
+}
+
+/// `base + index * scale + offset`. With no base it is absolute, or relative to the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub(crate) base: Option<Reg>,
+    pub(crate) index: Option<Reg>,
+    /// Whether the scale is more than one.
+    pub(crate) scaled: bool,
+    pub(crate) offset: i32,
+}
+
+impl Address {
+    pub(crate) const fn at(base: Reg, offset: i32) -> Self {
+        Self { base: Some(base), index: None, scaled: false, offset }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Memory {
+    pub(crate) address: Address,
+    pub(crate) bytes: u8,
+    pub(crate) owner: Owner,
+}
+
+/// Whose memory an access touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    /// The program's, which a fact says holds this kind of pointer, or a scalar.
+    Program(Option<Kind>),
+    /// The compiler's own part of the frame, since there is no fact.
+    Compiler,
+}

@@ -1,0 +1,121 @@
+//! The bytes and the facts about them, as effects in blocks. Nothing outside this module knows an
+//! instruction set.
+
+mod blocks;
+mod builder;
+pub(crate) mod effect;
+mod x64;
+
+use std::ops::Range;
+
+use rootwise_gcinfo::facts::Facts;
+use rootwise_gcinfo::{Arch, Reg, RegSet};
+
+pub(crate) use self::blocks::{Block, Blocks};
+use self::builder::Builder;
+use self::effect::Effect;
+use crate::Error;
+
+/// All that is particular to one instruction set.
+pub(crate) struct Isa {
+    /// The general registers' names, by number.
+    pub(crate) names: &'static [&'static str],
+    pub(crate) stack_pointer: Reg,
+    /// Decodes all of the instructions.
+    translate: fn(&[u8], &mut Builder<'_>) -> Result<(), Error>,
+    /// Disassembles the instruction at an offset, given the symbol that it refers to.
+    pub(crate) print: fn(&[u8], u32, Option<&str>) -> String,
+}
+
+impl Isa {
+    pub(crate) fn of(arch: Arch) -> Result<&'static Self, Error> {
+        match arch {
+            Arch::X64 => Ok(&x64::ISA),
+            _ => Err(Error::UnsupportedArch(arch)),
+        }
+    }
+
+    pub(crate) fn registers(&self) -> RegSet {
+        RegSet(u32::MAX >> (Reg::COUNT - self.names.len()))
+    }
+}
+
+/// An instruction, by its position in the code. The position after the last stands for the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Inst(pub(crate) u32);
+
+impl Inst {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// Where an instruction starts in the bytes, the effects and the targets.
+#[derive(Clone, Copy)]
+struct Start {
+    offset: u32,
+    effect: u32,
+    target: u32,
+}
+
+/// One function, translated.
+#[derive(Default)]
+pub(crate) struct Code {
+    /// One for each instruction, and one for the end.
+    starts: Vec<Start>,
+    effects: Vec<Effect>,
+    /// The code offset of each branch target.
+    targets: Vec<i64>,
+    /// The loops whose whole effect is in their last instruction, so that no jump may enter them.
+    summaries: Vec<Range<Inst>>,
+}
+
+impl Code {
+    /// Replaces this with the first `len` of `bytes`. Jump tables lie in the rest.
+    pub(crate) fn translate(
+        &mut self,
+        isa: &Isa,
+        bytes: &[u8],
+        len: u32,
+        facts: &Facts,
+    ) -> Result<(), Error> {
+        let text = bytes.get(..len as usize).filter(|text| !text.is_empty());
+        let text = text.ok_or(Error::Truncated { offset: bytes.len().min(len as usize) as u32 })?;
+        let mut builder = Builder::new(self, bytes, len, facts);
+        (isa.translate)(text, &mut builder)?;
+        builder.finish()
+    }
+
+    /// The position after the last instruction.
+    pub(crate) fn end(&self) -> Inst {
+        Inst(self.starts.len() as u32 - 1)
+    }
+
+    pub(crate) fn offset(&self, inst: Inst) -> u32 {
+        self.starts[inst.index()].offset
+    }
+
+    /// The instruction that contains `offset`.
+    pub(crate) fn inst_around(&self, offset: u32) -> Inst {
+        Inst(self.starts.partition_point(|start| start.offset <= offset) as u32 - 1)
+    }
+
+    pub(crate) fn effects(&self, inst: Inst) -> &[Effect] {
+        let [start, end] =
+            [inst, inst.next()].map(|inst| self.starts[inst.index()].effect as usize);
+        &self.effects[start..end]
+    }
+
+    pub(crate) fn is_call(&self, inst: Inst) -> bool {
+        self.effects(inst).iter().any(|effect| matches!(effect, Effect::Call(_)))
+    }
+
+    /// The positions in [`Self::targets`] of the branches among some instructions.
+    fn targets_of(&self, insts: Range<Inst>) -> Range<u32> {
+        self.starts[insts.start.index()].target..self.starts[insts.end.index()].target
+    }
+}

@@ -1,0 +1,117 @@
+//! Both sides of the calling conventions: entry and return, and the calls in between.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use rootwise_gcinfo::facts::{Convention, Passing};
+use rootwise_gcinfo::{Frame, Kind, RegSet, ReturnAddress};
+
+use super::{End, Machine, Read, State, Step};
+use crate::HoleKind;
+use crate::claims::Claim;
+use crate::code::effect::Operand;
+use crate::report::Role;
+use crate::subject::{Place, Subject};
+use crate::value::Value;
+
+const STACK_ALIGNMENT: i64 = 16;
+
+impl Machine<'_> {
+    /// What holds before the first instruction.
+    pub(crate) fn entry_state(&mut self) -> State {
+        let subject @ Subject { isa, map, facts, preserved, .. } = self.subject;
+        let mut state = State::BLANK;
+        let mut set = |place, value| match place {
+            Place::Reg(reg) => state.regs[reg.index()] = value,
+            Place::Word(at) => state.words = self.forest.set(state.words, subject.index(at), value),
+        };
+        preserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Saved(reg)));
+        facts.reserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Scalar));
+        for &(passing, kind) in &facts.convention.params {
+            match passing {
+                Passing::Reg(reg) => set(Place::Reg(reg), Value::of(kind)),
+                Passing::Stack(offset) => set(Place::Word(offset.into()), Value::of(kind)),
+            }
+        }
+        let Frame { size, return_address, .. } = Frame::leaf(map.arch);
+        set(Place::Reg(isa.stack_pointer), Value::Frame(-(size as i32)));
+        match return_address {
+            ReturnAddress::Reg(reg) => set(Place::Reg(reg), Value::ReturnAddress),
+            ReturnAddress::Stack(offset) => set(Place::Word(offset.into()), Value::ReturnAddress),
+        }
+        state
+    }
+
+    pub(super) fn ret(&mut self, address: Operand, rise: u32) -> Step {
+        let Subject { facts, preserved, .. } = self.subject;
+        let Convention { results, popped, returns, .. } = &facts.convention;
+        self.spend(results.len())?;
+        let excess = self.stack_pointer()? + i64::from(rise) - i64::from(*popped);
+        if excess != 0 {
+            let side = if excess < 0 { "below" } else { "above" };
+            let why = format!("returns {} bytes {side} where the caller expects it", excess.abs());
+            return self.bad_stack_pointer(why);
+        }
+        if !returns {
+            let sentence = "the function returns, but its convention says that it never does";
+            return self.give_up(HoleKind::ReturnAddress, None, sentence.to_owned());
+        }
+
+        let address = self.read(address)?;
+        let role = Role::Restored(Claim::ReturnAddress);
+        self.require(address.value == Value::ReturnAddress, address, role);
+        for reg in preserved.iter() {
+            let read = self.reg(reg);
+            self.require(read.value == Value::Saved(reg), read, Role::Restored(Claim::Saved(reg)));
+        }
+        for &(reg, kind) in results {
+            let read = self.reg(reg);
+            self.require(read.value.fits(kind), read, Role::Returned(kind));
+        }
+        Break(End::Here)
+    }
+
+    pub(super) fn call(&mut self, callee: &Convention) -> Step {
+        self.spend(callee.params.len() + callee.results.len())?;
+        let stack_pointer = self.stack_pointer()?;
+        if stack_pointer % STACK_ALIGNMENT != 0 {
+            let why = format!("is not a multiple of {STACK_ALIGNMENT} at a call");
+            return self.bad_stack_pointer(why);
+        }
+        let above = |bytes: u32| {
+            i32::try_from(stack_pointer + i64::from(bytes)).map_or(Value::Junk, Value::Frame)
+        };
+
+        for &(passing, kind) in &callee.params {
+            match passing {
+                Passing::Reg(reg) => self.require_argument(self.reg(reg), kind, callee),
+                Passing::Stack(offset) => {
+                    let bytes = self.frame_bytes(above(offset), 8)?;
+                    let read = self.load_own(bytes.clone())?;
+                    self.require_argument(read, kind, callee);
+                    // From here on the word is the callee's, to report and to overwrite.
+                    self.set_word(bytes.start, Value::Junk.into());
+                }
+            }
+        }
+        for reg in RegSet(callee.clobbers.0 & self.subject.isa.registers().0).iter() {
+            self.write(reg, Value::Junk.into())?;
+        }
+        if callee.collects {
+            self.stop_during_call()?;
+        }
+        for &(reg, kind) in &callee.results {
+            self.write(reg, Value::of(kind).into())?;
+        }
+        if callee.returns && callee.popped > 0 {
+            self.move_stack_pointer(above(callee.popped))?;
+        }
+        Continue(())
+    }
+
+    fn require_argument(&mut self, read: Read, kind: Option<Kind>, callee: &Convention) {
+        match kind {
+            None if !callee.collects => self.expect_bits(read, Role::Passed(kind)),
+            _ => self.require(read.value.fits(kind), read, Role::Passed(kind)),
+        }
+    }
+}

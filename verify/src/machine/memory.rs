@@ -1,0 +1,208 @@
+//! Addresses, loads, stores and the stack pointer.
+//!
+//! An access with a fact is the program's, and moves a value of the kind that the fact says. One
+//! without is the compiler's: it must be to a known word of the frame, whose value is followed.
+
+use std::ops::ControlFlow::Continue;
+use std::ops::Range;
+
+use rootwise_gcinfo::{Kind, Reg};
+
+use super::{Machine, Read, Step, fail};
+use crate::code::effect::{Address, Memory, Owner};
+use crate::report::{Role, a_kind};
+use crate::subject::Place;
+use crate::value::Value;
+use crate::{Error, HoleKind};
+
+impl Machine<'_> {
+    #[inline]
+    pub(super) fn address(&mut self, address: Address, role: Role) -> Value {
+        let base = address.base.map_or(Value::Scalar, |base| self.usable(self.reg(base), role));
+        let sum = match address.index.map(|index| self.usable(self.reg(index), role)) {
+            Some(index) if address.scaled => base.sum(index.mix(Value::Scalar)),
+            Some(index) => base.sum(index),
+            None => base,
+        };
+        sum.offset(address.offset)
+    }
+
+    pub(super) fn load(&mut self, memory: Memory) -> Step<Read> {
+        let address = self.address(memory.address, Role::Address);
+        let Owner::Program(kind) = memory.owner else {
+            let bytes = self.frame_bytes(address, memory.bytes.into())?;
+            return self.load_own(bytes);
+        };
+        if let Some(offset) = self.check_slot_access(address, memory.bytes, kind)?
+            && kind.is_some()
+        {
+            let word = self.word(offset);
+            self.require(word.value == Value::Zero, word, Role::Operand);
+        }
+        let is_whole_scalar = kind.is_none() && memory.bytes == 8;
+        Continue(if is_whole_scalar { Value::Loaded } else { Value::of(kind) }.into())
+    }
+
+    pub(super) fn store(&mut self, memory: Memory, read: Read) -> Step {
+        let address = self.address(memory.address, Role::Address);
+        let Owner::Program(kind) = memory.owner else {
+            let bytes = self.frame_bytes(address, memory.bytes.into())?;
+            return self.store_own(bytes, read);
+        };
+        let slot_word = self.check_slot_access(address, memory.bytes, kind)?;
+        self.require(read.value.fits(kind), read, Role::Stored(kind));
+        if let (Some(offset), Some(_)) = (slot_word, kind) {
+            self.set_word(offset, Value::Zero.into());
+        }
+        Continue(())
+    }
+
+    /// Reads from the compiler's own part of the frame.
+    pub(super) fn load_own(&mut self, bytes: Range<i64>) -> Step<Read> {
+        if [bytes.start, bytes.end - 1].map(|at| self.subject.owner(at)) != [Owner::Compiler; 2] {
+            return self.missing_access();
+        }
+        if is_word(&bytes) {
+            return Continue(self.word(bytes.start));
+        }
+        // Part of a word, or more than one, is no copy of anything.
+        let mix = |all: Value, at| all.mix(self.usable(self.word(at), Role::Operand));
+        Continue(words_of(bytes).fold(Value::Scalar, mix).into())
+    }
+
+    fn store_own(&mut self, bytes: Range<i64>, read: Read) -> Step {
+        let is_word = is_word(&bytes);
+        let stored = match is_word {
+            true => read,
+            false => self.usable(read, Role::Operand).mix(Value::Scalar).into(),
+        };
+        for at in words_of(bytes) {
+            // The prolog zeroes the slots' pointers, and its probes may land anywhere.
+            if self.subject.owner(at) != Owner::Compiler && !stored.value.fits(None) {
+                return self.missing_access();
+            }
+            self.set_word(at, stored);
+        }
+        Continue(())
+    }
+
+    pub(super) fn zero_words(&mut self, base: Reg, offset: i32, words: u32) -> Step {
+        let address = self.address(Address::at(base, offset), Role::Address);
+        let bytes = self.frame_bytes(address, 8 * i64::from(words))?;
+        let value = if bytes.start % 8 == 0 { Value::Zero } else { Value::Junk };
+        let indices = self.subject.indices(bytes).expect("the bytes are in the frame");
+        self.state.words = self.forest.fill(self.state.words, indices, value);
+        Continue(())
+    }
+
+    /// Holds one of the program's accesses to its slot's layout, if its address is a known one in
+    /// the frame, and gives that offset.
+    fn check_slot_access(
+        &mut self,
+        address: Value,
+        len: u8,
+        kind: Option<Kind>,
+    ) -> Step<Option<i64>> {
+        if !matches!(address, Value::Frame(_)) {
+            return Continue(None);
+        }
+        let bytes = self.frame_bytes(address, len.into())?;
+        let owners = [bytes.start, bytes.end - 1].map(|at| self.subject.owner(at));
+        let (hole, but) = match owners.into_iter().find(|&owner| owner != Owner::Program(kind)) {
+            None if kind.is_none() || is_word(&bytes) => return Continue(Some(bytes.start)),
+            None => (HoleKind::StrayAccess, "is not aligned".to_owned()),
+            Some(Owner::Compiler) => (HoleKind::StrayAccess, "is in none of its slots".to_owned()),
+            Some(Owner::Program(declared)) => {
+                (HoleKind::WrongKindUsed, format!("is declared to be {}", a_kind(declared)))
+            }
+        };
+        let place = Place::Word(bytes.start);
+        let (name, kind) = (self.subject.name(place), a_kind(kind));
+        self.give_up(
+            hole,
+            Some(place),
+            format!("the program accesses {kind} at {name}, which {but}"),
+        )
+    }
+
+    /// The `len` bytes at `address`, which must be known, in the frame and above the stack pointer.
+    pub(super) fn frame_bytes(&mut self, address: Value, len: i64) -> Step<Range<i64>> {
+        let start = match address {
+            Value::Frame(offset) => i64::from(offset),
+            Value::Excused => return Step::Break(super::End::Here),
+            _ => return self.missing_access(),
+        };
+        if start < self.stack_pointer()? || start + len > self.subject.extent.end {
+            let place = Place::Word(start);
+            let sentence = format!("{} is outside the frame", self.subject.name(place));
+            return self.give_up(HoleKind::StrayAccess, Some(place), sentence);
+        }
+        Continue(start..start + len)
+    }
+
+    /// The stack pointer's offset, which is never below the frame.
+    #[inline]
+    pub(super) fn stack_pointer(&mut self) -> Step<i64> {
+        match self.state.regs[self.subject.isa.stack_pointer.index()] {
+            Value::Frame(offset) => Continue(offset.into()),
+            _ => self.bad_stack_pointer("differs between the paths that lead here".to_owned()),
+        }
+    }
+
+    pub(super) fn move_stack_pointer(&mut self, to: Value) -> Step {
+        let (old, extent) = (self.stack_pointer()?, &self.subject.extent);
+        let Value::Frame(new) = to else {
+            return self.bad_stack_pointer("is set to an unknown place".to_owned());
+        };
+        if i64::from(new) < extent.start {
+            let (depth, size) = (new.unsigned_abs(), -extent.start);
+            let why = format!("goes {depth} bytes deep, in a frame described as {size} bytes");
+            return self.bad_stack_pointer(why);
+        }
+        if i64::from(new) > extent.end || new % 8 != 0 {
+            return self.bad_stack_pointer("is not at a word of the frame".to_owned());
+        }
+        if i64::from(new) < old {
+            self.clear_below(old);
+        }
+        self.state.regs[self.subject.isa.stack_pointer.index()] = to;
+        Continue(())
+    }
+
+    /// Forgets the words under a stack pointer, where callees and signal handlers write.
+    pub(super) fn clear_below(&mut self, stack_pointer: i64) {
+        let below = 0..self.subject.index(stack_pointer);
+        self.state.words = self.forest.fill(self.state.words, below, Value::Unwritten);
+    }
+
+    #[cold]
+    pub(super) fn bad_stack_pointer<T>(&mut self, why: String) -> Step<T> {
+        let place = Place::Reg(self.subject.isa.stack_pointer);
+        self.give_up(HoleKind::StackPointer, Some(place), format!("the stack pointer {why}"))
+    }
+
+    fn word(&self, offset: i64) -> Read {
+        let place = Place::Word(offset);
+        Read { value: self.state.get(place, self.subject, self.forest), from: Some(place) }
+    }
+
+    pub(super) fn set_word(&mut self, offset: i64, read: Read) {
+        self.state.words =
+            self.forest.set(self.state.words, self.subject.index(offset), read.value);
+        self.note_write(Place::Word(offset), read.from);
+    }
+
+    fn missing_access<T>(&self) -> Step<T> {
+        let offset = self.subject.code.offset(self.inst);
+        fail(Error::MissingFact { offset, needs: "an `Access`" })
+    }
+}
+
+fn is_word(bytes: &Range<i64>) -> bool {
+    bytes.start % 8 == 0 && bytes.end - bytes.start == 8
+}
+
+/// The offsets of the words that `bytes` touch.
+fn words_of(bytes: Range<i64>) -> impl Iterator<Item = i64> {
+    (bytes.start >> 3..(bytes.end + 7) >> 3).map(|word| 8 * word)
+}

@@ -1,0 +1,124 @@
+//! Where a bad value came from: a search backwards through the journal.
+//!
+//! The search follows copies to their source. Where paths meet it takes one that brings the bad
+//! value, and once it has passed the collection that spoiled the value, any that brings a pointer.
+//! Inside a loop the value is stale at every point, so the collection is recognised by its claims
+//! and not by a change of state.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::findings::{Event, Stop};
+use crate::claims::Claim;
+use crate::code::{Block, Inst};
+use crate::subject::{Place, Subject};
+use crate::value::Value;
+use crate::words::Forest;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct History {
+    pub(super) origin: Option<Origin>,
+    /// The first collection on the path that was not told about the value, and where the value was.
+    pub(super) lost: Option<(Stop, Place)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// The value was in this place when the function was entered.
+    Entry(Place),
+    Inst(Inst),
+    /// Paths with other values meet at this instruction.
+    Join(Inst),
+}
+
+pub(super) struct Historian<'a> {
+    subject: &'a Subject<'a>,
+    forest: &'a Forest,
+    journal: &'a [Event],
+    /// The times of the edges into each block.
+    edges: HashMap<Block, Vec<usize>>,
+}
+
+/// A point of the search: the value is in `place` just before the event at `time`.
+#[derive(Clone, Copy)]
+struct Trail {
+    time: usize,
+    place: Place,
+    lost: Option<(Stop, Place)>,
+}
+
+impl<'a> Historian<'a> {
+    pub(super) fn new(subject: &'a Subject<'a>, forest: &'a Forest, journal: &'a [Event]) -> Self {
+        let mut edges = HashMap::<_, Vec<_>>::new();
+        for (time, event) in journal.iter().enumerate() {
+            if let Event::Leave(to, _) = *event {
+                edges.entry(to).or_default().push(time);
+            }
+        }
+        Self { subject, forest, journal, edges }
+    }
+
+    /// The history of the `value` that is in `place` at `time`.
+    pub(super) fn trace(&self, time: usize, place: Place, value: Value) -> History {
+        let is_stale = matches!(value, Value::Stale(_));
+        let mut trails = vec![Trail { time, place, lost: None }];
+        let (mut seen, mut fallback) = (HashSet::new(), History::default());
+        while let Some(mut trail) = trails.pop() {
+            let block = match self.rewind(&mut trail, &mut seen) {
+                None => continue,
+                Some(Ok(inst)) => {
+                    return History { origin: Some(Origin::Inst(inst)), lost: trail.lost };
+                }
+                Some(Err(block)) => block,
+            };
+            let is_explained = !is_stale || trail.lost.is_some();
+            if block == Block::ENTRY && is_explained {
+                return History { origin: Some(Origin::Entry(trail.place)), lost: trail.lost };
+            }
+            let join = Origin::Join(self.subject.blocks.insts(block).start);
+            fallback = History { origin: Some(join), lost: trail.lost.or(fallback.lost) };
+
+            for &time in self.edges.get(&block).into_iter().flatten().rev() {
+                let Event::Leave(_, state) = &self.journal[time] else { continue };
+                let brought = state.get(trail.place, self.subject, self.forest);
+                if brought == value || is_explained && brought.unreported() == value {
+                    trails.push(Trail { time, ..trail });
+                }
+            }
+        }
+        fallback
+    }
+
+    /// Follows a trail back to the instruction that made the value, or else to the start of its
+    /// block. Gives `None` on meeting a trail that was followed before.
+    fn rewind(
+        &self,
+        trail: &mut Trail,
+        seen: &mut HashSet<(usize, Place, bool)>,
+    ) -> Option<Result<Inst, Block>> {
+        for (time, event) in self.journal[..trail.time].iter().enumerate().rev() {
+            match *event {
+                Event::Enter(_) | Event::Leave(..)
+                    if !seen.insert((time, trail.place, trail.lost.is_some())) =>
+                {
+                    return None;
+                }
+                Event::Enter(block) => return Some(Err(block)),
+                Event::Write { inst, place, from } if place == trail.place => match from {
+                    Some(from) => trail.place = from,
+                    None => return Some(Ok(inst)),
+                },
+                Event::Collect(stop, ref claims) => {
+                    let claim = match trail.place {
+                        Place::Reg(reg) => claims.regs[reg.index()],
+                        Place::Word(at) => self.forest.get(claims.words, self.subject.index(at)),
+                    };
+                    if claim == Claim::Nothing {
+                        trail.lost = Some((stop, trail.place));
+                    }
+                }
+                Event::Write { .. } | Event::Leave(..) => {}
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,178 @@
+//! The function under test, and the geometry of its frame.
+//!
+//! Stack offsets count from the caller's stack pointer, here and everywhere else in the verifier.
+//! The frame is the described [`Frame::size`] below that, and the incoming arguments above it.
+
+use std::ops::Range;
+
+use rootwise_gcinfo::facts::{Convention, Fact, Facts, Passing, Slot};
+use rootwise_gcinfo::{Base, Frame, GcMap, Location, Reg, RegSet};
+
+use crate::Error;
+use crate::code::effect::Owner;
+use crate::code::{Blocks, Code, Isa};
+
+/// A register, or the stack word at an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Reg(Reg),
+    Word(i64),
+}
+
+pub(crate) struct Subject<'a> {
+    pub(crate) isa: &'static Isa,
+    pub(crate) code: &'a Code,
+    pub(crate) blocks: &'a Blocks,
+    pub(crate) map: &'a GcMap,
+    pub(crate) facts: &'a Facts,
+    /// The offsets that belong to the function.
+    pub(crate) extent: Range<i64>,
+    /// The registers whose values belong to the caller.
+    pub(crate) preserved: RegSet,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn new(
+        isa: &'static Isa,
+        code: &'a Code,
+        blocks: &'a Blocks,
+        map: &'a GcMap,
+        facts: &'a Facts,
+    ) -> Result<Self, Error> {
+        let Convention { params, clobbers, popped, .. } = &facts.convention;
+        let free = clobbers.0 | facts.reserved.with(isa.stack_pointer).0;
+        let preserved = RegSet(isa.registers().0 & !free);
+        check_facts(isa, facts, preserved).map_err(Error::MalformedFacts)?;
+
+        let ends = params.iter().map(|&(passing, _)| match passing {
+            Passing::Reg(_) => 0,
+            Passing::Stack(offset) => i64::from(offset) + 8,
+        });
+        let size = map.frame.size.max(Frame::leaf(map.arch).size);
+        let extent = -i64::from(size)..ends.fold(i64::from(*popped), i64::max);
+        Ok(Self { isa, code, blocks, map, facts, extent, preserved })
+    }
+
+    /// The number of words in the frame.
+    pub(crate) fn len(&self) -> usize {
+        ((self.extent.end - self.extent.start) / 8) as usize
+    }
+
+    /// The index of the word around `offset`, which is in the frame.
+    pub(crate) fn index(&self, offset: i64) -> usize {
+        ((offset - self.extent.start) / 8) as usize
+    }
+
+    /// The indices of the words that `bytes` touch, if they all are in the frame.
+    pub(crate) fn indices(&self, bytes: Range<i64>) -> Option<Range<usize>> {
+        (self.extent.start <= bytes.start && bytes.end <= self.extent.end)
+            .then(|| self.index(bytes.start)..self.index(bytes.end + 7))
+    }
+
+    /// The offset of the word with this index.
+    pub(crate) fn offset(&self, index: usize) -> i64 {
+        self.extent.start + 8 * index as i64
+    }
+
+    /// Whose the byte at `offset` is and, if the program's, what its word was declared to hold.
+    pub(crate) fn owner(&self, offset: i64) -> Owner {
+        let slots = &self.facts.slots;
+        let slot = slots[..slots.partition_point(|slot| i64::from(slot.offset) <= offset)].last();
+        let Some(slot) = slot.filter(|slot| offset < end_of(slot)) else { return Owner::Compiler };
+        let (within, runs) = ((offset - i64::from(slot.offset)) as u32, &slot.pointers);
+        let run = runs[..runs.partition_point(|run| run.offset <= within)].last();
+        Owner::Program(run.filter(|run| (within - run.offset) / 8 < run.words).map(|run| run.kind))
+    }
+
+    /// The offset that a walker takes `base` to stand at, if the frame has such a base.
+    pub(crate) fn base(&self, base: Base) -> Option<i64> {
+        match base {
+            Base::CallerSp => Some(0),
+            Base::StackPointer => Some(-i64::from(self.map.frame.size)),
+            Base::FramePointer => {
+                self.map.frame.frame_pointer.map(|fp| -i64::from(fp.to_caller_sp))
+            }
+        }
+    }
+
+    /// A place, in the terms that the code itself most likely uses.
+    pub(crate) fn location(&self, place: Place) -> Location {
+        let base = match self.map.frame.frame_pointer {
+            Some(_) => Base::FramePointer,
+            None => Base::StackPointer,
+        };
+        match place {
+            Place::Reg(reg) => Location::Reg(reg),
+            Place::Word(offset) => {
+                Location::Stack { base, offset: (offset - self.base(base).unwrap_or(0)) as i32 }
+            }
+        }
+    }
+
+    /// A place, as a listing would show it.
+    pub(crate) fn name(&self, place: Place) -> String {
+        match self.location(place) {
+            Location::Reg(reg) => match self.isa.names.get(reg.index()) {
+                Some(&name) => name.to_owned(),
+                None => format!("{reg:?}"),
+            },
+            Location::Stack { offset, .. } => {
+                let base = self.map.frame.frame_pointer.map_or(self.isa.stack_pointer, |fp| fp.reg);
+                let (base, sign) =
+                    (self.name(Place::Reg(base)), if offset < 0 { '-' } else { '+' });
+                match offset.unsigned_abs() {
+                    0 => format!("[{base}]"),
+                    small @ ..10 => format!("[{base}{sign}{small}]"),
+                    large => format!("[{base}{sign}{large:#x}]"),
+                }
+            }
+        }
+    }
+}
+
+fn end_of(slot: &Slot) -> i64 {
+    i64::from(slot.offset) + i64::from(slot.size)
+}
+
+/// Checks what the rest of the verifier takes for granted.
+fn check_facts(isa: &Isa, facts: &Facts, preserved: RegSet) -> Result<(), &'static str> {
+    let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
+    let is_free = |reg| {
+        isa.registers().contains(reg) && !facts.reserved.with(isa.stack_pointer).contains(reg)
+    };
+
+    for convention in facts.callees.iter().chain([&facts.convention]) {
+        let params_fit = convention.params.iter().all(|&(passing, _)| match passing {
+            Passing::Reg(reg) => isa.registers().contains(reg),
+            Passing::Stack(offset) => offset % 8 == 0,
+        });
+        require(params_fit && convention.popped % 8 == 0, "an argument is not a register or word")?;
+        let is_clobbered = |&(reg, _): &_| is_free(reg) && convention.clobbers.contains(reg);
+        require(convention.results.iter().all(is_clobbered), "a result's register is preserved")?;
+    }
+    let is_ours = |&(passing, _): &_| match passing {
+        Passing::Reg(reg) => is_free(reg) && !preserved.contains(reg),
+        Passing::Stack(_) => true,
+    };
+    require(facts.convention.params.iter().all(is_ours), "a parameter's register is preserved")?;
+    let names_a_register = |&(_, fact): &_| match fact {
+        Fact::Convert(reg, _) => is_free(reg),
+        _ => true,
+    };
+    require(facts.notes.iter().all(names_a_register), "a conversion's register is not usable")?;
+
+    let is_before = |a: &Range<u32>, b: &Range<u32>| a.start <= b.start;
+    require(facts.no_gc.is_sorted_by(is_before), "no-GC regions are out of order")?;
+    let is_below = |a: &Slot, b: &Slot| end_of(a) <= b.offset.into();
+    require(facts.slots.is_sorted_by(is_below), "slots overlap or are out of order")?;
+    for slot in &facts.slots {
+        let mut end = 0;
+        for run in &slot.pointers {
+            let is_aligned = run.offset % 8 == 0 && slot.offset % 8 == 0;
+            require(is_aligned && end <= run.offset.into(), "a slot's pointers are misplaced")?;
+            end = u64::from(run.offset) + 8 * u64::from(run.words);
+        }
+        require(end <= slot.size.into(), "a slot's pointers run past its end")?;
+    }
+    Ok(())
+}

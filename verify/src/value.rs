@@ -1,0 +1,235 @@
+//! What the verifier knows about one register or stack word.
+//!
+//! The usable values are ordered by how little is known, and paths meet in the least one above
+//! both. Anything else meets as junk.
+//!
+//! ```text
+//!   Derived
+//!      |
+//!   Scalar       Interior
+//!    /   \        /    \
+//! Loaded  \   InFrame   Ref   Tagged
+//!          \   /   \     |     /
+//!       NullBased Frame  |    /
+//!              \         |   /
+//!               `------ Zero
+//! ```
+//!
+//! Every operation is monotone in this order, so what goes wrong with a value goes wrong with all
+//! those above it. That is why `NullBased` exists: zero plus eight may be an integer or a field of
+//! null, and a loop's first round must not decide which.
+
+use rootwise_gcinfo::{Kind, Reg};
+
+use crate::words::Packed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Value {
+    /// A stack word that some path has not written.
+    Unwritten,
+    /// What a call clobbered, or what paths disagree about.
+    Junk,
+    /// What a collection may have left out of date.
+    Stale(Was),
+    /// Computed from a bad value. It passes for anything, since its cause is already a finding.
+    Excused,
+    /// Null, the integer zero and a harmless tagged word, all at once.
+    Zero,
+    /// Zero plus integers: an integer, or an interior pointer off null.
+    NullBased,
+    /// An integer loaded since the last stopping place, as an allocation cursor must be.
+    Loaded,
+    Scalar,
+    Ref,
+    Interior,
+    Tagged,
+    /// The caller's stack pointer plus this many bytes.
+    Frame(i32),
+    /// Some address in the frame. Like the frame, it does not move.
+    InFrame,
+    /// An integer that depends on where an object is.
+    Derived,
+    /// The caller's value of this register, which may be a pointer.
+    Saved(Reg),
+    ReturnAddress,
+}
+
+/// What a stale value was before the collection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Was {
+    Pointer(Kind),
+    Derived,
+    Saved,
+}
+
+use Value::*;
+
+impl Value {
+    /// Any value of a kind, where `None` is a scalar.
+    pub(crate) fn of(kind: Option<Kind>) -> Self {
+        match kind {
+            None => Scalar,
+            Some(Kind::Ref) => Ref,
+            Some(Kind::Interior) => Interior,
+            Some(Kind::Tagged) => Tagged,
+        }
+    }
+
+    /// Whether this may stand where a value of `kind` is expected.
+    pub(crate) fn fits(self, kind: Option<Kind>) -> bool {
+        match (self, kind) {
+            (Zero | Excused, _) => true,
+            (_, None) => self.is_integer(),
+            (_, Some(Kind::Ref)) => self == Ref,
+            (_, Some(Kind::Interior)) => self.may_be_address(),
+            (_, Some(Kind::Tagged)) => self == Tagged,
+        }
+    }
+
+    /// Whether an instruction may do more with this than copy it.
+    pub(crate) fn is_usable(self) -> bool {
+        !matches!(self, Unwritten | Junk | Stale(_) | Saved(_) | ReturnAddress)
+    }
+
+    fn is_dead(self) -> bool {
+        matches!(self, Unwritten | Junk | Stale(_))
+    }
+
+    fn is_integer(self) -> bool {
+        matches!(self, Zero | NullBased | Loaded | Scalar)
+    }
+
+    fn is_address(self) -> bool {
+        matches!(self, Ref | Interior | Frame(_) | InFrame)
+    }
+
+    fn may_be_address(self) -> bool {
+        self.is_address() || matches!(self, Zero | NullBased)
+    }
+
+    /// What a location holds if it may hold either. Of two dead values the first stays: both are
+    /// true of some path, and a change would only send the analysis round a loop again.
+    #[inline]
+    pub(crate) fn join(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other || self.is_dead() => self,
+            _ if other.is_dead() => other,
+            (Excused, value) | (value, Excused) => value,
+            (a, b) if !a.is_usable() || !b.is_usable() => Junk,
+            (Zero | NullBased, Zero | NullBased) => NullBased,
+            (a, b) if a.is_integer() && b.is_integer() => Scalar,
+            (Derived, value) | (value, Derived) if value.is_integer() => Derived,
+            (Zero, value @ (Ref | Tagged)) | (value @ (Ref | Tagged), Zero) => value,
+            (a, b) if !a.may_be_address() || !b.may_be_address() => Junk,
+            (Ref | Interior, _) | (_, Ref | Interior) => Interior,
+            _ => InFrame,
+        }
+    }
+
+    /// What this is after a collection that was not told about it.
+    #[inline]
+    pub(crate) fn unreported(self) -> Self {
+        match self {
+            Ref => Stale(Was::Pointer(Kind::Ref)),
+            Interior => Stale(Was::Pointer(Kind::Interior)),
+            Tagged => Stale(Was::Pointer(Kind::Tagged)),
+            Derived => Stale(Was::Derived),
+            Saved(_) => Stale(Was::Saved),
+            Loaded => Scalar,
+            Unwritten | Junk | Stale(_) | Excused | Zero | NullBased | Scalar | Frame(_)
+            | InFrame | ReturnAddress => self,
+        }
+    }
+
+    /// The sum of a usable value and a constant.
+    pub(crate) fn offset(self, bytes: i32) -> Self {
+        match self {
+            _ if bytes == 0 => self,
+            Frame(offset) => offset.checked_add(bytes).map_or(InFrame, Frame),
+            _ => self.sum(Scalar),
+        }
+    }
+
+    /// The sum of two usable values.
+    pub(crate) fn sum(self, other: Self) -> Self {
+        let (base, offset) = if other.is_integer() { (self, other) } else { (other, self) };
+        match (base, offset) {
+            (Excused, _) | (_, Excused) => Excused,
+            _ if !offset.is_integer() => Derived,
+            (Ref | Interior, _) => Interior,
+            (Frame(_) | InFrame, _) => InFrame,
+            (Tagged | Derived, _) => Derived,
+            (Zero | NullBased, _) | (_, Zero | NullBased) => NullBased,
+            _ => Scalar,
+        }
+    }
+
+    /// The difference of two usable values. Whatever may be null counts as a pointer here.
+    pub(crate) fn difference(self, other: Self) -> Self {
+        match other {
+            _ if self.may_be_address() && other.may_be_address() => Scalar,
+            Loaded | Scalar => self.sum(other),
+            _ => self.mix(other),
+        }
+    }
+
+    /// The result of any other arithmetic on two usable values.
+    pub(crate) fn mix(self, other: Self) -> Self {
+        match (self, other) {
+            (Excused, _) | (_, Excused) => Excused,
+            _ if self.is_integer() && other.is_integer() => Scalar,
+            _ => Derived,
+        }
+    }
+}
+
+/// A value in a stack word. It forgets the details that only a register needs.
+impl Packed for Value {
+    #[inline]
+    fn pack(self) -> u8 {
+        match self {
+            Unwritten => 0,
+            Junk => 1,
+            Stale(Was::Pointer(Kind::Ref)) => 2,
+            Stale(Was::Pointer(Kind::Interior)) => 3,
+            Stale(Was::Pointer(Kind::Tagged)) => 4,
+            Stale(Was::Derived) => 5,
+            Stale(Was::Saved) => 6,
+            Excused => 7,
+            Zero => 8,
+            NullBased => 9,
+            Loaded | Scalar => 10,
+            Ref => 11,
+            Interior => 12,
+            Tagged => 13,
+            Frame(_) | InFrame => 14,
+            Derived => 15,
+            ReturnAddress => 16,
+            Saved(reg) => 17 + reg.number(),
+        }
+    }
+
+    #[inline]
+    fn unpack(byte: u8) -> Self {
+        const PLAIN: [Value; 17] = [
+            Unwritten,
+            Junk,
+            Stale(Was::Pointer(Kind::Ref)),
+            Stale(Was::Pointer(Kind::Interior)),
+            Stale(Was::Pointer(Kind::Tagged)),
+            Stale(Was::Derived),
+            Stale(Was::Saved),
+            Excused,
+            Zero,
+            NullBased,
+            Scalar,
+            Ref,
+            Interior,
+            Tagged,
+            InFrame,
+            Derived,
+            ReturnAddress,
+        ];
+        PLAIN.get(usize::from(byte)).copied().unwrap_or_else(|| Saved(Reg::new(byte - 17)))
+    }
+}
