@@ -23,7 +23,7 @@ pub enum Effort {
 pub struct Options {
     /// How hard to try.
     pub effort: Effort,
-    /// A seed for bad but correct choices: few registers, forced spills, heuristics left to chance.
+    /// A seed for bad but correct choices: few registers, forced spills, reversed or random heuristics.
     pub stress: Option<u64>,
 }
 

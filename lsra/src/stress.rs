@@ -8,12 +8,14 @@ pub(crate) struct Stress {
     rng: Rng,
     /// One instruction or block in this many evicts values for no reason.
     spill_period: u32,
+    /// Whether the heuristics are reversed, rather than left to chance.
+    pub(crate) is_contrary: bool,
 }
 
 impl Stress {
     pub(crate) fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        Self { spill_period: 1 << rng.u32(0..7), rng }
+        Self { spill_period: 1 << rng.u32(0..7), is_contrary: rng.bool(), rng }
     }
 
     pub(crate) fn number(&mut self) -> u64 {

@@ -39,7 +39,8 @@ impl<P: Program> Scan<'_, P> {
     #[inline(always)]
     pub(super) fn pick(&mut self, wish: Wish, vacant: RegSet, freed: RegSet) -> Option<Reg> {
         if let Some(stress) = &mut self.stress {
-            return stress.any_of(vacant);
+            let worst = shun(shun(vacant, vacant - wish.avoid), wish.hint.into_iter().collect());
+            return stress.any_of(if stress.is_contrary { worst } else { vacant });
         }
         let mut regs = shun(vacant, wish.avoid);
         if let Some(hint) = wish.hint.filter(|&hint| regs.contains(hint)) {
@@ -68,7 +69,10 @@ impl<P: Program> Scan<'_, P> {
     /// The register of `allowed` whose value will be missed least.
     pub(super) fn victim(&mut self, allowed: RegSet) -> Option<Reg> {
         if let Some(stress) = &mut self.stress {
-            return stress.any_of(shun(allowed, allowed - self.usable));
+            let allowed = shun(allowed, allowed - self.usable);
+            let (any, is_contrary) = (stress.any_of(allowed), stress.is_contrary);
+            let occupied = (allowed & self.regs.occupied).iter().filter(|_| is_contrary);
+            return occupied.min_by_key(|&reg| self.dispensability(reg)).or(any);
         }
         let occupied = (allowed & self.regs.occupied).iter();
         occupied.max_by_key(|&reg| self.dispensability(reg)).or(allowed.first())

@@ -238,15 +238,18 @@ impl<P: Program> Scan<'_, P> {
                 self.plan.values[value].reg.filter(|&reg| (allowed - spared).contains(reg));
             self.copy_of(value, claims.read & bank).or(current)
         });
-        if let (None, Need::Optional, Some(value)) = (in_place, need, operand.used()) {
-            self.read_from_home(value, claims.first + index);
-            return Ok(());
-        }
-
         let vacant = match need {
             Need::Late => (self.vacant() | claims.dying) - claims.read_live - claims.wanted_late,
             _ => (self.vacant() | claims.dying) - claims.wanted,
         };
+        if let (None, Need::Optional, Some(value)) = (in_place, need, operand.used()) {
+            // A value that is only in the wrong register moves to a spare one, if there is one.
+            let spare = (allowed & vacant) - self.moves.unopened();
+            if self.plan.values[value].reg.is_none() || spare.is_empty() {
+                self.read_from_home(value, claims.first + index);
+                return Ok(());
+            }
+        }
         let reg = in_place.or_else(|| self.pick_or_victim(wish, allowed, vacant));
         let reg = reg.ok_or(Cause::OutOfRegisters(class))?;
         if source != index {
