@@ -70,7 +70,7 @@ impl Placement {
 
         let mut registers = Handout::new(abi, abi.results);
         for &result in &signature.results {
-            self.results.push(registers.next(result)?.ok_or("it has too many results")?);
+            self.results.push(registers.next(result)?.ok_or("the signature has too many results")?);
         }
         self.clobbers = registers.taken;
         match &signature.clobbers {
@@ -117,7 +117,7 @@ impl<'a> Handout<'a> {
             },
         };
         if self.taken.contains(reg) {
-            return Err("two of its values need the same register on this target".to_owned());
+            return Err("the signature puts two values in one register of this target".to_owned());
         }
         self.taken = self.taken.with(reg);
         Ok(Some(reg))

@@ -113,7 +113,8 @@ impl<T: Target> Backend<T> {
             code.facts = Some(facts::gather(input, assembly, reserved));
         }
         if options.listing {
-            code.listing = Some(Listing::new(input, assembly, maps.map(), &code));
+            code.listing =
+                Some(Listing::new(input, assembly, maps.detailed(input, assembly), &code));
         }
         Ok(code)
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::{self, Write};
 
 use cranelift_entity::EntityRef;
-use rootwise_gcinfo::{GcMap, Kind, Location, Root, Run};
+use rootwise_gcinfo::{Activation, Change, GcInfo, GcMap, Kind, Location, Root, Run, Safepoint};
 use rootwise_ir::Trap;
 use rootwise_lsra::Origin;
 
@@ -31,8 +31,8 @@ impl Disassembled {
 /// A function's assembly, with its roots. Display it.
 ///
 /// A `;` line between two instructions says what holds there: `+` and `-` for a root that becomes
-/// live or dead, and `safepoint` with the whole map at a return address, where `->` marks the
-/// call's results. `|` marks an instruction before which no collection may start.
+/// live or dead, and `safepoint` with the tracked roots at a return address, the call's results last.
+/// `|` marks an instruction before which no collection may start.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listing(String);
 
@@ -101,10 +101,23 @@ fn name_labels<T: Target>(
         direct.filter_map(|index| insts[index].target).chain(tabled).collect();
     let mut taken = HashSet::new();
     let unique = used.into_iter().map(|offset| {
-        let name = names.remove(&offset).unwrap_or_else(|| format!("{offset:x}"));
+        let name = names.remove(&offset).unwrap_or_else(|| format!("L{offset:x}"));
         (offset, if taken.insert(name.clone()) { name } else { format!("{name}.{offset:x}") })
     });
     unique.collect()
+}
+
+/// Makes `changes` to `live`, and gives the roots that died and those that became live, net.
+fn apply(changes: &[Change], live: &mut BTreeSet<Root>) -> [Vec<Root>; 2] {
+    let last: BTreeMap<_, _> = changes.iter().map(|change| (change.root, change.live)).collect();
+    let mut changed = [Vec::new(), Vec::new()];
+    for (root, is_live) in last {
+        let differs = if is_live { live.insert(root) } else { live.remove(&root) };
+        if differs {
+            changed[usize::from(is_live)].push(root);
+        }
+    }
+    changed
 }
 
 struct Lister<'a, T: Target> {
@@ -132,34 +145,17 @@ impl<T: Target> Lister<'_, T> {
         let mut live = BTreeSet::new();
         for (index, inst) in insts.iter().enumerate() {
             let due = changes.partition_point(|change| change.offset <= inst.offset);
-            let mut before = BTreeMap::new();
-            for change in changes.split_off(..due).unwrap_or_default() {
-                let was =
-                    if change.live { !live.insert(change.root) } else { live.remove(&change.root) };
-                before.entry(change.root).or_insert(was);
-            }
-            before.retain(|root, was| live.contains(root) != *was);
-
-            if let Some(safepoint) = safepoints.next_if(|safepoint| safepoint.offset == inst.offset)
-            {
-                let is_result = |root: &&Root| matches!(root.location, Location::Reg(r) if safepoint.results.contains(r));
-                let kept =
-                    live.iter().filter(|root| !is_result(root)).map(|&root| Self::root(root));
-                let results =
-                    live.iter().filter(is_result).map(|&root| format!("-> {}", Self::root(root)));
-                let roots = kept.chain(results).collect::<Vec<_>>().join(", ");
-                self.comment(format_args!("safepoint [{roots}]"))?;
+            let [died, born] = apply(changes.split_off(..due).unwrap_or_default(), &mut live);
+            if let Some(safepoint) = safepoints.next_if(|found| found.offset == inst.offset) {
+                self.write_safepoint(safepoint)?;
             }
             if let Some(label) = self.labels.get(&inst.offset) {
                 writeln!(self.out, ".{label}:")?;
             }
-            if !before.is_empty() {
-                let signed = |sign, wanted: bool| {
-                    let changed = before.iter().filter(move |&(_, &was)| was == wanted);
-                    changed.map(move |(&root, _)| format!("{sign}{}", Self::root(root)))
-                };
-                let changed = signed('-', true).chain(signed('+', false)).collect::<Vec<_>>();
-                self.comment(format_args!("{}", changed.join(", ")))?;
+            if !died.is_empty() || !born.is_empty() {
+                let signed =
+                    died.iter().map(|root| ("-", root)).chain(born.iter().map(|root| ("+", root)));
+                self.comment(format_args!("{}", Self::roots(signed)))?;
             }
 
             while regions.next_if(|region| buffer.offset(region.end) <= inst.offset).is_some() {}
@@ -170,6 +166,35 @@ impl<T: Target> Lister<'_, T> {
             writeln!(self.out, "{:6x} {} {text}", inst.offset, if in_region { '|' } else { ' ' })?;
         }
         self.write_data()
+    }
+
+    /// Shows what a collector would read from the encoded map.
+    fn write_safepoint(&mut self, safepoint: &Safepoint) -> fmt::Result {
+        let mut live = BTreeSet::new();
+        let read = GcInfo::parse(&self.code.gc_info).and_then(|info| {
+            let roots = info.lookup(safepoint.offset, Activation::Active)?;
+            roots.map_or(Ok(()), |roots| roots.for_each(|root| live.extend(self.tracked(root))))
+        });
+        read.expect("the encoder's output can be read");
+
+        let (results, kept): (Vec<_>, Vec<_>) = live.iter().partition(|root| match root.location {
+            Location::Reg(reg) => safepoint.results.contains(reg),
+            Location::Stack { .. } => false,
+        });
+        let list = |roots: Vec<&Root>| Self::roots(roots.into_iter().map(|root| ("", root)));
+        let kept = if kept.is_empty() { "none".to_owned() } else { list(kept) };
+        match results.is_empty() {
+            true => self.comment(format_args!("safepoint: {kept}")),
+            false => self.comment(format_args!("safepoint: {kept}; returns {}", list(results))),
+        }
+    }
+
+    /// The root, unless it is untracked and so listed once for the whole function.
+    fn tracked(&self, root: Root) -> Option<Root> {
+        let Location::Stack { offset, .. } = root.location else { return Some(root) };
+        let runs = &self.map.untracked;
+        let next = runs.partition_point(|run| run.offset + 8 * run.words as i32 <= offset);
+        runs.get(next).is_none_or(|run| run.offset > offset).then_some(root)
     }
 
     fn write_data(&mut self) -> fmt::Result {
@@ -211,6 +236,11 @@ impl<T: Target> Lister<'_, T> {
         }
     }
 
+    fn roots<'r>(prefixed: impl Iterator<Item = (&'r str, &'r Root)>) -> String {
+        let words = prefixed.map(|(prefix, &root)| format!("{prefix}{}", Self::root(root)));
+        words.collect::<Vec<_>>().join(", ")
+    }
+
     fn root(root: Root) -> String {
         let kind = match root.kind {
             Kind::Ref => "ref",
@@ -220,7 +250,12 @@ impl<T: Target> Lister<'_, T> {
         match root.location {
             Location::Reg(reg) => format!("{} {kind}", T::register_name(reg.number())),
             Location::Stack { offset, .. } => {
-                format!("[{}{offset:+}] {kind}", T::register_name(T::ARCH.frame_pointer().number()))
+                let base = T::register_name(T::ARCH.frame_pointer().number());
+                let sign = if offset < 0 { '-' } else { '+' };
+                match offset.unsigned_abs() {
+                    digit @ ..10 => format!("[{base}{sign}{digit}] {kind}"),
+                    distance => format!("[{base}{sign}{distance:#x}] {kind}"),
+                }
             }
         }
     }

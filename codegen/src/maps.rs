@@ -3,14 +3,15 @@
 //! The allocator says how the roots change from step to step, and the timeline says which step each
 //! place in the code stands at. Walking the timeline replays those changes and writes down the net
 //! difference at each place. The timeline runs forward through the body, starts again for the slow
-//! paths and once more for the traps, so the work is linear.
+//! paths and once more for the traps, so the work is linear. Partially interruptible code needs
+//! only its safepoints as a timeline.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rootwise_gcinfo::{Arch, Base, Change, EncodeError, Encoder, GcMap, Root, Safepoint};
 use rootwise_ir::Interruptible;
 use rootwise_lsra::{Location, RootChange, RootId};
 
-use crate::emit::{Assembly, Input, Region};
+use crate::emit::{Assembly, Input, Mark, Region};
 use crate::{Target, kinds};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,11 +36,6 @@ impl MapBuilder {
         Self { map, encoder, states: SecondaryMap::new(), touched: Vec::new() }
     }
 
-    /// The map that was last encoded, with any changes between its stopping places.
-    pub(crate) fn map(&self) -> &GcMap {
-        &self.map
-    }
-
     pub(crate) fn encode<T: Target>(
         &mut self,
         input: Input<'_, T>,
@@ -50,9 +46,9 @@ impl MapBuilder {
         map.code_len = buffer.text_len();
         input.frame.describe(T::ARCH, &mut map.frame);
         map.untracked.extend_from_slice(input.frame.untracked());
-        map.safepoints.extend(assembly.safepoints.iter().map(|&(mark, results)| Safepoint {
-            offset: buffer.offset(mark),
-            results: kinds::generals(results),
+        map.safepoints.extend(assembly.safepoints.iter().map(|call| Safepoint {
+            offset: buffer.offset(call.mark),
+            results: kinds::generals(call.results),
         }));
 
         if input.options.interruptible == Interruptible::Full {
@@ -65,15 +61,38 @@ impl MapBuilder {
                 }
             }
             map.interruptible.push(resume..map.code_len);
+            self.replay(input, assembly, assembly.timeline.iter().copied());
+        } else {
+            self.replay(
+                input,
+                assembly,
+                assembly.safepoints.iter().map(|call| (call.mark, call.step)),
+            );
         }
-        self.replay(input, assembly);
 
         let mut bytes = Vec::new();
         self.encoder.encode(&self.map, &mut bytes)?;
         Ok(bytes)
     }
 
-    fn replay<T: Target>(&mut self, input: Input<'_, T>, assembly: &Assembly<T>) {
+    /// The map that was last encoded, with its changes at every instruction, even where it cannot
+    /// be stopped.
+    pub(crate) fn detailed<T: Target>(
+        &mut self,
+        input: Input<'_, T>,
+        assembly: &Assembly<T>,
+    ) -> &GcMap {
+        self.map.changes.clear();
+        self.replay(input, assembly, assembly.timeline.iter().copied());
+        &self.map
+    }
+
+    fn replay<T: Target>(
+        &mut self,
+        input: Input<'_, T>,
+        assembly: &Assembly<T>,
+        timeline: impl Iterator<Item = (Mark, u32)>,
+    ) {
         let (roots, changes) = (input.allocation.roots(), input.allocation.root_changes());
         if changes.is_empty() {
             return;
@@ -81,7 +100,7 @@ impl MapBuilder {
         self.states.clear();
         self.states.resize(roots.len());
         let (mut pending, mut reached) = (changes, 0);
-        for &(mark, step) in &assembly.timeline {
+        for (mark, step) in timeline {
             if step < reached {
                 pending = changes;
                 self.states.values_mut().for_each(|state| state.live = false);

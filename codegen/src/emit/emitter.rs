@@ -5,7 +5,9 @@ use rootwise_gcinfo::facts::{Conversion, Fact};
 use rootwise_ir::{Callee, Function, Trap, Type};
 use rootwise_lsra::{Origin, OutBlock, Reg, RegSet};
 
-use super::{Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Region, SlowPath};
+use super::{
+    Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Region, ReturnAddress, SlowPath,
+};
 use crate::machine::CallSite;
 use crate::{Target, kinds};
 
@@ -200,9 +202,9 @@ impl<'a, T: Target> Emitter<'a, T> {
             (None, None) => unreachable!("a call has a symbol or a register"),
         }
         self.last_return_address = Some(self.out.buffer.mark());
-        match function[call.signature].collects {
-            true => self.safepoint(self.step + 1, call.results),
-            false => self.results_ready(),
+        self.results_ready();
+        if function[call.signature].collects {
+            self.safepoint(self.step + 1, call.results);
         }
         if call.popped > 0 {
             T::emit_reserve_stack(self, call.popped);
@@ -210,9 +212,7 @@ impl<'a, T: Target> Emitter<'a, T> {
     }
 
     fn safepoint(&mut self, step: u32, results: RegSet) {
-        let here = self.out.buffer.mark();
-        self.out.timeline.push((here, step));
-        self.out.safepoints.push((here, results));
+        self.out.safepoints.push(ReturnAddress { mark: self.out.buffer.mark(), step, results });
     }
 
     /// Changes the kind of `reg` with no instruction to do it, so that the kinds before and after

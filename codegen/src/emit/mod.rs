@@ -52,6 +52,15 @@ pub(crate) struct Region {
     pub(crate) stops_at_start: bool,
 }
 
+/// The place just after a call that can collect.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReturnAddress {
+    pub(crate) mark: Mark,
+    /// The roots there are those before the step with this index.
+    pub(crate) step: u32,
+    pub(crate) results: RegSet,
+}
+
 /// A [`Fact`], or what is needed to make one once offsets are known.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Note {
@@ -72,10 +81,10 @@ pub(crate) struct SlowPath {
 /// The emitter's record of one function.
 pub(crate) struct Assembly<T: Target> {
     pub(crate) buffer: Buffer<T::Branch>,
-    /// From each mark on, the roots are those before the step with this index.
+    /// From each mark on, the roots are those before the step with this index. This and
+    /// `regions` are kept only for fully interruptible code, and for listings.
     pub(crate) timeline: Vec<(Mark, u32)>,
-    /// The return address of each call that can collect, and the registers of its results.
-    pub(crate) safepoints: Vec<(Mark, RegSet)>,
+    pub(crate) safepoints: Vec<ReturnAddress>,
     pub(crate) regions: Vec<Region>,
     pub(crate) notes: Vec<(Mark, Note)>,
     pub(crate) slow_paths: Vec<SlowPath>,
@@ -116,7 +125,6 @@ pub(crate) fn run<T: Target>(
     input.allocation.blocks().for_each(|_| _ = out.buffer.label());
     find_destinations(input, &mut out.destinations);
 
-    // Partially interruptible code needs its roots only at safepoints.
     let every_step = input.options.interruptible == Interruptible::Full || input.options.listing;
     let mut e = Emitter::new(input, out, every_step);
     e.body();

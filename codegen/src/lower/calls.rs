@@ -146,10 +146,7 @@ impl<T: Target> Lowering<'_, T> {
 
     /// Fills in `self.placement`, or refuses the current instruction.
     fn place(&mut self, signature: &Signature) -> bool {
-        let placed = self.placement.compute(T::ABI, signature);
-        placed
-            .map_err(|why| self.refusal = Some(format!("the signature is unusable: {why}")))
-            .is_ok()
+        self.placement.compute(T::ABI, signature).map_err(|why| self.refusal = Some(why)).is_ok()
     }
 
     fn fixed_since(&self, start: u32) -> Fixed {

@@ -74,6 +74,7 @@ pub(crate) fn run<T: Target>(
     order.compute(function, stress);
     machine.clear();
     describe_values(function, host, usage, &mut machine.values).map_err(fault)?;
+    placement.compute(T::ABI, function.signature()).map_err(fault)?;
 
     let mut cx = Lowering { function, host, machine, usage, placement, epoch: 0, refusal: None };
     for placed in order.blocks() {

@@ -19,7 +19,7 @@ use crate::function::{BlockData, Names, Position};
 use crate::validate::{self, result_types};
 use crate::{
     Block, Constant, Definition, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature,
-    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, Values,
+    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, Values, limits,
 };
 
 /// Makes a [`Function`].
@@ -97,7 +97,7 @@ impl Builder {
         validate::flow(&function, &dominators)?;
         self.variables.resolve(&mut function, &dominators)?;
         // Resolving a variable can reveal a slot's address or a raw pointer to the typing rules.
-        validate::instructions(&function)?;
+        validate::instructions(&function, limits::NO_GC_INSTS)?;
         Ok(function)
     }
 

@@ -20,12 +20,15 @@ pub(crate) use typing::{check_signature, result_types};
 use crate::analysis::Dominators;
 use crate::{Clobbers, Effect, Error, Function, Op, limits};
 
+/// Morph makes at most this many instructions of one: an access with a check and two barriers.
+const MORPH_GROWTH: usize = 20;
+
 /// Checks a function's types, control flow and GC rules.
 ///
 /// A [`Builder`](crate::Builder) has done so already; this is for checking a pass.
 pub fn validate(function: &Function) -> Result<(), Error> {
     own_signature(function)?;
-    instructions(function)?;
+    instructions(function, limits::NO_GC_INSTS * MORPH_GROWTH)?;
     flow(function, &Dominators::new(function))
 }
 
@@ -44,7 +47,7 @@ pub(crate) fn own_signature(function: &Function) -> Result<(), Error> {
 }
 
 /// Checks each instruction, and each block apart from the others.
-pub(crate) fn instructions(function: &Function) -> Result<(), Error> {
+pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result<(), Error> {
     let slot_bytes: u64 = function.slots().map(|(_, layout)| u64::from(layout.size())).sum();
     if slot_bytes > limits::LAYOUT_BYTES.into() {
         let cause =
@@ -71,5 +74,5 @@ pub(crate) fn instructions(function: &Function) -> Result<(), Error> {
             }
         }
     }
-    regions::check(function)
+    regions::check(function, longest_region)
 }

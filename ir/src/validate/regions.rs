@@ -5,9 +5,9 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Conversion, Effect, Error, Function, Inst, Op, Value, limits};
+use crate::{Conversion, Effect, Error, Function, Inst, Op, Value};
 
-pub(super) fn check(function: &Function) -> Result<(), Error> {
+pub(super) fn check(function: &Function, longest: usize) -> Result<(), Error> {
     // Each derived value's outermost region, named by the instruction that opens it.
     let mut derived = SecondaryMap::<Value, Option<Inst>>::new();
     let mut regions = SecondaryMap::<Inst, Option<Inst>>::new();
@@ -35,7 +35,7 @@ pub(super) fn check(function: &Function) -> Result<(), Error> {
             _ if may_collect(function, op) => {
                 return fault(&format!("`{}` may collect, inside a no-GC region", op.name()));
             }
-            _ if length >= limits::NO_GC_INSTS => {
+            _ if length >= longest => {
                 return fault(&format!("a no-GC region may hold {length} instructions at most"));
             }
             _ => {
