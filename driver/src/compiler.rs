@@ -1,6 +1,7 @@
 //! The pipeline: it runs the table of passes, and times and checks between them.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use rootwise_codegen::Backend;
@@ -79,7 +80,11 @@ impl Compiler {
         };
         if let Some(facts) = &code.facts {
             let function = code.symbol.clone();
-            let verdict = self.verifier.verify(&code.bytes, &code.gc_info, facts);
+            let name = |inst: Range<u32>| {
+                let found = code.relocations.iter().find(|found| inst.contains(&found.offset));
+                found.map(|relocation| relocation.symbol.to_string())
+            };
+            let verdict = self.verifier.verify_with_names(&code.bytes, &code.gc_info, facts, &name);
             self.stopwatch.lap(|pass| matches!(pass.work, Work::Verify));
             match verdict {
                 Ok(holes) if holes.is_empty() => {}

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use rootwise::reference::{GcStress, RunOptions};
+use rootwise::ir::host::TagScheme;
+use rootwise::reference::{GcStress, RunOptions, Tagging};
 use rootwise::{Interruptible, Opt, Options, Pass, Target};
 
 /// A compiler back end for garbage-collected languages, with exact GC maps.
@@ -23,7 +24,7 @@ pub(crate) enum Command {
     Run(Run),
     /// List the machine code, with its roots between the instructions
     #[command(after_help = "In the listing, `+` and `-` show a root becoming live or dead, and \
-        `safepoint` gives the whole map at a return address, with `->` before the call's results. \
+        `safepoint` gives the tracked roots at a return address, the call's results last. \
         `|` marks an instruction before which no collection may start.")]
     Asm {
         /// A .rw file, or - for standard input
@@ -48,6 +49,14 @@ pub(crate) enum Command {
         files: Vec<PathBuf>,
         #[command(flatten)]
         compile: Compile,
+    },
+    /// Print a random program that ends and prints checksums of its results and its heap
+    Gen {
+        /// Which program
+        #[arg(long, value_name = "N")]
+        seed: u64,
+        #[command(flatten)]
+        tags: Tags,
     },
 }
 
@@ -104,9 +113,29 @@ pub(crate) struct Compile {
     /// Print the time spent in each pass to standard error
     #[arg(long)]
     time_passes: bool,
+    #[command(flatten)]
+    tags: Tags,
+}
+
+#[derive(Args)]
+pub(crate) struct Tags {
+    /// How a tagged word holds a ref: three low bits that are 1 or 0, or a NaN box
+    #[arg(long = "tags", value_name = "SCHEME", default_value = "low1", value_parser = one_of([
+        ("low1", TagScheme::LOW_BITS),
+        ("low0", TagScheme { ref_tag: 0, ..TagScheme::LOW_BITS }),
+        ("nan", TagScheme::NAN_BOX),
+    ]))]
+    pub(crate) scheme: TagScheme,
 }
 
 impl Compile {
+    /// The runtime that the code is for.
+    pub(crate) fn runtime(&self) -> RunOptions {
+        let (TagScheme { mask, ref_tag }, mut options) = (self.tags.scheme, RunOptions::default());
+        options.tagging = Tagging::new(mask, ref_tag).expect("each scheme on offer is valid");
+        options
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.target = self.target;
@@ -121,7 +150,7 @@ impl Compile {
 
 impl Run {
     pub(crate) fn options(&self) -> (Options, RunOptions) {
-        let (mut compile, mut run) = (self.compile.options(), RunOptions::default());
+        let (mut compile, mut run) = (self.compile.options(), self.compile.runtime());
         compile.verify = self.verify;
         if self.gc_stress == Some(GcStress::Instruction) {
             compile.interruptible = Interruptible::Full;

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use rootwise::reference::RunOptions;
 use rootwise::{CompileError, Compiler, Options, Pass};
 
 use crate::arguments::Compile;
@@ -12,7 +11,7 @@ use crate::source::Source;
 
 pub(crate) fn asm(file: &Path, compile: &Compile, out: &mut dyn Write) -> Result<(), Exit> {
     let source = Source::read(file)?;
-    let host = source.host(&RunOptions::default())?;
+    let host = source.host(&compile.runtime())?;
     let mut options = compile.options();
     options.listing = true;
     let mut compiler = Compiler::new(options);
@@ -34,7 +33,7 @@ pub(crate) fn ir(
     let source = Source::read(file)?;
     let mut module = source.module.clone();
     if let Some(pass) = after {
-        let host = source.host(&RunOptions::default())?;
+        let host = source.host(&compile.runtime())?;
         let mut compiler = Compiler::new(compile.options());
         for function in &mut module.functions {
             let rewritten = compiler.ir_after(pass, function, &host);
@@ -56,7 +55,7 @@ pub(crate) fn verify(
     let (mut functions, mut holes) = (0, 0);
     for file in files {
         let source = Source::read(file)?;
-        let host = source.host(&RunOptions::default())?;
+        let host = source.host(&compile.runtime())?;
         for function in &source.module.functions {
             functions += 1;
             let Err(error) = compiler.compile(function, &host) else { continue };

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 use arguments::{Cli, Command};
 use clap::Parser;
 use exit::Exit;
+use rootwise::ir::generate::Generator;
 
 /// The stack that programs run on, whatever `ulimit -s` says.
 const STACK_BYTES: usize = 64 << 20;
@@ -38,6 +39,9 @@ fn execute(command: Command) -> Result<(), Exit> {
         Command::Asm { file, compile } => commands::asm(&file, &compile, out),
         Command::Ir { file, after, compile } => commands::ir(&file, after, &compile, out),
         Command::Verify { files, compile } => commands::verify(&files, &compile, out),
+        Command::Gen { seed, tags } => {
+            write!(out, "{}", Generator::new(tags.scheme).seeded(seed)).map_err(Exit::from)
+        }
     };
     let flushed = out.flush();
     outcome.and(flushed.map_err(Exit::from))

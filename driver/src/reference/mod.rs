@@ -11,7 +11,7 @@
 //! | `print_str(i64, i64)` | Prints so many bytes from an address outside the heap |
 //! | `print_bytes(byref, i64)` | Prints so many bytes from anywhere |
 //! | `collect()` | Runs a full collection |
-//! | `call_back(i64, ref) -> ref` | Calls the function at an address, from native code |
+//! | `call_back(i64, ref) -> ref` | Calls the `func(ref) -> ref` at an address, from native code |
 
 mod host;
 mod interpreted;
@@ -72,21 +72,18 @@ fn entry_point<'m>(
     args: &[i64],
 ) -> Result<(&'m Function, Vec<Datum>), ir::Error> {
     let refuse = |cause: &str| ir::Error::in_item(&"main".into(), cause);
-    let main =
-        module.function("main").ok_or_else(|| refuse("the program has no function `main`"))?;
+    let main = module.function("main").ok_or_else(|| refuse("there is no such function to run"))?;
     let signature = main.signature();
     let mut all = signature.params.iter().chain(&signature.results);
     if all.any(|param| param.register.is_some() || param.ty.is_pointer())
         || !signature.param_types().all(Type::is_int)
     {
-        return Err(refuse("`main` must take integers and return numbers, in the usual registers"));
+        return Err(refuse("it must take integers and return numbers, in the usual registers"));
     }
     let (wanted, given) = (signature.params.len(), args.len());
     if wanted != given {
         let plural = if wanted == 1 { "" } else { "s" };
-        return Err(refuse(&format!(
-            "`main` takes {wanted} argument{plural}, but is given {given}"
-        )));
+        return Err(refuse(&format!("it takes {wanted} argument{plural}, but is given {given}")));
     }
     let typed =
         signature.param_types().zip(args).map(|(ty, &arg)| match (ty, i32::try_from(arg)) {

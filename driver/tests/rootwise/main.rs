@@ -1,0 +1,8 @@
+//! The whole pipeline, from text to running code.
+
+mod cases;
+mod cli;
+mod embedding;
+mod examples;
+mod support;
+mod traps;

@@ -1,0 +1,96 @@
+//! Running a program in every way there is. The verifier and every pass's check are always on.
+
+use std::path::{Path, PathBuf};
+
+use rootwise::ir::{Module, text};
+use rootwise::reference::{self, GcStress, Outcome, ReferenceHost, RunOptions};
+use rootwise::{Compiler, Interruptible, Opt, Options};
+
+pub(crate) fn example(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../examples/{name}.rw"))
+}
+
+pub(crate) fn parse(source: &str) -> Module {
+    text::parse(source).unwrap_or_else(|error| panic!("{}", error.render("test", source)))
+}
+
+pub(crate) fn read(path: &Path) -> Module {
+    parse(&std::fs::read_to_string(path).unwrap())
+}
+
+pub(crate) fn checked_options() -> Options {
+    let mut options = Options::default();
+    options.verify = true;
+    options.check_passes = true;
+    options
+}
+
+/// Both levels and both kinds of interruptibility, plain and under compiler stress.
+pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
+    use {Interruptible::*, Opt::Min};
+    let modes = [
+        (Opt::Full, Partial, None),
+        (Opt::Full, Full, None),
+        (Min, Partial, None),
+        (Min, Full, Some(1)),
+        (Opt::Full, Partial, Some(2)),
+        (Opt::Full, Full, Some(3)),
+    ];
+    modes.into_iter().map(|(opt, interruptible, stress)| {
+        let mut options = checked_options();
+        (options.opt, options.interruptible, options.stress) = (opt, interruptible, stress);
+        options
+    })
+}
+
+pub(crate) fn runtime(stress: Option<GcStress>) -> RunOptions {
+    let mut options = RunOptions::default();
+    options.stress = stress;
+    options.heap_limit = 16 << 20;
+    options
+}
+
+/// What a run printed, followed by why it ended early, if it did.
+fn transcript(run: impl FnOnce(&mut Vec<u8>) -> Outcome) -> String {
+    let mut output = Vec::new();
+    let ending = run(&mut output).result.err().map(|failure| format!("error: {failure}\n"));
+    String::from_utf8(output).unwrap() + &ending.unwrap_or_default()
+}
+
+pub(crate) fn interpret(module: &Module, args: &[i64]) -> String {
+    let host = ReferenceHost::new(module, &runtime(None)).unwrap();
+    transcript(|output| reference::interpret(module, &host, args, output))
+}
+
+pub(crate) fn run(
+    module: &Module,
+    args: &[i64],
+    options: Options,
+    stress: Option<GcStress>,
+) -> String {
+    let host = ReferenceHost::new(module, &runtime(stress)).unwrap();
+    let code = Compiler::new(options).compile_module(module, &host);
+    let code = code.unwrap_or_else(|error| panic!("{options:?}: {error}"));
+    // SAFETY: the code is this module's, and the interpreter runs each test program without a fault.
+    transcript(|output| unsafe { reference::run(module, &host, &code, args, output) })
+}
+
+pub(crate) const NO_STRESS: &[Option<GcStress>] = &[None];
+
+pub(crate) const EVERY_STRESS: &[Option<GcStress>] =
+    &[None, Some(GcStress::Alloc), Some(GcStress::Safepoint), Some(GcStress::Instruction)];
+
+/// Checks that compiled code does what the interpreter does, and returns what that is.
+pub(crate) fn agreed_output(
+    module: &Module,
+    args: &[i64],
+    stresses: &[Option<GcStress>],
+) -> String {
+    let expected = interpret(module, args);
+    for options in compile_modes() {
+        for &stress in stresses {
+            assert_eq!(run(module, args, options, stress), expected, "{options:?}, {stress:?}");
+        }
+    }
+    expected
+}
