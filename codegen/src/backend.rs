@@ -95,6 +95,7 @@ impl<T: Target> Backend<T> {
                 fault(format!("compiler bug: wrong register allocation: {error}"))
             })?;
         }
+        machine.assign(allocation);
         done(Phase::Allocate);
 
         frame.lay_out(T::ABI, function, host, &machine.needs, allocation).map_err(fault)?;

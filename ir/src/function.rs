@@ -205,6 +205,12 @@ impl Function {
         }
     }
 
+    /// An instruction's first result, if it has any.
+    #[inline]
+    pub fn result(&self, inst: Inst) -> Option<Value> {
+        self.insts[inst].first_result.expand()
+    }
+
     /// Visits each value that an instruction reads, the arguments on its edges included.
     #[inline]
     pub fn for_each_operand(&self, inst: Inst, mut visit: impl FnMut(Value)) {

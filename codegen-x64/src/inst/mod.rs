@@ -240,7 +240,7 @@ pub enum Inst {
 }
 
 impl Inst {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn operands(&mut self, visit: &mut impl Operands) {
         match self {
             Self::Alu { dst, lhs, rhs, .. } => {

@@ -55,7 +55,7 @@ impl Mem {
         Self { index: Some(index.into()), scale, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, visit: &mut impl Operands) {
         match &mut self.base {
             Base::Reg(base) => visit.read(base),
@@ -82,7 +82,7 @@ impl Rm {
         Self::Literal([bits as u32, (bits >> 32) as u32])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, visit: &mut impl Operands) {
         match self {
             Self::Var(var) => visit.read_anywhere(var),
@@ -106,7 +106,7 @@ pub enum Ri {
 }
 
 impl Ri {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, visit: &mut impl Operands) {
         match self {
             Self::Reg(var) => visit.read(var),
@@ -123,7 +123,7 @@ pub enum Rmi {
 }
 
 impl Rmi {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, visit: &mut impl Operands) {
         match self {
             Self::Rm(rm) => rm.read(visit),
@@ -196,7 +196,7 @@ pub enum TestOp {
 }
 
 impl Test {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, visit: &mut impl Operands) {
         self.rm.read(visit);
         self.ri.read(visit);

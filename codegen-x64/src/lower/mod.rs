@@ -50,7 +50,7 @@ impl DerefMut for Selector<'_, '_> {
 impl Selector<'_, '_> {
     pub(crate) fn lower(&mut self, inst: ir::Inst) {
         let function = self.function();
-        let dst = function.results(inst).iter().next().map_or(Var::TEMP, |_| self.result(inst));
+        let dst = self.result(inst);
         let lowered = match *function.op(inst) {
             Op::Unary(op, a) if self.ty(a).is_float() => self.float_unary(op, dst, a),
             Op::Unary(op, a) => self.unary(op, dst, a),

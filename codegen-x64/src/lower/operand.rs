@@ -10,18 +10,22 @@ const NEAR: u32 = 1 << 24;
 
 impl Selector<'_, '_> {
     /// The immediate that an integer or pointer constant sign-extends from.
+    #[inline]
     pub(super) fn imm(&self, value: Value) -> Option<i32> {
         self.function().literal(value).and_then(|literal| literal.try_into().ok())
     }
 
+    #[inline]
     pub(super) fn ri(&mut self, value: Value) -> Ri {
         self.imm(value).map_or_else(|| Ri::Reg(self.var(value)), Ri::Imm)
     }
 
+    #[inline]
     pub(super) fn rmi(&mut self, value: Value) -> Rmi {
         self.imm(value).map_or_else(|| Rmi::Rm(self.rm(value)), Rmi::Imm)
     }
 
+    #[inline]
     pub(super) fn rm(&mut self, value: Value) -> Rm {
         if let Some(address) = self.foldable_load(value) {
             return Rm::Mem(self.address(address, self.ty(value)));
@@ -35,6 +39,7 @@ impl Selector<'_, '_> {
     }
 
     /// The address of a whole-width load that the current instruction may make itself.
+    #[inline]
     pub(super) fn foldable_load(&self, value: Value) -> Option<Address> {
         match *self.fold(value)? {
             Op::Load(storage, address) if storage == Storage::from(storage.ty()) => Some(address),
@@ -52,12 +57,14 @@ impl Selector<'_, '_> {
         if wants_right(a) > wants_right(b) { (b, a) } else { (a, b) }
     }
 
+    #[inline]
     pub(super) fn address(&mut self, address: Address, holds: Type) -> Mem {
         let (mut index, mut displacement) = (address.index(), address.offset());
         if let Some((value, scale)) = index
             && let Some((rest, constant)) = self.split_constant(value)
             && let Some(scaled) = constant.checked_mul(scale.factor() as i32)
             && let Some(sum) = displacement.checked_add(scaled)
+            && (rest.is_some() || !self.misses_slot(address.base(), sum, holds))
         {
             (index, displacement) = (rest.map(|rest| (rest, scale)), sum);
         }
@@ -71,6 +78,16 @@ impl Selector<'_, '_> {
         };
         let scale = index.map_or(Scale::One, |(_, scale)| scale);
         Mem { base, index: index.map(|(index, _)| self.var(index)), scale, displacement, holds }
+    }
+
+    /// Whether an access would break its slot's layout, as a constant index may in code that never
+    /// runs. At a fixed offset, the verifier would take it for a mistake of ours.
+    fn misses_slot(&self, base: Value, offset: i32, holds: Type) -> bool {
+        let Some(Constant::Slot(slot)) = self.function().constant(base) else { return false };
+        let (layout, access) = (&self.function()[slot], Storage::from(holds));
+        !u32::try_from(offset).is_ok_and(|offset| {
+            offset + access.bytes() <= layout.size() && layout.admits(offset.into(), access)
+        })
     }
 
     /// An index as a variable part, if it has one, plus a constant.

@@ -189,8 +189,8 @@ impl<T: Target> Emitter<'_, T> {
 
     #[inline]
     fn inst(&mut self, inst: lsra::Inst) {
-        match self.input.machine.assigned(inst, self.input.allocation) {
-            Inst::Isa(inst) => T::emit(self, &inst),
+        match self.input.machine.insts[inst.index()] {
+            Inst::Isa(ref inst) => T::emit(self, inst),
             Inst::Entry(_) => self.prolog(),
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
             Inst::Call(site) => self.call(site),
@@ -229,13 +229,13 @@ impl<T: Target> Emitter<'_, T> {
         for index in 0..self.out.slow_paths.len() {
             let SlowPath { entry, resume, step, in_region } = self.out.slow_paths[index];
             let Step::Inst(inst) = allocation.steps()[step as usize] else { unreachable!() };
-            let Inst::Isa(inst) = machine.assigned(inst, allocation) else { unreachable!() };
+            let Inst::Isa(inst) = &machine.insts[inst.index()] else { unreachable!() };
             self.out.buffer.bind(entry);
             self.start_step(step);
             if in_region {
                 self.open_region(false);
             }
-            T::emit_slow_path(self, &inst);
+            T::emit_slow_path(self, inst);
             self.out.buffer.branch(Branch::ALWAYS, resume);
             if in_region {
                 self.end_no_gc();

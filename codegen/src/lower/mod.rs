@@ -157,10 +157,12 @@ impl<'a, T: Target> Lowering<'a, T> {
         self.want(value).into()
     }
 
-    /// The virtual register for an instruction's first result.
+    /// The virtual register for an instruction's first result, or a placeholder if it has none.
     #[inline]
     pub fn result(&self, inst: ir::Inst) -> Var {
-        lsra::Value::new(self.function.results(inst).get(0).index()).into()
+        self.function
+            .result(inst)
+            .map_or(Var::TEMP, |result| lsra::Value::new(result.index()).into())
     }
 
     /// The operation that defines `value`, if the current instruction is its only user and may do
@@ -226,11 +228,11 @@ impl<T: Target> Lowering<'_, T> {
                 *uses = uses.saturating_add(1);
             });
             let op = self.function.op(inst);
-            match op.effect() {
-                Effect::Ordered => self.epoch += 1,
-                Effect::Traps | Effect::EndsBlock => {}
-                Effect::None => {
-                    let result = self.function.results(inst).get(0).index();
+            match (op.effect(), self.function.result(inst)) {
+                (Effect::Ordered, _) => self.epoch += 1,
+                (Effect::Traps | Effect::EndsBlock, _) | (Effect::None, None) => {}
+                (Effect::None, Some(result)) => {
+                    let result = result.index();
                     self.usage[result].epoch = self.epoch;
                     if let Op::Convert(conversion, _, operand) = *op
                         && T::is_free(self.function, conversion, operand)
@@ -248,7 +250,11 @@ impl<T: Target> Lowering<'_, T> {
             let op = self.function.op(inst);
             match op.effect() {
                 Effect::None => {
-                    if !self.usage[self.function.results(inst).get(0).index()].wanted {
+                    if self
+                        .function
+                        .result(inst)
+                        .is_none_or(|result| !self.usage[result.index()].wanted)
+                    {
                         continue;
                     }
                 }
@@ -262,8 +268,10 @@ impl<T: Target> Lowering<'_, T> {
             }
             let start = self.machine.insts.len();
             self.inst(inst, op);
-            self.machine.insts[start..].reverse();
-            if let Some(cause) = self.refusal.take() {
+            if let several @ [_, _, ..] = &mut self.machine.insts[start..] {
+                several.reverse();
+            }
+            if let Some(cause) = &self.refusal {
                 return Err(Error::at_inst(self.function, inst, cause));
             }
         }

@@ -154,19 +154,13 @@ impl<T: Target> MachineFunction<T> {
         self.first_operand.push(collect.start_inst());
     }
 
-    /// An instruction with the allocator's locations in place of its virtual registers.
-    #[inline]
-    pub(crate) fn assigned(
-        &self,
-        inst: lsra::Inst,
-        allocation: &lsra::Allocation,
-    ) -> Inst<T::Inst> {
-        let mut assigned = self.insts[inst.index()];
-        Self::visit(&mut assigned, &mut Assign::new(allocation.locations(inst), &self.calls));
-        assigned
+    /// Puts the allocator's locations in place of the virtual registers.
+    pub(crate) fn assign(&mut self, allocation: &lsra::Allocation) {
+        let mut assign = Assign::new(allocation.all_locations(), &self.calls);
+        self.insts.iter_mut().for_each(|inst| Self::visit(inst, &mut assign));
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(inst: &mut Inst<T::Inst>, visit: &mut impl operands::Walk) {
         match inst {
             Inst::Entry(fixed) | Inst::Return(fixed) => visit.fixed(*fixed),
