@@ -12,6 +12,9 @@ use rootwise_lsra::Origin;
 use crate::emit::{Assembly, Input, Label};
 use crate::{Code, Target};
 
+/// The most roots that a safepoint's line names. The changes before it still name them all.
+const SAFEPOINT_ROOTS: usize = 32;
+
 /// One machine instruction, as [`Target::disassemble`] reads it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disassembled {
@@ -170,22 +173,35 @@ impl<T: Target> Lister<'_, T> {
 
     /// Shows what a collector would read from the encoded map.
     fn write_safepoint(&mut self, safepoint: &Safepoint) -> fmt::Result {
-        let mut live = BTreeSet::new();
+        let (mut kept, mut results) = (Vec::new(), Vec::new());
+        let sort = |root: Root| match root.location {
+            Location::Reg(reg) if safepoint.results.contains(reg) => results.push(root),
+            _ => kept.extend(self.tracked(root)),
+        };
         let read = GcInfo::parse(&self.code.gc_info).and_then(|info| {
-            let roots = info.lookup(safepoint.offset, Activation::Active)?;
-            roots.map_or(Ok(()), |roots| roots.for_each(|root| live.extend(self.tracked(root))))
+            let live = info.lookup(safepoint.offset, Activation::Active)?;
+            live.map_or(Ok(()), |live| live.for_each(sort))
         });
         read.expect("the encoder's output can be read");
 
-        let (results, kept): (Vec<_>, Vec<_>) = live.iter().partition(|root| match root.location {
-            Location::Reg(reg) => safepoint.results.contains(reg),
-            Location::Stack { .. } => false,
-        });
-        let list = |roots: Vec<&Root>| Self::roots(roots.into_iter().map(|root| ("", root)));
-        let kept = if kept.is_empty() { "none".to_owned() } else { list(kept) };
+        let list = |mut roots: Vec<Root>| {
+            let hidden = roots.len().saturating_sub(SAFEPOINT_ROOTS);
+            if hidden > 0 {
+                roots.select_nth_unstable(SAFEPOINT_ROOTS);
+                roots.truncate(SAFEPOINT_ROOTS);
+            }
+            roots.sort_unstable();
+            match (Self::roots(roots.iter().map(|root| ("", root))), hidden) {
+                (shown, 0) if shown.is_empty() => "none".to_owned(),
+                (shown, 0) => shown,
+                (shown, _) => format!("{shown} and {hidden} more"),
+            }
+        };
         match results.is_empty() {
-            true => self.comment(format_args!("safepoint: {kept}")),
-            false => self.comment(format_args!("safepoint: {kept}; returns {}", list(results))),
+            true => self.comment(format_args!("safepoint: {}", list(kept))),
+            false => {
+                self.comment(format_args!("safepoint: {}; returns {}", list(kept), list(results)))
+            }
         }
     }
 

@@ -41,7 +41,8 @@ pub struct Options {
     pub stress: Option<u64>,
     /// Whether to prove the GC maps against the machine code, and fail on a hole.
     pub verify: bool,
-    /// Whether to validate the IR after each pass and check the register allocation.
+    /// Whether to validate the IR after each pass and check the register allocation. The
+    /// latter keeps a state for each block, so it is slow on huge functions with many live values.
     pub check_passes: bool,
     /// Whether to fill in [`Code::listing`](crate::Code::listing).
     pub listing: bool,

@@ -107,9 +107,12 @@ pub(crate) struct Compile {
         ("full", Interruptible::Full),
     ]))]
     interruptible: Interruptible,
-    /// Make bad but correct choices, and check each pass, to test the compiler
+    /// Make bad but correct choices, to test the compiler
     #[arg(long, value_name = "SEED")]
     stress: Option<u64>,
+    /// Validate the IR after each pass and check the register allocation (slow on huge functions)
+    #[arg(long)]
+    check_passes: bool,
     /// Print the time spent in each pass to standard error
     #[arg(long)]
     time_passes: bool,
@@ -142,7 +145,7 @@ impl Compile {
         options.opt = self.opt;
         options.interruptible = self.interruptible;
         options.stress = self.stress;
-        options.check_passes = self.stress.is_some();
+        options.check_passes = self.check_passes;
         options.time_passes = self.time_passes;
         options
     }

@@ -21,7 +21,11 @@ const DIVIDE: &[u8] = b"func main(a: i64, b: i32) -> i64 {\n    return (div a, (
 
 #[test]
 fn run_passes_arguments_and_prints_results() {
-    for flags in [&[][..], &["--interpret"], &["--opt", "min", "--stress", "7", "--verify"]] {
+    for flags in [
+        &[][..],
+        &["--interpret"],
+        &["--opt", "min", "--stress", "7", "--verify", "--check-passes"],
+    ] {
         let run = |args: &[&str]| rootwise(&[&["run", "-"], args, flags].concat(), DIVIDE);
         assert_eq!(run(&["-42", "6"]), (0, "-7\n".into(), String::new()));
         assert_eq!(
