@@ -108,7 +108,7 @@ pub enum Hole {
     /// A word that cannot be a pointer of its kind.
     #[error("junk pointer {word:#x} in {place}")]
     Junk { place: String, word: u64 },
-    /// An old object points at a young one from a clean card.
+    /// A pointer was stored in an object that was not new, and its card is clean.
     #[error("missed write barrier for {place}")]
     MissedBarrier { place: String },
     /// A header or a length has been overwritten.

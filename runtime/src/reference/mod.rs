@@ -35,6 +35,8 @@ mod routine;
 mod runtime;
 mod shape;
 mod tagging;
+#[cfg(feature = "watch")]
+pub mod watch;
 
 pub use context::Context;
 pub use error::{Cause, Hole, RunError, Trap};

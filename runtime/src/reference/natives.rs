@@ -69,7 +69,9 @@ impl Runtime<'_> {
         context.stack_limit.set(vm::stack_limit());
         context.poll.set(self.stresses(Stress::Safepoint).into());
         // SAFETY: as the caller promises.
-        unsafe { self.enter(function, arguments, &Stack::EMPTY) }
+        let results = unsafe { self.enter(function, arguments, &Stack::EMPTY) };
+        let settled = self.heap.settle();
+        results.and_then(|results| Ok(settled.map(|()| results)?))
     }
 
     /// # Safety

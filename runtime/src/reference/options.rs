@@ -36,7 +36,8 @@ pub enum Stress {
     Alloc,
     /// Collect at every poll, and in every routine that may collect.
     Safepoint,
-    /// Single-step compiled code, and collect at every stopping place.
+    /// Single-step compiled code, and collect at every stopping place. Most small allocations then
+    /// take the inline path, which has stopping places of its own.
     Instruction,
 }
 

@@ -101,6 +101,11 @@ impl<'a> Runtime<'a> {
 
     /// Collects enough for an object of `bytes`, or everything.
     fn make_room(&mut self, stack: &Stack<'_>, bytes: Option<u64>) -> Result<(), Cause> {
+        #[cfg(feature = "watch")]
+        if self.options.stress.is_some() {
+            self.heap.settle()?;
+            super::watch::show(stack.frames(self.code).flatten(), &self.heap);
+        }
         let mut roots = Vec::new();
         stack.for_each_root(self.code, |slot| roots.push(slot))?;
         roots.extend(self.cells.iter().map(|&(word, kind)| Slot::of_vm(word, kind)));

@@ -152,6 +152,11 @@ impl<'a> StackFrame<'a> {
         self.function.offset(self.state.pc)
     }
 
+    /// Whether it was interrupted, or is making a call.
+    pub fn activation(&self) -> Activation {
+        self.state.activation
+    }
+
     /// Calls `visit` with each of the frame's live roots.
     pub fn for_each_root(&self, mut visit: impl FnMut(Slot<'a>)) -> Result<(), WalkError> {
         let (arch, function, offset) = (self.state.arch, self.function, self.offset());
@@ -192,7 +197,8 @@ impl<'a> StackFrame<'a> {
         })
     }
 
-    fn word(&self, location: Location) -> Result<&'a Cell<u64>, WalkError> {
+    /// The word that holds a register or a stack location of this frame, reported or not.
+    pub fn word(&self, location: Location) -> Result<&'a Cell<u64>, WalkError> {
         let word = match location {
             Location::Reg(reg) => self.state.registers[reg.index()],
             Location::Stack { base, offset } => self.stack_word(base, offset),

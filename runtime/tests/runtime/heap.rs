@@ -241,6 +241,16 @@ fn stress_catches_a_missed_barrier() {
 }
 
 #[test]
+fn stress_wants_a_barrier_whatever_the_age_of_the_target() {
+    with_stress(|runtime, roots| {
+        roots[0].set(runtime.allocate(NODE, 0).unwrap());
+        runtime.collect().unwrap();
+        runtime.fields(roots[0].get()).unwrap()[1].set(roots[0].get());
+        assert!(matches!(hole(runtime), Hole::MissedBarrier { .. }));
+    });
+}
+
+#[test]
 fn stress_catches_a_stale_root_and_a_stale_field() {
     for in_field in [false, true] {
         with_stress(|runtime, roots| {

@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 use rootwise_gcinfo::Kind;
 
-use super::{Cause, Context, Options, ShapeTable, Stats, Trap};
+use super::{Cause, Context, Options, ShapeTable, Stats, Stress, Trap};
 use crate::vm::Slot;
 use cards::Cards;
 use generational::Generational;
@@ -60,7 +60,7 @@ impl<'a> Heap<'a> {
         shared.context.cards.set(shared.cards.address());
         let collector = match options.stress {
             None => Collector::Generational(Generational::new(&shared)?),
-            Some(_) => Collector::Stress(Ring::new()?),
+            Some(stress) => Collector::Stress(Ring::new(stress == Stress::Instruction)?),
         };
         Ok(Self { shared, collector })
     }
@@ -108,12 +108,37 @@ impl<'a> Heap<'a> {
         }
     }
 
+    /// Makes the objects that compiled code has allocated inline known to [`fields`](Self::fields).
+    pub(super) fn settle(&mut self) -> Result<(), Cause> {
+        match &mut self.collector {
+            Collector::Generational(_) => Ok(()),
+            Collector::Stress(ring) => Ok(ring.reclaim_room(&self.shared)?),
+        }
+    }
+
     pub(super) fn fields(&self, reference: u64) -> Option<&[Cell<u64>]> {
         let object = match &self.collector {
             Collector::Generational(heap) => heap.object_around(&self.shared, reference),
             Collector::Stress(ring) => ring.object_around(self.shared.model, reference),
         }?;
         (object.reference() == reference).then(|| &object.words[1..])
+    }
+
+    /// What a word would hold if it were a root. Only the stress collector can tell.
+    #[cfg(feature = "watch")]
+    pub(super) fn held(&self, word: &Cell<u64>, kind: Kind) -> Option<super::watch::Held> {
+        use super::watch::Held;
+        let Collector::Stress(ring) = &self.collector else { return None };
+        Some(match self.shared.pointer_in(&Slot::of_vm(word, kind)) {
+            None => Held::Immediate,
+            Some(0) => Held::Null,
+            Some(pointer) => match ring.object_around(self.shared.model, pointer) {
+                Some(object) if object.reference() == pointer => Held::Object,
+                Some(_) => Held::Inside,
+                None if ring.holds(pointer) => Held::Stale,
+                None => Held::Outside,
+            },
+        })
     }
 
     pub(super) fn write_barrier(&self, field: &Cell<u64>) {

@@ -4,8 +4,13 @@
 //! follows and poisons the one they left, so an address is not used again for a whole lap. No
 //! pointer is followed before it is checked against a table of object starts.
 //!
-//! Compiled code never gets room to allocate in, so each allocation collects, and at most the last
-//! object is young. It starts on a card of its own, lest stores to it hide a missed barrier.
+//! An allocation by the runtime always collects. Compiled code gets room for its inline path only
+//! when every stopping place collects anyway, and then not every time, so that both paths run.
+//!
+//! Code cannot know the age of what it stores, so every pointer stored in a survivor of the last
+//! collection must have marked its card. That holds a store and its barrier together even when
+//! each instruction collects. New objects start on a card of their own, lest stores to them hide a
+//! missed barrier.
 
 use std::cell::Cell;
 use std::mem;
@@ -17,7 +22,7 @@ use super::cards::CARD;
 use super::object::{Model, Object, Words, address_of, forwarded, index_before};
 use super::region::Region;
 use super::{Shared, Target};
-use crate::reference::{Cause, Hole, PointerKind, ShapeTable, Tagging};
+use crate::reference::{Cause, Context, Hole, PointerKind, ShapeTable, Tagging};
 use crate::vm::Slot;
 
 const MIN_RING: u64 = 4 << 20;
@@ -25,6 +30,9 @@ const CARD_WORDS: usize = CARD as usize / 8;
 
 /// The most words that may be left free before a copy.
 const MAX_GAP: usize = 2;
+
+/// The words in which compiled code may allocate between two collections.
+const INLINE_ROOM: usize = 48;
 
 /// What is left where an object was. It is no address, and as a tagged word it is a ref.
 fn poison(tagging: Tagging) -> u64 {
@@ -48,16 +56,20 @@ pub(super) struct Ring {
     headers: Vec<bool>,
     spare_headers: Vec<bool>,
     objects: usize,
-    /// The ref of the object allocated since the last collection.
-    young: Option<u64>,
-    /// The room that the last collection made for it.
+    /// The stretch as the last collection left it.
+    survivors: Vec<u64>,
+    /// The room that the last collection made for one object.
     room: usize,
+    /// Decides which collections leave compiled code room, if any may.
+    dice: Option<u64>,
+    /// The words that compiled code is allocating in.
+    lent: Option<Range<usize>>,
     /// Whether the next collection leaves a word free before each copy.
     spread: bool,
 }
 
 impl Ring {
-    pub(super) fn new() -> Result<Self, Cause> {
+    pub(super) fn new(lends_room: bool) -> Result<Self, Cause> {
         Ok(Self {
             region: Region::new(MIN_RING)?,
             outgrown: None,
@@ -65,8 +77,10 @@ impl Ring {
             headers: Vec::new(),
             spare_headers: Vec::new(),
             objects: 0,
-            young: None,
+            survivors: Vec::new(),
             room: 0,
+            dice: lends_room.then_some(0),
+            lent: None,
             spread: false,
         })
     }
@@ -82,14 +96,53 @@ impl Ring {
             return None;
         }
         let start = self.stretch.end.next_multiple_of(CARD_WORDS);
-        self.stretch.end = start + len;
-        self.headers.resize(self.stretch.len(), false);
-        self.headers[start - self.stretch.start] = true;
-        self.objects += 1;
+        self.add_object(start..start + len);
         let words = &self.region.words()[start..start + len];
         words.iter().for_each(|word| word.set(0));
-        self.young = Some(address_of(words) + 8);
         Some(words)
+    }
+
+    fn add_object(&mut self, words: Range<usize>) {
+        self.stretch.end = words.end;
+        self.headers.resize(self.stretch.len(), false);
+        self.headers[words.start - self.stretch.start] = true;
+        self.objects += 1;
+    }
+
+    /// Gives compiled code room three times in four, in no rhythm that a loop could fall in with.
+    fn lend_room(&mut self, context: &Context) {
+        let Some(dice) = &mut self.dice else { return };
+        *dice = dice.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x1405_7b7e_f767_814f);
+        if *dice >> 62 != 0 {
+            let start = self.stretch.end.next_multiple_of(CARD_WORDS);
+            let words = &self.region.words()[start..start + INLINE_ROOM];
+            words.iter().for_each(|word| word.set(0));
+            context.cursor.set(address_of(words) + 8);
+            context.limit.set(address_of(words) + 8 + 8 * INLINE_ROOM as u64);
+            self.lent = Some(start..start + INLINE_ROOM);
+        }
+    }
+
+    /// Takes the room back, with the objects that compiled code has made in it, which must be whole.
+    pub(super) fn reclaim_room(&mut self, shared: &Shared<'_>) -> Result<(), Hole> {
+        shared.context.limit.set(0);
+        let cursor = shared.context.cursor.take();
+        let end = index_before(self.region.words(), cursor);
+        let mut next = match self.lent.take() {
+            None if cursor == 0 => return Ok(()),
+            Some(lent) if cursor.is_multiple_of(8) && (lent.start..=lent.end).contains(&end) => {
+                lent.start
+            }
+            _ => return Err(Hole::Stale { place: "the allocation cursor".into(), word: cursor }),
+        };
+        while next < end {
+            let words = &self.region.words()[next..end];
+            let corrupt = Hole::Corrupt { address: address_of(words) + 8 };
+            let len = shared.model.object(words).ok_or(corrupt)?.words.len();
+            self.add_object(next..next + len);
+            next += len;
+        }
+        Ok(())
     }
 
     /// The object that a ref or a byref points into.
@@ -111,13 +164,14 @@ impl Ring {
         room_for: Option<u64>,
         moved: &mut u64,
     ) -> Result<(), Cause> {
+        self.reclaim_room(shared)?;
         let targets = roots.iter().filter_map(|slot| self.target(shared, slot).transpose());
         let targets = targets.collect::<Result<Vec<_>, _>>()?;
 
         // A ring four times what is needed has room for it either after the stretch or before.
         let wanted = room_for.unwrap_or(0);
         let copies = self.stretch.len() + MAX_GAP * self.objects;
-        let needed = copies + wanted as usize / 8 + 2 * CARD_WORDS;
+        let needed = copies + wanted as usize / 8 + INLINE_ROOM + 2 * CARD_WORDS;
         let capacity = self.region.words().len();
         let larger =
             (4 * needed > capacity).then(|| Region::new(8 * 8 * needed as u64)).transpose()?;
@@ -154,11 +208,15 @@ impl Ring {
         self.spare_headers = mem::replace(&mut self.headers, headers);
         self.stretch = start..start + used;
         self.objects = objects;
-        self.young = None;
+        self.survivors.clear();
+        self.survivors.extend(self.region.words()[start..start + used].iter().map(Cell::get));
         self.spread = !self.spread;
         *moved += objects as u64;
         shared.check_limit(8 * live as u64 + wanted)?;
         self.room = wanted as usize / 8;
+        if room_for.is_none() {
+            self.lend_room(&shared.context);
+        }
         Ok(())
     }
 
@@ -186,7 +244,7 @@ impl Ring {
     }
 
     /// Whether an address is in memory that holds objects, or once did.
-    fn holds(&self, pointer: u64) -> bool {
+    pub(super) fn holds(&self, pointer: u64) -> bool {
         let holds =
             |region: &Region| region.bytes().as_ptr_range().contains(&(pointer as *const _));
         holds(&self.region) || self.outgrown.as_ref().is_some_and(holds)
@@ -232,7 +290,7 @@ impl<'a> Mover<'a> {
         while let Some(&(object, distance)) = self.queue.get(scanned) {
             let mut failed = None;
             object.for_each_pointer(|field, kind| {
-                if self.update(object, distance, field, kind).is_none() {
+                if self.update(distance, field, kind).is_none() {
                     failed = Some((field, kind));
                 }
             });
@@ -274,17 +332,11 @@ impl<'a> Mover<'a> {
 
     /// Checks and updates a field of a copy, or leaves it for [`explain`](Self::explain).
     #[inline(always)]
-    fn update(
-        &mut self,
-        owner: Object,
-        distance: u64,
-        field: &Cell<u64>,
-        kind: PointerKind,
-    ) -> Option<()> {
+    fn update(&mut self, distance: u64, field: &Cell<u64>, kind: PointerKind) -> Option<()> {
         let word = field.get();
         if let Some(pointer) = self.model.pointer(word, kind).filter(|&to| to != 0) {
             if !is_object(self.from, self.from_headers, pointer)
-                || self.misses_barrier(owner, distance, field, pointer)
+                || self.misses_barrier(distance, field)
             {
                 return None;
             }
@@ -293,18 +345,12 @@ impl<'a> Mover<'a> {
         Some(())
     }
 
-    /// Whether a field of a copy, where it was before, pointed from old to young on a clean card.
+    /// Whether a field of a copy, where it was before, had been changed without marking its card.
     #[inline(always)]
-    fn misses_barrier(
-        &self,
-        owner: Object,
-        distance: u64,
-        field: &Cell<u64>,
-        pointer: u64,
-    ) -> bool {
-        self.ring.young == Some(pointer)
-            && owner.reference().wrapping_sub(distance) != pointer
-            && self.shared.cards.of((field.as_ptr() as u64).wrapping_sub(distance)).get() == 0
+    fn misses_barrier(&self, distance: u64, field: &Cell<u64>) -> bool {
+        let address = (field.as_ptr() as u64).wrapping_sub(distance);
+        let before = self.ring.survivors.get(index_before(self.from, address + 8));
+        before.is_some_and(|&word| word != field.get()) && self.shared.cards.of(address).get() == 0
     }
 
     #[cold]
@@ -315,7 +361,7 @@ impl<'a> Mover<'a> {
         let pointer = self.model.pointer(field.get(), kind).unwrap_or_default();
         if !self.ring.is_object(pointer) {
             self.ring.hole(self.shared, place, field.get(), pointer)
-        } else if self.misses_barrier(owner, distance, field, pointer) {
+        } else if self.misses_barrier(distance, field) {
             Hole::MissedBarrier { place }
         } else {
             Hole::Corrupt { address: pointer }

@@ -109,7 +109,8 @@ fn each_stress_mode_collects_where_it_says() {
         run.stats
     });
     assert_eq!([none.collections, alloc.collections, safepoint.collections], [0, 67, 67 + 4]);
-    assert_eq!(instruction.collections, 67 + 4 + instruction.instructions_with_collection);
+    let slow_allocations = instruction.collections - 4 - instruction.instructions_with_collection;
+    assert!((5..30).contains(&slow_allocations), "{slow_allocations} of 67 took the slow path");
     assert!(instruction.instructions_with_collection > instruction.instructions / 3);
     assert_eq!(safepoint.instructions, 0);
 }

@@ -2,6 +2,15 @@
     call [rip + {routines} + 8*\index]
 .endm
 
+.macro mark_both_fields node
+    .irp offset, 0, 8
+    lea ecx, [\node + \offset]
+    shr ecx, {card_shift}
+    add rcx, [r15 + {cards}]
+    mov byte ptr [rcx], 1
+    .endr
+.endm
+
 # make(depth) -> ref: a complete binary tree.
 function make
     prolog
@@ -32,6 +41,7 @@ function make
     mov qword ptr [rax - 8], {node}
 3:  mov [rax], r12
     mov [rax + 8], rsi
+    mark_both_fields rax
     epilog
 4:  mov r11d, {node}
     routine {allocate}
@@ -180,12 +190,7 @@ function graft
     mov [rbx], rax
     mov [rbx + 8], rax
     note "- rax ref"
-    .irp offset, 0, 8
-    lea ecx, [rbx + \offset]
-    shr ecx, {card_shift}
-    add rcx, [r15 + {cards}]
-    mov byte ptr [rcx], 1
-    .endr
+    mark_both_fields rbx
     mov edi, 3
     mov rsi, r12
     xor edx, edx
@@ -233,6 +238,7 @@ function pair
     note "call rax", "+ rax ref"
     mov [rax], rbx
     mov [rax + 8], rbx
+    mark_both_fields rax
     epilog
     note "end"
 
