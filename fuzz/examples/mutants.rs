@@ -1,0 +1,36 @@
+//! `cargo run -p rootwise-fuzz --example mutants -- --seeds 0..100`
+
+use std::ops::Range;
+use std::process::ExitCode;
+
+use clap::Parser;
+use rootwise_fuzz::mutants::{self, Tally};
+
+/// Damages correct GC maps, and puts each mutant to the verifier and to GC stress.
+#[derive(Parser)]
+#[command(after_help = "Exit status: 1 if a mutant is missed, or survives for no known reason.")]
+struct Arguments {
+    /// The programs to damage
+    #[arg(long, value_name = "A..B", default_value = "0..100", value_parser = rootwise_fuzz::parse_seeds)]
+    seeds: Range<u64>,
+    /// Stop once there are this many mutants
+    #[arg(long, value_name = "N")]
+    enough: Option<u64>,
+}
+
+fn main() -> ExitCode {
+    let Arguments { seeds, enough } = Arguments::parse();
+    let (mut tally, mut failed) = (Tally::default(), false);
+    for seed in seeds {
+        if let Err(failure) = mutants::run(seed, &mut tally) {
+            println!("FAILS UNDAMAGED: {failure}");
+            failed = true;
+        }
+        if enough.is_some_and(|enough| tally.total.mutants >= enough) {
+            println!("The last seed was {seed}.\n");
+            break;
+        }
+    }
+    println!("{tally}");
+    ExitCode::from(u8::from(failed || !tally.alarms.is_empty()))
+}

@@ -1,0 +1,5 @@
+//! See [`rootwise_fuzz::targets::gc_liveness`].
+
+#![cfg_attr(fuzzing, no_main)]
+
+rootwise_fuzz::target!(gc_liveness);

@@ -1,0 +1,146 @@
+//! Tests of the tests: correct GC maps are damaged, and then put to the verifier and to GC stress.
+//!
+//! Stress sees only what one run does, so it may pass a wrong map. The verifier must not: a mutant
+//! that it passes and that then runs wrongly is *missed*. One that passes both *survives*, and must
+//! be a valid map for a [`Reason`] that is established without the verifier.
+
+mod damage;
+mod survivor;
+mod tally;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+pub use damage::Damage;
+use rootwise::gcinfo::GcMap;
+use rootwise::ir::Module;
+use rootwise::reference::{GcStress, ReferenceHost};
+use rootwise::verify::Verifier;
+use rootwise::{Code, Compiler};
+use rootwise_runtime::reference::watch::{Stop, watch};
+pub use survivor::Reason;
+pub use tally::{Count, Tally};
+
+use crate::Settings;
+use crate::disassembly::Disassembly;
+use crate::execute::Expected;
+use crate::guard::isolate;
+use crate::maps::encode;
+use damage::Site;
+
+/// How many mutants of each kind a program gives, at most.
+const PER_KIND: usize = 2;
+
+/// Single-stepping is slow, so a program that takes more IR steps than this gives no mutants.
+const MAX_STEPS: u64 = 1500;
+
+/// Makes and judges the mutants of the program numbered `seed`.
+///
+/// # Errors
+/// If the undamaged program does not pass.
+pub fn run(seed: u64, tally: &mut Tally) -> Result<(), String> {
+    let settings = Settings::seeded(seed);
+    let module = settings.generator().seeded(seed);
+    if settings.generator().evaluate(&module).is_ok_and(|outcome| outcome.steps > MAX_STEPS) {
+        return Ok(());
+    }
+    let origin = format!("`{}`, {settings}", settings.gen_command(seed));
+    let subject = Subject::new(module, settings).map_err(|cause| format!("{origin}: {cause}"))?;
+    let sites: Vec<_> = (subject.code.iter())
+        .filter_map(|code| Some(Site::new(code, subject.reached.get(code.symbol.as_str())?)))
+        .collect();
+
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut made = BTreeSet::new();
+    for &damage in Damage::ALL {
+        let attempts = (0..10 * PER_KIND).filter_map(|_| {
+            let site = rng.choice(&sites)?;
+            let (map, what) = site.damage(damage, &mut rng)?;
+            let gc_info = encode(&map).ok().filter(|bytes| *bytes != site.code.gc_info)?;
+            made.insert((site.code.symbol.as_str(), gc_info.clone()))
+                .then_some((site, gc_info, what))
+        });
+        for (site, gc_info, what) in attempts.take(PER_KIND) {
+            let verdict = subject.judge(site, gc_info);
+            tally.add(damage, verdict, format!("{what} in `{}` of {origin}", site.code.symbol));
+        }
+    }
+    Ok(())
+}
+
+/// What became of one mutant.
+struct Verdict {
+    caught_by_verifier: bool,
+    /// What went wrong under stress.
+    failure: Option<String>,
+    /// Why a survivor is valid.
+    reason: Option<Reason>,
+}
+
+/// A program that passes.
+struct Subject {
+    module: Module,
+    host: ReferenceHost,
+    code: Vec<Code>,
+    expected: Expected,
+    /// The stopping places at which each function was stopped.
+    reached: BTreeMap<String, BTreeSet<u32>>,
+}
+
+impl Subject {
+    fn new(module: Module, settings: Settings) -> Result<Self, String> {
+        let options = settings.runtime(Some(GcStress::Instruction));
+        let host = ReferenceHost::new(&module, &options).map_err(|error| error.to_string())?;
+        let code = Compiler::new(settings.compiler()).compile_module(&module, &host);
+        let code = code.map_err(|error| error.to_string())?;
+        let expected = Expected::of(&module, &host)?;
+
+        let record = |reached: &mut BTreeMap<String, BTreeSet<u32>>, stop: &Stop<'_>| {
+            reached.entry(stop.function().into()).or_default().insert(stop.offset());
+        };
+        let (result, reached) = observe(record, || expected.check(&module, &host, &code));
+        result.map(|_| Self { module, host, code, expected, reached })
+    }
+
+    fn judge(&self, site: &Site<'_>, gc_info: Vec<u8>) -> Verdict {
+        let facts = site.code.facts.as_ref().expect("the verifier was on");
+        let holes = Verifier::new().verify(&site.code.bytes, &gc_info, facts);
+        let caught_by_verifier = !holes.is_ok_and(|holes| holes.is_empty());
+
+        let mut code = self.code.clone();
+        let own = code.iter_mut().find(|code| code.symbol == site.code.symbol);
+        own.expect("the site is one of ours").gc_info.clone_from(&gc_info);
+        let execute = || self.expected.check(&self.module, &self.host, &code);
+        // The answer is a failure, a reason's name, or nothing.
+        let answer = isolate(|| {
+            let outcome = if caught_by_verifier {
+                execute().map(|_| None)
+            } else {
+                let mutant = GcMap::decode(&gc_info).expect("the encoder wrote it");
+                survivor::explain(
+                    &site.map,
+                    &mutant,
+                    site.code,
+                    &Disassembly::new(site.code),
+                    execute,
+                )
+            };
+            outcome.map_or_else(|failure| failure, |it| it.map_or("", Reason::text).into())
+        });
+        let (Ok(answer) | Err(answer)) = answer;
+        let reason = Reason::ALL.iter().copied().find(|reason| reason.text() == answer);
+        let failure = (reason.is_none() && !answer.is_empty()).then_some(answer);
+        Verdict { caught_by_verifier, failure, reason }
+    }
+}
+
+/// Calls `run`, and gathers what `record` makes of each frame that the collector sees meanwhile.
+fn observe<S: Default + 'static, T>(
+    record: impl Fn(&mut S, &Stop<'_>) + 'static,
+    run: impl FnOnce() -> T,
+) -> (T, S) {
+    let state = Rc::new(RefCell::default());
+    let shared = Rc::clone(&state);
+    (watch(move |stop| record(&mut shared.borrow_mut(), stop), run), state.take())
+}

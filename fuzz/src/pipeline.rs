@@ -1,0 +1,104 @@
+//! One program through every check, and the report if it fails one.
+
+use rootwise::ir::Module;
+use rootwise::reference::{GcStress, ReferenceHost};
+use rootwise::{CompileError, Compiler};
+
+use crate::Settings;
+use crate::execute::Expected;
+use crate::guard::{catch, isolate};
+
+/// One way to test a program. Each compiles it with all the compiler's checks and the verifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trial {
+    /// No more than that.
+    Verify,
+    /// Then it runs with a collection at every stopping place, and must match the interpreter.
+    Stress,
+    /// The same, under the ordinary collector.
+    Run,
+}
+
+/// A failed trial.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    settings: Settings,
+    trial: Trial,
+    /// A first line that a reduced program must give too, and then the details.
+    message: String,
+}
+
+impl Trial {
+    /// The trials that execute. Only the first has a step budget, so it goes first.
+    pub const EXECUTED: [Self; 2] = [Self::Stress, Self::Run];
+
+    /// Tests a program in this process.
+    pub fn check(self, module: &Module, settings: Settings) -> Result<(), Finding> {
+        let result = catch(|| self.attempt(module, settings));
+        let result = result.unwrap_or_else(|panic| Err(format!("a panic\n{panic}")));
+        result.map_err(|message| Finding { settings, trial: self, message })
+    }
+
+    /// Tests a program in another process, so that a crash or a hang is a finding too.
+    pub fn check_apart(self, module: &Module, settings: Settings) -> Result<(), Finding> {
+        let check = || self.check(module, settings).err().map(|found| found.message);
+        let message = isolate(|| check().unwrap_or_default());
+        let message = message.unwrap_or_else(|death| format!("a crash or a hang\n{death}"));
+        if message.is_empty() { Ok(()) } else { Err(Finding { settings, trial: self, message }) }
+    }
+
+    fn attempt(self, module: &Module, settings: Settings) -> Result<(), String> {
+        let stress = (self == Self::Stress).then_some(GcStress::Instruction);
+        let host = ReferenceHost::new(module, &settings.runtime(stress))
+            .map_err(|error| format!("the host refuses the program\n{error}"))?;
+        let code = Compiler::new(settings.compiler()).compile_module(module, &host);
+        let code = code.map_err(|error| match error {
+            CompileError::Holes { .. } => format!("the verifier finds a hole\n{error}"),
+            CompileError::Unverifiable { .. } => format!("the verifier is lost\n{error}"),
+            _ => format!("the compiler refuses the program\n{error}"),
+        })?;
+        if self != Self::Verify {
+            Expected::of(module, &host)
+                .map_err(|cause| format!("the program is faulty\n{cause}"))?
+                .check(module, &host, &code)
+                .map_err(|cause| format!("the code differs from the interpreter\n{cause}"))?;
+        }
+        Ok(())
+    }
+
+    fn command(self) -> &'static str {
+        match self {
+            Self::Verify => "rootwise verify reduced.rw",
+            Self::Stress => "rootwise run reduced.rw --verify --gc-stress instruction",
+            Self::Run => "rootwise run reduced.rw --verify",
+        }
+    }
+}
+
+impl Finding {
+    /// What kind of failure it is, in a line.
+    pub fn summary(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    /// Reduces the program that failed, and gives it as a `.rw` file whose comments say what goes
+    /// wrong and how to repeat it.
+    pub fn report(&self, module: &Module) -> String {
+        let mut last = self.clone();
+        let reduced = self.settings.generator().reduce(module, |smaller| {
+            let found = self.trial.check_apart(smaller, self.settings).err();
+            let same = found.filter(|found| found.summary() == self.summary());
+            same.map(|found| last = found).is_some()
+        });
+        last.listing(&reduced)
+    }
+
+    /// Like [`report`](Self::report), with the program as it is.
+    pub fn listing(&self, module: &Module) -> String {
+        let (command, settings) = (self.trial.command(), self.settings);
+        let notes =
+            format!("{}\n\nSave this as reduced.rw, then:\n{command} {settings}", self.message);
+        let notes = notes.lines().map(|line| format!("# {line}").trim_end().to_owned() + "\n");
+        format!("{}\n{module}", notes.collect::<String>())
+    }
+}

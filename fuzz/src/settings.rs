@@ -1,0 +1,87 @@
+//! The options that a fuzzer varies.
+
+use std::fmt;
+
+use arbitrary::{Arbitrary, Unstructured};
+use rootwise::ir::generate::Generator;
+use rootwise::ir::host::TagScheme;
+use rootwise::reference::{GcStress, RunOptions, Tagging};
+use rootwise::{Interruptible, Opt, Options};
+
+/// Each scheme, with its name on the command line.
+const TAGS: [(&str, TagScheme); 3] = [
+    ("low1", TagScheme::LOW_BITS),
+    ("low0", TagScheme { ref_tag: 0, ..TagScheme::LOW_BITS }),
+    ("nan", TagScheme::NAN_BOX),
+];
+
+/// How one program is compiled. Displays as the flags of the `rootwise` command.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    opt: Opt,
+    interruptible: Interruptible,
+    stress: Option<u64>,
+    tags: (&'static str, TagScheme),
+}
+
+impl Settings {
+    /// The settings that go with the program numbered `seed`.
+    pub fn seeded(seed: u64) -> Self {
+        let mut bytes = [0; 8];
+        fastrand::Rng::with_seed(seed).fill(&mut bytes);
+        Self::arbitrary(&mut Unstructured::new(&bytes)).expect("any bytes will do")
+    }
+
+    /// The generator of programs for these settings.
+    pub fn generator(&self) -> Generator {
+        Generator::new(self.tags.1)
+    }
+
+    /// The command that prints the program numbered `seed`.
+    pub fn gen_command(&self, seed: u64) -> String {
+        format!("rootwise gen --seed {seed} --tags {}", self.tags.0)
+    }
+
+    /// The compiler's options, with every check on.
+    pub fn compiler(&self) -> Options {
+        let mut options = Options::default();
+        (options.opt, options.interruptible) = (self.opt, self.interruptible);
+        (options.stress, options.verify, options.check_passes) = (self.stress, true, true);
+        options
+    }
+
+    /// The runtime's options. The step budget ends code that was miscompiled into a loop.
+    pub fn runtime(&self, stress: Option<GcStress>) -> RunOptions {
+        let (TagScheme { mask, ref_tag }, mut options) = (self.tags.1, RunOptions::default());
+        options.tagging = Tagging::new(mask, ref_tag).expect("each scheme is valid");
+        (options.stress, options.heap_limit) = (stress, 1 << 26);
+        options.step_budget = Some(50 * Generator::MAX_STEPS);
+        options
+    }
+}
+
+impl Arbitrary<'_> for Settings {
+    fn arbitrary(u: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
+        // A fixed number of bytes, so that changing one leaves the program after them as it is.
+        let (is_stressed, seed) = <(bool, u16)>::arbitrary(u)?;
+        Ok(Self {
+            opt: *u.choose(&[Opt::Full, Opt::Full, Opt::Min])?,
+            interruptible: *u.choose(&[
+                Interruptible::Full,
+                Interruptible::Full,
+                Interruptible::Partial,
+            ])?,
+            stress: is_stressed.then_some(seed.into()),
+            tags: *u.choose(&TAGS)?,
+        })
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let opt = if self.opt == Opt::Min { "min" } else { "full" };
+        let stops = if self.interruptible == Interruptible::Full { "full" } else { "partial" };
+        write!(f, "--opt {opt} --interruptible {stops} --tags {}", self.tags.0)?;
+        self.stress.map_or(Ok(()), |seed| write!(f, " --stress {seed}"))
+    }
+}

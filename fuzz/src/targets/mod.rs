@@ -1,0 +1,54 @@
+//! The fuzz targets. Each takes any bytes, and panics if it finds a bug.
+
+mod gcinfo;
+mod ir_text;
+
+use std::process::ExitCode;
+use std::{env, fs};
+
+use arbitrary::{Arbitrary, Unstructured};
+pub use gcinfo::gcinfo;
+pub use ir_text::ir_text;
+use rootwise_lsra::Allocator;
+use rootwise_lsra::testing::Case;
+
+use crate::Settings;
+use crate::pipeline::Trial;
+
+/// A random program, under random settings, must verify and do what the interpreter does: once with
+/// a collection at every stopping place, and once with the ordinary collector.
+pub fn gc_liveness(input: &[u8]) {
+    let mut input = Unstructured::new(input);
+    let settings = Settings::arbitrary(&mut input).expect("any bytes will do");
+    let module = settings.generator().module(&mut input);
+    if let Err(finding) = Trial::EXECUTED.iter().try_for_each(|it| it.check(&module, settings)) {
+        eprintln!("{}; reducing the program", finding.summary());
+        panic!("\n{}", finding.report(&module));
+    }
+}
+
+/// The allocation of a program with random constraints must pass the allocator's checker.
+pub fn lsra(input: &[u8]) {
+    let case = Case::arbitrary(&mut Unstructured::new(input)).expect("any bytes will do");
+    if let Err(failure) = case.run(&mut Allocator::default()) {
+        panic!("{failure}");
+    }
+}
+
+/// Gives `target` each file that the command line names.
+pub fn replay(name: &str, target: fn(&[u8])) -> ExitCode {
+    if env::args_os().len() < 2 {
+        eprintln!("usage: {name} FILE...\nTo fuzz: cargo fuzz run --sanitizer none {name}");
+        return ExitCode::from(2);
+    }
+    for path in env::args_os().skip(1) {
+        match fs::read(&path) {
+            Ok(input) => target(&input),
+            Err(error) => {
+                eprintln!("cannot read {}: {error}", path.display());
+                return ExitCode::from(2);
+            }
+        }
+    }
+    ExitCode::SUCCESS
+}
