@@ -3,7 +3,11 @@
 //! Blocks are swept in reverse postorder, and one whose state changes behind the sweep waits for
 //! the next. Going back at once would be quadratic in an interpreter loop with thousands of back
 //! edges. States only rise, in a lattice of small height, so the sweeps end; most functions need
-//! one, or two or three if they loop. A budget covers contrived ones.
+//! one, or two or three if they loop.
+//!
+//! One natural shape is slower. If a loop shifts values along a thousand variables that all start
+//! as zero, each sweep learns the kind of one more. So after a few sweeps, a zero takes the kind
+//! that the map gives it. The machine's budget covers whatever else can be contrived.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -13,9 +17,8 @@ use crate::code::{Block, Blocks};
 use crate::machine::{Machine, State};
 use crate::words::Forest;
 
-/// The steps allowed to any function, and for each byte of its code.
-const BASE_BUDGET: usize = 1 << 22;
-const BUDGET_PER_BYTE: usize = 64;
+/// How many sweeps leave it open what kind of value a zero is.
+const PATIENT_SWEEPS: u32 = 4;
 
 #[derive(Default)]
 pub(crate) struct Flow {
@@ -28,7 +31,7 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
-    pub(crate) fn solve(&mut self, machine: &mut Machine<'_>, bytes: usize) -> Result<(), Error> {
+    pub(crate) fn solve(&mut self, machine: &mut Machine<'_>) -> Result<(), Error> {
         let blocks = machine.subject.blocks;
         self.entries.clear();
         self.entries.resize(blocks.len(), None);
@@ -38,8 +41,10 @@ impl Flow {
         self.entries[Block::ENTRY.index()] = Some(machine.entry_state());
         self.pending.push(Reverse((0, 0)));
 
-        machine.budget = BASE_BUDGET + BUDGET_PER_BYTE * bytes;
-        while let Some(Reverse(now @ (_, rank))) = self.pending.pop() {
+        while let Some(Reverse(now @ (sweep, rank))) = self.pending.pop() {
+            if sweep == PATIENT_SWEEPS {
+                machine.decide_zeros();
+            }
             let block = blocks.order()[rank as usize];
             self.now = now;
             self.is_pending[block.index()] = false;

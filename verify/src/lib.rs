@@ -109,14 +109,14 @@ impl Verifier {
         self.code.translate(isa, code, map.code_len, facts)?;
         self.blocks.find(&self.code)?;
         let subject = &Subject::new(isa, &self.code, &self.blocks, &map, facts)?;
-        self.forest.reset(subject.len());
+        self.forest.reset(subject.word_count());
 
         // GC info that contradicts itself or the facts is not worth following through the code.
         let mut findings = Findings::default();
         self.points.read(subject, &mut self.forest, &mut findings);
         if findings.is_empty() {
             let mut machine = Machine::new(subject, &self.points, &mut self.forest, &mut findings);
-            self.flow.solve(&mut machine, code.len())?;
+            self.flow.solve(&mut machine)?;
             if machine.findings.is_empty() {
                 return Ok(Vec::new());
             }

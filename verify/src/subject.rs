@@ -53,8 +53,13 @@ impl<'a> Subject<'a> {
         Ok(Self { isa, code, blocks, map, facts, extent, preserved })
     }
 
+    /// How much input there is: instructions, edges and root changes.
+    pub(crate) fn size(&self) -> usize {
+        self.code.end().index() + self.blocks.edge_count() + self.map.changes.len()
+    }
+
     /// The number of words in the frame.
-    pub(crate) fn len(&self) -> usize {
+    pub(crate) fn word_count(&self) -> usize {
         ((self.extent.end - self.extent.start) / 8) as usize
     }
 
@@ -82,6 +87,12 @@ impl<'a> Subject<'a> {
         let (within, runs) = ((offset - i64::from(slot.offset)) as u32, &slot.pointers);
         let run = runs[..runs.partition_point(|run| run.offset <= within)].last();
         Owner::Program(run.filter(|run| (within - run.offset) / 8 < run.words).map(|run| run.kind))
+    }
+
+    /// Whether `reg` is the stack pointer or the described frame pointer.
+    pub(crate) fn is_frame_base(&self, reg: Reg) -> bool {
+        reg == self.isa.stack_pointer
+            || self.map.frame.frame_pointer.is_some_and(|fp| fp.reg == reg)
     }
 
     /// The offset that a walker takes `base` to stand at, if the frame has such a base.

@@ -4,20 +4,14 @@
 //! both. Anything else meets as junk.
 //!
 //! ```text
-//!   Derived
-//!      |
-//!   Scalar       Interior
-//!    /   \        /    \
-//! Loaded  \   InFrame   Ref   Tagged
-//!          \   /   \     |     /
-//!       NullBased Frame  |    /
-//!              \         |   /
-//!               `------ Zero
+//! Zero < NullBased < Scalar < Derived      Zero < Ref < Interior
+//!           Loaded < Scalar                Zero < Tagged
+//!
+//! NullBased < InFrame < Interior           Frame(n) < InFrame
 //! ```
 //!
-//! Every operation is monotone in this order, so what goes wrong with a value goes wrong with all
-//! those above it. That is why `NullBased` exists: zero plus eight may be an integer or a field of
-//! null, and a loop's first round must not decide which.
+//! Address arithmetic is monotone in this order, which is why `NullBased` exists: zero plus eight
+//! may be an integer or a field of null, and a loop's first round must not decide which.
 
 use rootwise_gcinfo::{Kind, Reg};
 
@@ -231,5 +225,67 @@ impl Packed for Value {
             ReturnAddress,
         ];
         PLAIN.get(usize::from(byte)).copied().unwrap_or_else(|| Saved(Reg::new(byte - 17)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const USABLE: [Value; 11] = [
+        Zero,
+        NullBased,
+        Loaded,
+        Scalar,
+        Ref,
+        Interior,
+        Tagged,
+        Frame(-8),
+        Frame(-16),
+        InFrame,
+        Derived,
+    ];
+
+    fn pairs() -> impl Iterator<Item = (Value, Value)> {
+        USABLE.into_iter().flat_map(|a| USABLE.map(|b| (a, b)))
+    }
+
+    #[test]
+    fn the_order_of_paths_does_not_matter() {
+        for ((a, b), c) in pairs().flat_map(|pair| USABLE.map(|c| (pair, c))) {
+            assert_eq!(a.join(b), b.join(a));
+            assert_eq!(a.join(b).join(c), a.join(b.join(c)), "{a:?}, {b:?}, {c:?}");
+        }
+    }
+
+    #[test]
+    fn a_join_fits_only_where_both_sides_do() {
+        for (a, b) in pairs() {
+            for kind in [None, Some(Kind::Ref), Some(Kind::Interior), Some(Kind::Tagged)] {
+                assert_eq!(a.join(b).fits(kind), a.fits(kind) && b.fits(kind), "{a:?}, {b:?}");
+            }
+            if [a, b].iter().any(|value| value.unreported().is_dead()) {
+                assert!(a.join(b).unreported().is_dead(), "{a:?}, {b:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn adding_an_integer_is_monotone() {
+        for (low, high) in pairs().filter(|&(low, high)| low.join(high) == high) {
+            let (low, high) = (low.sum(Scalar), high.sum(Scalar));
+            assert_eq!(low.join(high), high);
+        }
+    }
+
+    #[test]
+    fn a_stack_word_forgets_only_detail() {
+        for byte in 0..17 + Reg::COUNT as u8 {
+            assert_eq!(Value::unpack(byte).pack(), byte);
+        }
+        for value in USABLE {
+            let spilled = Value::unpack(value.pack());
+            assert_eq!(value.join(spilled), spilled);
+        }
     }
 }

@@ -34,7 +34,7 @@ impl<T> Words<T> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Zip {
     Join,
-    Collect,
+    Collect { decides_zeros: bool },
 }
 
 type Handle = u64;
@@ -198,5 +198,48 @@ impl Forest {
             self.nodes.push(node);
             self.nodes.len() as Handle - 1
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Packed for u8 {
+        fn pack(self) -> u8 {
+            self
+        }
+
+        fn unpack(byte: u8) -> Self {
+            byte
+        }
+    }
+
+    #[test]
+    fn arrays_behave_like_vectors_and_equal_ones_share_a_handle() {
+        let (mut rng, mut forest) = (fastrand::Rng::with_seed(1), Forest::default());
+        for len in [1, 8, 9, 33, 700] {
+            forest.reset(len);
+            let mut arrays = vec![(Words::BLANK, vec![0u8; len])];
+            for _ in 0..300 {
+                let (mut words, mut model) = arrays[rng.usize(..arrays.len())].clone();
+                let (start, entry) = (rng.usize(..len), rng.u8(..3));
+                let range = start..rng.usize(start..=len);
+                let other = range.clone().find(|&index| model[index] != entry);
+                assert_eq!(forest.find_other(words, range.clone(), entry), other);
+
+                if rng.bool() {
+                    words = forest.fill(words, range.clone(), entry);
+                    model[range].fill(entry);
+                } else {
+                    let (theirs, their_model) = &arrays[rng.usize(..arrays.len())];
+                    words = forest.zip(Zip::Join, words, *theirs, |_, a: u8, b| a.max(b));
+                    model.iter_mut().zip(their_model).for_each(|(a, &b)| *a = b.max(*a));
+                }
+                assert!((0..len).map(|index| forest.get(words, index)).eq(model.iter().copied()));
+                assert!(arrays.iter().all(|(w, m)| (*w == words) == (*m == model)));
+                arrays.push((words, model));
+            }
+        }
     }
 }

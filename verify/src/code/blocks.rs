@@ -60,6 +60,10 @@ impl Blocks {
         self.firsts.len() - 1
     }
 
+    pub(crate) fn edge_count(&self) -> usize {
+        self.targets.len()
+    }
+
     pub(crate) fn insts(&self, block: Block) -> Range<Inst> {
         self.firsts[block.index()]..self.firsts[block.index() + 1]
     }

@@ -3,12 +3,12 @@
 //! An access with a fact is the program's, and moves a value of the kind that the fact says. One
 //! without is the compiler's: it must be to a known word of the frame, whose value is followed.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 use rootwise_gcinfo::{Kind, Reg};
 
-use super::{Machine, Read, Step, fail};
+use super::{End, Machine, Read, Step, fail};
 use crate::code::effect::{Address, Memory, Owner};
 use crate::report::{Role, a_kind};
 use crate::subject::Place;
@@ -33,11 +33,11 @@ impl Machine<'_> {
             let bytes = self.frame_bytes(address, memory.bytes.into())?;
             return self.load_own(bytes);
         };
-        if let Some(offset) = self.check_slot_access(address, memory.bytes, kind)?
+        if let Some(offset) = self.check_slot_access(memory, address, kind)?
             && kind.is_some()
         {
             let word = self.word(offset);
-            self.require(word.value == Value::Zero, word, Role::Operand);
+            self.require(word.value.fits(kind), word, Role::Operand);
         }
         let is_whole_scalar = kind.is_none() && memory.bytes == 8;
         Continue(if is_whole_scalar { Value::Loaded } else { Value::of(kind) }.into())
@@ -49,7 +49,7 @@ impl Machine<'_> {
             let bytes = self.frame_bytes(address, memory.bytes.into())?;
             return self.store_own(bytes, read);
         };
-        let slot_word = self.check_slot_access(address, memory.bytes, kind)?;
+        let slot_word = self.check_slot_access(memory, address, kind)?;
         self.require(read.value.fits(kind), read, Role::Stored(kind));
         if let (Some(offset), Some(_)) = (slot_word, kind) {
             self.set_word(offset, Value::Zero.into());
@@ -95,18 +95,20 @@ impl Machine<'_> {
         Continue(())
     }
 
-    /// Holds one of the program's accesses to its slot's layout, if its address is a known one in
-    /// the frame, and gives that offset.
+    /// Holds one of the program's accesses to its slot's layout, and gives its offset, if it names
+    /// a fixed place in the frame. A computed address may be wrong in code that never runs.
     fn check_slot_access(
         &mut self,
+        memory: Memory,
         address: Value,
-        len: u8,
         kind: Option<Kind>,
     ) -> Step<Option<i64>> {
-        if !matches!(address, Value::Frame(_)) {
+        let names_the_frame = |base| self.subject.is_frame_base(base);
+        if !matches!(address, Value::Frame(_)) || !memory.address.base.is_some_and(names_the_frame)
+        {
             return Continue(None);
         }
-        let bytes = self.frame_bytes(address, len.into())?;
+        let bytes = self.frame_bytes(address, memory.bytes.into())?;
         let owners = [bytes.start, bytes.end - 1].map(|at| self.subject.owner(at));
         let (hole, but) = match owners.into_iter().find(|&owner| owner != Owner::Program(kind)) {
             None if kind.is_none() || is_word(&bytes) => return Continue(Some(bytes.start)),
@@ -129,7 +131,7 @@ impl Machine<'_> {
     pub(super) fn frame_bytes(&mut self, address: Value, len: i64) -> Step<Range<i64>> {
         let start = match address {
             Value::Frame(offset) => i64::from(offset),
-            Value::Excused => return Step::Break(super::End::Here),
+            Value::Excused => return Break(End::Here),
             _ => return self.missing_access(),
         };
         if start < self.stack_pointer()? || start + len > self.subject.extent.end {

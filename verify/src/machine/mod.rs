@@ -26,6 +26,12 @@ use crate::value::Value;
 use crate::words::{Forest, Words};
 use crate::{Error, HoleKind};
 
+/// The steps allowed to any function, and for each item of its [`Subject::size`].
+const BASE_BUDGET: usize = 1 << 22;
+const BUDGET_PER_ITEM: usize = 128;
+
+const NOTHING_COLLECTED: (Words<Value>, Words<Claim>) = (Words::BLANK, Words::BLANK);
+
 /// Why a path ends inside a block.
 enum End {
     /// Control goes no further, or a finding has left nothing to go on with.
@@ -51,11 +57,13 @@ impl From<Value> for Read {
 pub(crate) struct Machine<'a> {
     pub(crate) subject: &'a Subject<'a>,
     points: &'a Points,
-    pub(crate) forest: &'a mut Forest,
+    forest: &'a mut Forest,
     pub(crate) findings: &'a mut Findings,
     /// The steps that may be taken in all, and those taken so far.
-    pub(crate) budget: usize,
+    budget: usize,
     steps: usize,
+    /// Whether collections apply [`Claim::decide`].
+    decides_zeros: bool,
     inst: Inst,
     state: State,
     /// The frame that the last collection left, and the claims that it went by.
@@ -69,8 +77,23 @@ impl<'a> Machine<'a> {
         forest: &'a mut Forest,
         findings: &'a mut Findings,
     ) -> Self {
-        let (inst, state, collected) = (Inst(0), State::BLANK, (Words::BLANK, Words::BLANK));
-        Self { subject, points, forest, findings, budget: 0, steps: 0, inst, state, collected }
+        Self {
+            subject,
+            points,
+            forest,
+            findings,
+            budget: BASE_BUDGET + BUDGET_PER_ITEM * subject.size(),
+            steps: 0,
+            decides_zeros: false,
+            inst: Inst(0),
+            state: State::BLANK,
+            collected: NOTHING_COLLECTED,
+        }
+    }
+
+    /// From now on, each collection settles what kind of value a zero is.
+    pub(crate) fn decide_zeros(&mut self) {
+        (self.decides_zeros, self.collected) = (true, NOTHING_COLLECTED);
     }
 
     /// Forgets the findings and what has been checked, so that running blocks again makes the
@@ -78,7 +101,7 @@ impl<'a> Machine<'a> {
     pub(crate) fn start_journal(&mut self) {
         *self.findings = Findings::with_journal();
         self.forest.forget_zips();
-        self.collected = (Words::BLANK, Words::BLANK);
+        self.collected = NOTHING_COLLECTED;
         self.steps = 0;
     }
 

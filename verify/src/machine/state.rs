@@ -12,7 +12,7 @@ pub(crate) struct State {
     /// The frame. Words below the stack pointer are cleared only when something could see them.
     ///
     /// The program's own accesses to its slots are held to the declared kinds instead of being
-    /// followed, so a slot's pointer word stays `Zero` from when it is first written.
+    /// followed, so a slot's pointer word only shows whether it has been written.
     pub(super) words: Words<Value>,
 }
 

@@ -85,8 +85,10 @@ impl Machine<'_> {
     /// Holds each location to its claim, and lets the collector move every object.
     #[inline]
     fn collect(&mut self, stop: Stop, claims: &Claims) {
+        let decides_zeros = self.decides_zeros;
         let Self { subject, forest, findings, state, .. } = self;
         let mut collect = |place, value, claim: Claim| {
+            let value = if decides_zeros { claim.decide(value) } else { value };
             claim.collect(value).unwrap_or_else(|| {
                 findings.bad_value(stop.inst, Some(place), value, Role::Claimed(claim, stop));
                 value
@@ -97,10 +99,10 @@ impl Machine<'_> {
             *value = collect(Place::Reg(reg), *value, claims.regs[reg.index()]);
         }
         if (state.words, claims.words) != self.collected {
-            state.words =
-                forest.zip(Zip::Collect, state.words, claims.words, |index, value, claim| {
-                    collect(Place::Word(subject.offset(index)), value, claim)
-                });
+            let zip = Zip::Collect { decides_zeros };
+            state.words = forest.zip(zip, state.words, claims.words, |index, value, claim| {
+                collect(Place::Word(subject.offset(index)), value, claim)
+            });
             self.collected = (state.words, claims.words);
         }
         findings.record(|| Event::Collect(stop, Box::new(*claims)));

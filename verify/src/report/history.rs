@@ -46,6 +46,25 @@ struct Trail {
     lost: Option<(Stop, Place)>,
 }
 
+/// Where a trail leads.
+enum Rewound {
+    /// To the instruction that made the value.
+    Made(Inst),
+    /// To the start of its block.
+    Entered(Block),
+    /// To one that was followed before, or too far.
+    Nowhere,
+}
+
+struct Search {
+    /// The time and place of each trail at each edge, and whether its loss was known.
+    seen: HashSet<(usize, Place, bool)>,
+    /// Keeps the search linear. Running out costs a report some of its history, and no more.
+    fuel: usize,
+}
+
+const FUEL_PER_EVENT: usize = 4;
+
 impl<'a> Historian<'a> {
     pub(super) fn new(subject: &'a Subject<'a>, forest: &'a Forest, journal: &'a [Event]) -> Self {
         let mut edges = HashMap::<_, Vec<_>>::new();
@@ -61,14 +80,15 @@ impl<'a> Historian<'a> {
     pub(super) fn trace(&self, time: usize, place: Place, value: Value) -> History {
         let is_stale = matches!(value, Value::Stale(_));
         let mut trails = vec![Trail { time, place, lost: None }];
-        let (mut seen, mut fallback) = (HashSet::new(), History::default());
+        let mut search = Search { seen: HashSet::new(), fuel: FUEL_PER_EVENT * self.journal.len() };
+        let mut fallback = History::default();
         while let Some(mut trail) = trails.pop() {
-            let block = match self.rewind(&mut trail, &mut seen) {
-                None => continue,
-                Some(Ok(inst)) => {
+            let block = match self.rewind(&mut trail, &mut search) {
+                Rewound::Nowhere => continue,
+                Rewound::Made(inst) => {
                     return History { origin: Some(Origin::Inst(inst)), lost: trail.lost };
                 }
-                Some(Err(block)) => block,
+                Rewound::Entered(block) => block,
             };
             let is_explained = !is_stale || trail.lost.is_some();
             if block == Block::ENTRY && is_explained {
@@ -77,7 +97,8 @@ impl<'a> Historian<'a> {
             let join = Origin::Join(self.subject.blocks.insts(block).start);
             fallback = History { origin: Some(join), lost: trail.lost.or(fallback.lost) };
 
-            for &time in self.edges.get(&block).into_iter().flatten().rev() {
+            for &time in self.edges.get(&block).into_iter().flatten().rev().take(search.fuel) {
+                search.fuel -= 1;
                 let Event::Leave(_, state) = &self.journal[time] else { continue };
                 let brought = state.get(trail.place, self.subject, self.forest);
                 if brought == value || is_explained && brought.unreported() == value {
@@ -88,24 +109,21 @@ impl<'a> Historian<'a> {
         fallback
     }
 
-    /// Follows a trail back to the instruction that made the value, or else to the start of its
-    /// block. Gives `None` on meeting a trail that was followed before.
-    fn rewind(
-        &self,
-        trail: &mut Trail,
-        seen: &mut HashSet<(usize, Place, bool)>,
-    ) -> Option<Result<Inst, Block>> {
-        for (time, event) in self.journal[..trail.time].iter().enumerate().rev() {
+    /// Follows a trail back through its block.
+    fn rewind(&self, trail: &mut Trail, search: &mut Search) -> Rewound {
+        let events = self.journal[..trail.time].iter().enumerate().rev();
+        for (time, event) in events.take(search.fuel) {
+            search.fuel -= 1;
             match *event {
                 Event::Enter(_) | Event::Leave(..)
-                    if !seen.insert((time, trail.place, trail.lost.is_some())) =>
+                    if !search.seen.insert((time, trail.place, trail.lost.is_some())) =>
                 {
-                    return None;
+                    break;
                 }
-                Event::Enter(block) => return Some(Err(block)),
+                Event::Enter(block) => return Rewound::Entered(block),
                 Event::Write { inst, place, from } if place == trail.place => match from {
                     Some(from) => trail.place = from,
-                    None => return Some(Ok(inst)),
+                    None => return Rewound::Made(inst),
                 },
                 Event::Collect(stop, ref claims) => {
                     let claim = match trail.place {
@@ -119,6 +137,6 @@ impl<'a> Historian<'a> {
                 Event::Write { .. } | Event::Leave(..) => {}
             }
         }
-        None
+        Rewound::Nowhere
     }
 }

@@ -133,7 +133,8 @@ impl Case {
         let offset_of = |stop: Stop| {
             subject.code.offset(if stop.during_call { stop.inst.next() } else { stop.inst })
         };
-        let when = |stop: Stop| if stop.during_call { "during this call" } else { "before this" };
+        let when =
+            |stop: Stop| if stop.during_call { "during this call" } else { "on reaching this" };
         let (what, used) = (value.describe(subject), role.describe(subject));
 
         let mut marks = Vec::new();
@@ -143,8 +144,10 @@ impl Case {
             Origin::Inst(inst) => (inst, "defined here".to_owned()),
             Origin::Join(inst) => (inst, "paths that disagree meet here".to_owned()),
         }));
-        marks.extend(self.lost.map(|(stop, place)| {
-            (stop.inst, format!("{} is not reported {}", subject.name(place), when(stop)))
+        let is_pointer = matches!(value, Value::Stale(Was::Pointer(_) | Was::Saved));
+        marks.extend(self.lost.map(|(stop, place)| match is_pointer {
+            true => (stop.inst, format!("{} is not reported {}", subject.name(place), when(stop))),
+            false => (stop.inst, format!("objects may move {}", when(stop))),
         }));
         let (used_at, note) = match role {
             Role::Claimed(_, stop) => (offset_of(stop), format!("{used} {}", when(stop))),
@@ -157,13 +160,13 @@ impl Case {
             None => (used_at, place),
         };
         let name = place.map_or_else(|| "an operand".to_owned(), |place| subject.name(place));
-        let sentence = match (self.lost, value) {
-            (None, _) => format!("{name} is {used} at {used_at:#x}, but it holds {what}"),
-            (Some(_), Value::Stale(Was::Pointer(_) | Was::Saved)) => format!(
+        let sentence = match self.lost {
+            None => format!("{name} is {used} at {used_at:#x}, but it holds {what}"),
+            Some(_) if is_pointer => format!(
                 "{name} holds {what} that the map at {offset:#x} leaves out, \
                  and it is then {used} at {used_at:#x}"
             ),
-            (Some(_), _) => format!(
+            Some(_) => format!(
                 "{name} carries {} across the stopping place at {offset:#x}, \
                  and it is then {used} at {used_at:#x}",
                 if value == Value::Scalar { "the allocation cursor" } else { &what },

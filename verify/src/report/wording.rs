@@ -72,6 +72,13 @@ impl Role {
             Self::Passed(kind) => format!("passed as {}", a_kind(kind)),
             Self::Returned(kind) => format!("returned as {}", a_kind(kind)),
             Self::Converted(Conversion::Allocated) => "made a new object".to_owned(),
+            Self::Converted(Conversion::ToRaw) => "made a raw address".to_owned(),
+            Self::Converted(Conversion::FromRaw) => "taken for a raw address".to_owned(),
+            Self::Converted(Conversion::WrapRef) => "tagged as a ref".to_owned(),
+            Self::Converted(Conversion::WrapBits) => "tagged as a scalar".to_owned(),
+            Self::Converted(Conversion::UnwrapRef | Conversion::UnwrapBits) => {
+                "untagged".to_owned()
+            }
             Self::Converted(conversion) => format!("converted by `{conversion:?}`"),
             Self::Restored(claim) => format!("taken for {}", claim.describe(subject)),
             Self::Claimed(Claim::Root(kind), _) => format!("reported as {}", a_kind(Some(kind))),

@@ -19,9 +19,13 @@ pub(super) fn instruction(text: &[u8], offset: u32, symbol: Option<&str>) -> Str
     options.set_uppercase_hex(false);
     options.set_branch_leading_zeros(false);
     options.set_show_branch_size(false);
+    options.set_signed_immediate_operands(true);
     let mut line = String::new();
     formatter.format(&inst, &mut line);
     match symbol {
+        Some(symbol) if inst.is_ip_rel_memory_operand() => {
+            line.replace(&format!("[{:#x}]", inst.ip_rel_memory_address()), &format!("[{symbol}]"))
+        }
         Some(symbol) => format!("{line} ({symbol})"),
         None => line,
     }

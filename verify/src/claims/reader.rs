@@ -1,174 +1,51 @@
-//! What the GC info claims at each instruction, and the faults that show without running the code.
-//!
-//! Roots, save words and the return address are all claims on a location. Every base is resolved
-//! to the caller's stack pointer first, so two spellings of one word are seen to be one word.
+//! Gathering claims, and the faults that show without running the code: GC info that contradicts
+//! itself, the facts or the places of the calls.
 
 use std::ops::Range;
 
 use rootwise_gcinfo::{Base, Change, Kind, Location, Reg, RegSet, ReturnAddress};
 
+use super::points::Point;
+use super::{Claim, Claims};
 use crate::HoleKind;
 use crate::code::Inst;
 use crate::code::effect::Owner;
 use crate::report::{Findings, a_kind};
 use crate::subject::{Place, Subject};
-use crate::value::Value;
-use crate::words::{Forest, Packed, Words};
+use crate::words::{Forest, Words};
 
-/// What a stack walker expects to find in a location.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Claim {
-    Nothing,
-    Root(Kind),
-    /// The caller's value of this register.
-    Saved(Reg),
-    ReturnAddress,
-}
-
-impl Claim {
-    /// What a collection leaves of `value`, or `None` if the claim is false of it.
-    #[inline]
-    pub(crate) fn collect(self, value: Value) -> Option<Value> {
-        match (self, value) {
-            (Self::Nothing, _) => Some(value.unreported()),
-            // The collector may have taken it for a pointer, so it is no integer any more.
-            (Self::Root(Kind::Interior), Value::NullBased) => Some(Value::Interior),
-            (Self::Root(kind), _) => value.fits(Some(kind)).then_some(value),
-            (Self::Saved(reg), _) => (value == Value::Saved(reg)).then_some(value),
-            (Self::ReturnAddress, _) => (value == Value::ReturnAddress).then_some(value),
-        }
-    }
-}
-
-const KINDS: [Kind; 3] = [Kind::Ref, Kind::Interior, Kind::Tagged];
-
-impl Packed for Claim {
-    fn pack(self) -> u8 {
-        match self {
-            Self::Nothing => 0,
-            Self::Root(kind) => 1 + kind as u8,
-            Self::ReturnAddress => 4,
-            Self::Saved(reg) => 5 + reg.number(),
-        }
-    }
-
-    fn unpack(byte: u8) -> Self {
-        match byte {
-            0 => Self::Nothing,
-            1..4 => Self::Root(KINDS[usize::from(byte - 1)]),
-            4 => Self::ReturnAddress,
-            _ => Self::Saved(Reg::new(byte - 5)),
-        }
-    }
-}
-
-/// The claims on every location.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Claims {
-    pub(crate) regs: [Claim; Reg::COUNT],
-    pub(crate) words: Words<Claim>,
-}
-
-/// What the GC info says about the offset at which an instruction starts.
-#[derive(Clone, Copy)]
-pub(crate) struct Point {
-    /// The position of its claims in [`Points::claims`].
-    claims: u32,
-    /// The registers that await a call's results, if it is a safepoint.
-    pub(crate) safepoint: Option<RegSet>,
-    in_range: bool,
-    /// Whether all of the instruction is in an interruptible range.
-    pub(crate) outside_regions: bool,
-}
-
-impl Point {
-    /// Whether a running thread may be stopped here.
-    pub(crate) fn is_stop(self) -> bool {
-        self.in_range || self.safepoint.is_some()
-    }
-}
-
-/// The GC info, by instruction.
-#[derive(Default)]
-pub(crate) struct Points {
-    points: Vec<Point>,
-    claims: Vec<Claims>,
-    /// Whether any root is addressed from the stack pointer.
-    pub(crate) uses_stack_pointer: bool,
-}
-
-impl Points {
-    pub(crate) fn at(&self, inst: Inst) -> Point {
-        self.points[inst.index()]
-    }
-
-    pub(crate) fn claims(&self, point: Point) -> &Claims {
-        &self.claims[point.claims as usize]
-    }
-
-    pub(crate) fn read(&mut self, subject: &Subject<'_>, forest: &mut Forest, out: &mut Findings) {
-        let claims = Claims { regs: [Claim::Nothing; Reg::COUNT], words: Words::BLANK };
-        let mut reader =
-            Reader { subject, forest, out, claims, inst: Inst(0), uses_stack_pointer: false };
-        self.place_stops(subject);
-        if let Some(first) = self.points.iter().position(|point| point.is_stop()) {
-            reader.inst = Inst(first as u32);
-            reader.frame();
-            reader.untracked();
-            reader.slots();
-            reader.safepoints();
-            reader.forbidden_stops(&self.points);
-        }
-
-        self.claims.clear();
-        self.claims.push(reader.claims);
-        let mut changes = &subject.map.changes[..];
-        for (point, inst) in self.points.iter_mut().zip((0..).map(Inst)) {
-            let is_due = |change: &&Change| change.offset <= subject.code.offset(inst);
-            let due = changes.iter().take_while(is_due).count();
-            if due > 0 {
-                reader.inst = inst;
-                changes[..due].iter().for_each(|change| reader.change(change));
-                self.claims.push(reader.claims);
-                changes = &changes[due..];
-            }
-            point.claims = self.claims.len() as u32 - 1;
-        }
-        self.uses_stack_pointer = reader.uses_stack_pointer;
-    }
-
-    fn place_stops(&mut self, subject: &Subject<'_>) {
-        let Subject { code, map, .. } = subject;
-        let (mut safepoints, mut ranges) =
-            (map.safepoints.iter().peekable(), map.interruptible.iter().peekable());
-        self.points.clear();
-        self.points.extend((0..=code.end().0).map(Inst).map(|inst| {
-            let offset = code.offset(inst);
-            while safepoints.next_if(|safepoint| safepoint.offset < offset).is_some() {}
-            while ranges.next_if(|range| range.end <= offset).is_some() {}
-            let safepoint = safepoints.peek().filter(|safepoint| safepoint.offset == offset);
-            let range = ranges.peek().filter(|range| range.start <= offset && inst < code.end());
-            Point {
-                claims: 0,
-                safepoint: safepoint.map(|safepoint| safepoint.results),
-                in_range: range.is_some(),
-                outside_regions: range.is_some_and(|range| range.end >= code.offset(inst.next())),
-            }
-        }));
-    }
-}
-
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     subject: &'a Subject<'a>,
     forest: &'a mut Forest,
     out: &'a mut Findings,
-    claims: Claims,
+    pub(super) claims: Claims,
     /// The first instruction to which the claims being read apply.
     inst: Inst,
-    uses_stack_pointer: bool,
+    pub(super) uses_stack_pointer: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub(super) fn new(
+        subject: &'a Subject<'a>,
+        forest: &'a mut Forest,
+        out: &'a mut Findings,
+    ) -> Self {
+        let claims = Claims { regs: [Claim::Nothing; Reg::COUNT], words: Words::BLANK };
+        Self { subject, forest, out, claims, inst: Inst(0), uses_stack_pointer: false }
+    }
+
+    /// Reads what holds at every stopping place. If there is none, no walker ever asks.
+    pub(super) fn whole_function(&mut self, points: &[Point]) {
+        self.safepoints();
+        if let Some(first) = points.iter().position(|point| point.is_stop()) {
+            self.inst = Inst(first as u32);
+            self.frame();
+            self.untracked();
+            self.slots();
+            self.forbidden_stops(points);
+        }
+    }
+
     fn frame(&mut self) {
         let Subject { map, facts, preserved, .. } = self.subject;
         let frame = &map.frame;
@@ -276,7 +153,9 @@ impl Reader<'_> {
         }
     }
 
-    fn change(&mut self, change: &Change) {
+    /// Applies a change that first shows at `inst`.
+    pub(super) fn change(&mut self, inst: Inst, change: &Change) {
+        self.inst = inst;
         let place = match change.root.location {
             Location::Reg(reg) => Place::Reg(reg),
             Location::Stack { base, offset } => match self.resolve(base, offset) {

@@ -1,0 +1,189 @@
+//! Damaged input gets a verdict or an error, never a panic, and leaves the verifier fit for reuse.
+
+use fastrand::Rng;
+use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts, Passing};
+use rootwise_gcinfo::{
+    Base, Change, Encoder, FramePointer, GcMap, Reg, RegSet, ReturnAddress, Root,
+};
+use rootwise_verify::{MAX_HOLES, Verifier};
+
+use crate::asm::*;
+use crate::slots::large_frame;
+
+const ROUNDS: u64 = 20_000;
+
+/// Functions with some of everything.
+fn samples() -> [Assembled; 2] {
+    let busy = assemble(|f| {
+        let [again, left, right] = f.labels();
+        let mut callee =
+            signature(&[SCALAR, SCALAR, SCALAR, SCALAR, SCALAR, SCALAR, Some(Ref)], Some(Ref));
+        callee.params.drain(..6);
+        callee.popped = 16;
+        asm!(f:
+            takes &[Some(Ref)];
+            returns Tagged;
+            prolog &[rbx], 40;
+            slot -32, 1, Some(Ref);
+            untracked -32, 1, Ref;
+            mov qword_ptr(rbp - 32), 0;
+            mov rbx, rdi;
+            allow_stops;
+            root rbx, Ref;
+            label again;
+            mov qword_ptr(rbp - 16), rbx;
+            root -16, Ref;
+            switch r15, &[left, right];
+            label left;
+            access Ref;
+            mov rbx, qword_ptr(rbx + 8);
+            mov qword_ptr(rsp), rbx;
+            root -48, Ref;
+            invoke callee;
+            root -48, UNREPORTED;
+            root rax, Ref;
+            sub rsp, 16;
+            access Ref;
+            mov qword_ptr(rbp - 32), rax;
+            root rax, UNREPORTED;
+            cmp rbx, qword_ptr(rbp - 16);
+            root -16, UNREPORTED;
+            jne again;
+            label right;
+            lea rax, ptr(rbx + 1);
+            convert rax, Conversion::WrapRef;
+            forbid_stops;
+            epilog;
+        );
+    });
+    let large = assemble(|f| {
+        large_frame(f, 1000, 512_000);
+        asm!(f: poll; epilog;);
+    });
+    [busy, large]
+}
+
+/// Runs `damage` on many copies of the samples, with their encoded GC info.
+fn survive(damage: impl Fn(&mut Rng, &mut Assembled, &mut Vec<u8>)) {
+    let (samples, mut verifier) = (samples(), Verifier::new());
+    let (mut refused, mut caught) = (0, 0);
+    for seed in 0..ROUNDS {
+        let (mut rng, sample) = (Rng::with_seed(seed), &samples[seed as usize % samples.len()]);
+        let (mut function, mut gc_info) = (sample.clone(), sample.gc_info());
+        if seed % 64 < 2 {
+            assert_eq!(verifier.verify(&sample.code, &gc_info, &sample.facts), Ok(Vec::new()));
+        }
+        (0..rng.u32(1..4)).for_each(|_| damage(&mut rng, &mut function, &mut gc_info));
+        match verifier.verify(&function.code, &gc_info, &function.facts) {
+            Ok(holes) => {
+                assert!(holes.len() <= MAX_HOLES);
+                caught += u32::from(!holes.is_empty());
+            }
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 0 && caught > 0, "{refused} refused, {caught} caught");
+}
+
+fn damage_bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
+    let Some(at) = rng.choice(0..bytes.len()) else { return };
+    match rng.u32(..8) {
+        0 => bytes.truncate(at),
+        1..4 => bytes[at] = rng.u8(..),
+        _ => bytes[at] ^= 1 << rng.u32(..8),
+    }
+}
+
+/// A small multiple of 8 or an extreme one, or now and then anything.
+fn number(rng: &mut Rng) -> u32 {
+    match rng.u32(..8) {
+        0 => rng.u32(..),
+        1 => rng.choice([0x7fff_fff8, 0x8000_0000, 0xffff_fff8]).unwrap(),
+        2 => rng.u32(..64),
+        _ => (8 * rng.i32(-8..8)) as u32,
+    }
+}
+
+fn register(rng: &mut Rng) -> Reg {
+    Reg::new(rng.u8(..20))
+}
+
+fn damage_map(rng: &mut Rng, map: &mut GcMap) {
+    let kind = rng.choice([Ref, Interior, Tagged]).unwrap();
+    let base = rng.choice([Base::CallerSp, Base::FramePointer, Base::StackPointer]).unwrap();
+    let (n, reg, offset) = (number(rng), register(rng), rng.u32(..=map.code_len));
+    match rng.u32(..12) {
+        0 => map.frame.size = n,
+        1 => {
+            map.frame.frame_pointer =
+                rng.bool().then_some(FramePointer { reg, to_caller_sp: n as i32 })
+        }
+        2 => map.frame.saved.insert(reg, n as i32),
+        3 => map.frame.return_address = ReturnAddress::Stack(n as i32),
+        4 => map.frame.return_address = ReturnAddress::Reg(reg),
+        5 => (map.untracked[0].base, map.untracked[0].offset) = (base, n as i32),
+        6 => map.untracked[0].words = n,
+        7 => map.safepoints[0].offset = offset,
+        8 => map.interruptible = std::iter::once(offset..map.code_len).collect(),
+        9 => map.code_len += rng.u32(..16),
+        10 => map.changes.push(Change { offset, root: Root::reg(reg, kind), live: rng.bool() }),
+        _ => {
+            map.changes.push(Change { offset, root: Root::stack(base, n as i32, kind), live: true })
+        }
+    }
+    map.changes.sort_by_key(|change| change.offset);
+}
+
+fn damage_convention(rng: &mut Rng, convention: &mut Convention) {
+    let kind = rng.choice([SCALAR, Some(Ref), Some(Interior), Some(Tagged)]).unwrap();
+    match rng.u32(..7) {
+        0 => convention.params.push((Passing::Reg(register(rng)), kind)),
+        1 => convention.params.push((Passing::Stack(number(rng)), kind)),
+        2 => convention.results.push((register(rng), kind)),
+        3 => convention.clobbers.0 ^= 1 << rng.u32(..32),
+        4 => convention.popped = number(rng),
+        5 => convention.collects ^= true,
+        _ => convention.returns ^= true,
+    }
+}
+
+fn damage_facts(rng: &mut Rng, facts: &mut Facts) {
+    let (n, note) = (number(rng), rng.usize(..facts.notes.len()));
+    match rng.u32(..13) {
+        0 | 1 => damage_convention(rng, &mut facts.convention),
+        2 | 3 => damage_convention(rng, &mut facts.callees[0]),
+        4 => facts.reserved = RegSet(facts.reserved.0 ^ 1 << rng.u32(..32)),
+        5 => facts.slots[0].offset = n as i32,
+        6 => facts.slots[0].size = n,
+        7 => facts.slots[0].pointers[0].words = n,
+        8 => facts.notes[note].0 = n,
+        9 => facts.notes[note].1 = Fact::JumpTable { table: n, entries: number(rng) },
+        10 => facts.notes[note].1 = Fact::Convert(register(rng), Conversion::Allocated),
+        11 => facts.notes[note].1 = Fact::Call(n),
+        _ => facts.no_gc.push(n..number(rng)),
+    }
+}
+
+#[test]
+fn corrupt_code() {
+    survive(|rng, function, _| damage_bytes(rng, &mut function.code));
+}
+
+#[test]
+fn corrupt_gc_info() {
+    survive(|rng, _, gc_info| damage_bytes(rng, gc_info));
+}
+
+#[test]
+fn absurd_maps_and_facts() {
+    survive(|rng, function, gc_info| {
+        if rng.bool() {
+            return damage_facts(rng, &mut function.facts);
+        }
+        damage_map(rng, &mut function.map);
+        let mut bytes = Vec::new();
+        if Encoder::new().encode(&function.map, &mut bytes).is_ok() {
+            *gc_info = bytes;
+        }
+    });
+}

@@ -1,0 +1,14 @@
+//! The verifier on hand-assembled x64 with hand-made maps. No compiler is involved.
+
+#[macro_use]
+mod asm;
+
+mod calls;
+mod conversions;
+mod corruption;
+mod errors;
+mod frames;
+mod reports;
+mod roots;
+mod scale;
+mod slots;
