@@ -186,13 +186,19 @@ impl Moves {
         }
         self.overwritten_slots.sort_unstable_by_key(|&(slot, _)| slot);
 
-        let saved = |moves: &mut Self, Move { value, from, .. }| {
+        // A spare register stays spare, and finding one takes a pass over the stores.
+        let mut spares = [None; 2];
+        let mut saved = |moves: &mut Self, Move { value, from, .. }| {
             let position = |slot| moves.overwritten_slots.binary_search_by_key(&slot, |e| e.0).ok();
             let Some(index) = slot(from).and_then(position) else { return Ok(None) };
             if moves.overwritten_slots[index].1.is_none() {
                 let info = liveness.values[value].info;
                 let to = moves.scratch_slot(info);
-                let through = moves.spare_register(info.class, liveness)?;
+                let through = match spares[info.class as usize] {
+                    Some(spare) => spare,
+                    None => moves.spare_register(info.class, liveness)?,
+                };
+                spares[info.class as usize] = Some(through);
                 moves.emit(value, from, Place::Reg(through));
                 moves.emit(value, Place::Reg(through), to);
                 moves.overwritten_slots[index].1 = Some(to);
