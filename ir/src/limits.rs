@@ -9,8 +9,11 @@ pub const RESULTS: usize = 8;
 /// The most results of a signature in the C convention.
 pub const C_RESULTS: usize = 2;
 
-/// The most bytes in a layout, and in all the stack slots of one function.
+/// The most bytes in a layout.
 pub const LAYOUT_BYTES: u32 = 1 << 28;
+
+/// The most bytes in all the stack slots of one function.
+pub const SLOT_BYTES: u32 = 1 << 27;
 
 /// The most elements in an object's tail. A longer allocation traps with `bad_length`.
 pub const TAIL_LENGTH: i64 = i32::MAX as i64;

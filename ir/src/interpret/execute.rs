@@ -187,9 +187,7 @@ impl<'m> Interpreter<'m> {
 
     fn check_comparable(&self, condition: Condition, a: u64, b: u64) -> Result<(), Cause> {
         match condition {
-            Condition::Eq | Condition::Ne => {
-                self.memory.owner(a).and(self.memory.owner(b)).map(drop)
-            }
+            Condition::Eq | Condition::Ne => self.memory.check_distinguishable(a, b),
             _ => self.memory.check_related(condition.name(), a, b),
         }
     }

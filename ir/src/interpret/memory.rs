@@ -250,6 +250,23 @@ impl<'m> Memory<'m> {
         }
     }
 
+    /// Checks that whether two byrefs are equal does not depend on where their owners lie. Objects
+    /// are kept apart by the host, but one slot may end where another starts.
+    pub(super) fn check_distinguishable(&self, a: u64, b: u64) -> Result<(), Cause> {
+        let (first, second) = (self.owner(a)?, self.owner(b)?);
+        let abuts = |end, owner: &Region<'_>, start| {
+            offset_of(end) == owner.size() && offset_of(start) == 0
+        };
+        match (first.kind, second.kind) {
+            (Kind::Slot(_), Kind::Slot(_))
+                if region_of(a) != region_of(b) && (abuts(a, first, b) || abuts(b, second, a)) =>
+            {
+                fault!("the end of one slot is compared with the start of another")
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Checks that `what` is given two byrefs with one owner.
     pub(super) fn check_related(&self, what: &str, a: u64, b: u64) -> Result<(), Cause> {
         let (first, second) = (self.owner(a)?.kind, self.owner(b)?.kind);

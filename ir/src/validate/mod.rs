@@ -49,9 +49,9 @@ pub(crate) fn own_signature(function: &Function) -> Result<(), Error> {
 /// Checks each instruction, and each block apart from the others.
 pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result<(), Error> {
     let slot_bytes: u64 = function.slots().map(|(_, layout)| u64::from(layout.size())).sum();
-    if slot_bytes > limits::LAYOUT_BYTES.into() {
+    if slot_bytes > limits::SLOT_BYTES.into() {
         let cause =
-            format!("its slots take {slot_bytes} bytes; the limit is {}", limits::LAYOUT_BYTES);
+            format!("its slots take {slot_bytes} bytes; the limit is {}", limits::SLOT_BYTES);
         return Err(Error::in_item(function.name(), cause));
     }
     for &block in function.blocks() {

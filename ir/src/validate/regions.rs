@@ -1,11 +1,12 @@
 //! No-GC regions, and the raw addresses that may exist only inside them.
 //!
 //! `to_raw` gives an integer that the collector will not update. That integer, and all arithmetic
-//! on it, is *derived*: it may be used only in the region that made it, and never stored.
+//! on it, is *derived*: it may be used only in the region that made it, and never stored. Nor may it
+//! address a pointer, since morph gives an `i64` address no heap barrier.
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Conversion, Effect, Error, Function, Inst, Op, Value};
+use crate::{Conversion, Effect, Error, Function, Inst, Op, Storage, Value};
 
 pub(super) fn check(function: &Function, longest: usize) -> Result<(), Error> {
     // Each derived value's outermost region, named by the instruction that opens it.
@@ -50,24 +51,42 @@ pub(super) fn check(function: &Function, longest: usize) -> Result<(), Error> {
 
     // A second sweep, because a use may be listed before its definition.
     for inst in insts() {
-        let mut escaped = None;
+        let mut misused = misuse(function, function.op(inst), |value| derived[value].is_some());
         function.for_each_operand(inst, |value| {
             if derived[value].is_some() && derived[value] != regions[inst] {
-                escaped = Some((value, "is used outside its no-GC region"));
+                misused = Some((value, "is used outside its no-GC region"));
             }
         });
-        if let Op::Store(_, _, value) = *function.op(inst)
-            && derived[value].is_some()
-        {
-            escaped = Some((value, "is stored"));
-        }
-        if let Some((value, how)) = escaped {
+        if let Some((value, how)) = misused {
             let value = function.describe_value(value);
             let cause = format!("{value} comes from an object's raw address, and {how}");
             return Err(Error::at_inst(function, inst, cause));
         }
     }
     Ok(())
+}
+
+/// A derived operand that `op` may not take even inside its region, and why.
+fn misuse(
+    function: &Function,
+    op: &Op,
+    is_derived: impl Fn(Value) -> bool,
+) -> Option<(Value, &'static str)> {
+    let (address, storage) = match *op {
+        Op::Store(_, _, value) if is_derived(value) => return Some((value, "is stored")),
+        Op::Load(storage, address) | Op::Store(storage, address, _) => (address, Some(storage)),
+        Op::AddressOf(address) => (address, None),
+        _ => return None,
+    };
+    let parts = [address.index().map(|(index, _)| index), Some(address.base())];
+    let part = parts.into_iter().flatten().find(|&part| is_derived(part))?;
+    if function.ty(address.base()).is_pointer() {
+        Some((part, "is added to a pointer; use `distance`"))
+    } else if storage.is_some_and(Storage::is_pointer) {
+        Some((part, "would reach a pointer without its barrier; use `from_raw`"))
+    } else {
+        None
+    }
 }
 
 fn may_collect(function: &Function, op: &Op) -> bool {
@@ -94,6 +113,23 @@ fn gives_derived(
             function.for_each_operand(inst, |value| any |= derived[value].is_some());
             any
         }
-        _ => false,
+        // These tell about an address, or are found through one, but are none themselves.
+        Op::Compare(..) | Op::Distance(..) | Op::Load(..) | Op::AddressOf(_) | Op::Call(_) => false,
+        Op::HeapConstant(_)
+        | Op::New(..)
+        | Op::Bump { .. }
+        | Op::Store(..)
+        | Op::CheckNull(_)
+        | Op::CheckBounds(..)
+        | Op::TrapIf(..)
+        | Op::Poll
+        | Op::CallIf(..)
+        | Op::NoGcBegin
+        | Op::NoGcEnd
+        | Op::Jump(_)
+        | Op::Branch(..)
+        | Op::Switch(..)
+        | Op::Return(_)
+        | Op::Trap(_) => false,
     }
 }

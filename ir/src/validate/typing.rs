@@ -226,6 +226,7 @@ impl Rules<'_> {
             Type::Ref | Type::Byref if matches!(name, "add" | "sub") => {
                 "; use `addr` or `distance`, so that the collector can follow the pointer"
             }
+            Type::F32 | Type::F64 if name == "div" => "; use `fdiv`",
             _ => "",
         };
         Err(format!("`{name}` takes {words}, but is given a value of type {ty}{hint}"))

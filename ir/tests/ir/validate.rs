@@ -11,7 +11,7 @@ fn types() {
         ("^sqrt n", "`sqrt` takes a float"),
         ("^add n, w", "`add` takes two values of one type, not i64 and i32"),
         ("^shl n, d", "`shl` takes an integer"),
-        ("^div d, d", "`div` takes an integer"),
+        ("^div d, d", "type f64; use `fdiv`"),
         ("^mul.checked d, d", "takes an integer"),
         ("^ult d, d", "takes an integer or a byref"),
         ("^select n, p, p", "takes an i32 as its condition"),
@@ -72,6 +72,9 @@ fn regions() {
         ("nogc.begin ; nogc.begin ; nogc.end ; ^poll ; nogc.end", "`poll` may collect"),
         ("nogc.begin ; x = to_raw p ; nogc.end ; ^neg x", "`x` comes from an object's raw address"),
         ("nogc.begin ; x = add (to_raw p), 1 ; ^store.i64 [n], x ; nogc.end", "is stored"),
+        ("nogc.begin ; x = to_raw p ; ^store.ref [x + 8], p ; nogc.end", "without its barrier"),
+        ("nogc.begin ; x = to_raw p ; ^load.tagged [n + x] ; nogc.end", "without its barrier"),
+        ("nogc.begin ; x = to_raw p ; ^addr [q + x] ; nogc.end", "is added to a pointer"),
         ("nogc.begin ; x = to_raw p ; nogc.end ; nogc.begin ; ^neg x ; nogc.end", "outside its"),
         ("nogc.begin ; n = to_raw p ; nogc.end ; jump a ; a: ; ^neg n", "outside its"),
         (
