@@ -56,11 +56,16 @@ impl Placement {
         self.params.clear();
         self.results.clear();
 
-        let mut registers = Handout::new(abi, abi.arguments);
+        let mut registers = Handout::new(abi, abi.arguments, &signature.params)?;
         let mut words = 0;
         for &param in &signature.params {
-            self.params.push(registers.next(param)?.map_or(Passing::Stack(words), Passing::Reg));
-            words += u16::from(self.params.last() == Some(&Passing::Stack(words)));
+            match registers.next(param) {
+                Some(reg) => self.params.push(Passing::Reg(reg)),
+                None => {
+                    self.params.push(Passing::Stack(words));
+                    words += 1;
+                }
+            }
         }
         self.stack_bytes = (u32::from(words) * 8).next_multiple_of(16);
         self.popped = match signature.convention {
@@ -68,9 +73,9 @@ impl Placement {
             Convention::C => 0,
         };
 
-        let mut registers = Handout::new(abi, abi.results);
+        let mut registers = Handout::new(abi, abi.results, &signature.results)?;
         for &result in &signature.results {
-            self.results.push(registers.next(result)?.ok_or("the signature has too many results")?);
+            self.results.push(registers.next(result).ok_or("the signature has too many results")?);
         }
         self.clobbers = registers.taken;
         match &signature.clobbers {
@@ -96,7 +101,8 @@ impl Abi {
     }
 }
 
-/// Hands out the registers of the arguments, or of the results, in order.
+/// Hands out the registers of the arguments, or of the results, in order. It passes over those that
+/// the signature fixes.
 struct Handout<'a> {
     abi: &'a Abi,
     remaining: [&'static [Reg]; 2],
@@ -104,22 +110,26 @@ struct Handout<'a> {
 }
 
 impl<'a> Handout<'a> {
-    fn new(abi: &'a Abi, registers: [&'static [Reg]; 2]) -> Self {
-        Self { abi, remaining: registers, taken: RegSet::EMPTY }
+    fn new(abi: &'a Abi, registers: [&'static [Reg]; 2], params: &[Param]) -> Result<Self, String> {
+        let mut taken = RegSet::EMPTY;
+        for role in params.iter().filter_map(|param| param.register) {
+            let reg = abi.register(role)?;
+            if taken.contains(reg) {
+                return Err(format!("on this target, {role} is the register of another value too"));
+            }
+            taken = taken.with(reg);
+        }
+        Ok(Self { abi, remaining: registers, taken })
     }
 
-    fn next(&mut self, param: Param) -> Result<Option<Reg>, String> {
-        let reg = match param.register {
-            Some(role) => self.abi.register(role)?,
-            None => match self.remaining[kinds::class(param.ty) as usize].split_off_first() {
-                Some(&reg) => reg,
-                None => return Ok(None),
-            },
-        };
-        if self.taken.contains(reg) {
-            return Err("the signature puts two values in one register of this target".to_owned());
+    fn next(&mut self, param: Param) -> Option<Reg> {
+        if let Some(role) = param.register {
+            return self.abi.register(role).ok();
         }
+        let remaining = &mut self.remaining[kinds::class(param.ty) as usize];
+        let mut candidates = std::iter::from_fn(|| remaining.split_off_first().copied());
+        let reg = candidates.find(|&reg| !self.taken.contains(reg))?;
         self.taken = self.taken.with(reg);
-        Ok(Some(reg))
+        Some(reg)
     }
 }

@@ -48,7 +48,10 @@ pub struct Relocation {
 pub enum RelocationKind {
     /// Its 32-bit distance from the place itself.
     Relative32,
-    /// The same in an x64 call, which may go to a veneer instead.
+    /// The same for a cell that holds the address, as in a global offset table. The addend is added
+    /// to the cell's address.
+    CellRelative32,
+    /// Its 32-bit distance in an x64 call, which may go to a veneer instead.
     X64Call,
 }
 
@@ -64,7 +67,7 @@ impl RelocationKind {
     /// If `place` is shorter than the field.
     pub fn apply(self, place: &mut [u8], distance: i64) -> Result<(), OutOfReach> {
         match self {
-            Self::Relative32 | Self::X64Call => {
+            Self::Relative32 | Self::CellRelative32 | Self::X64Call => {
                 let distance = i32::try_from(distance).map_err(|_| OutOfReach)?;
                 place[..4].copy_from_slice(&distance.to_le_bytes());
             }

@@ -10,7 +10,7 @@ use rootwise_ir::Trap;
 use rootwise_lsra::Origin;
 
 use crate::emit::{Assembly, Input, Label};
-use crate::{Code, Target};
+use crate::{Code, Relocation, RelocationKind, Target};
 
 /// The most roots that a safepoint's line names. The changes before it still name them all.
 const SAFEPOINT_ROOTS: usize = 32;
@@ -61,11 +61,7 @@ impl Listing {
 }
 
 /// The relocation in the instruction with this index.
-fn relocation<'a>(
-    code: &'a Code,
-    insts: &[Disassembled],
-    index: usize,
-) -> Option<&'a crate::Relocation> {
+fn relocation<'a>(code: &'a Code, insts: &[Disassembled], index: usize) -> Option<&'a Relocation> {
     let next = code.relocations.partition_point(|found| found.offset < insts[index].offset);
     let end = insts.get(index + 1).map_or(u32::MAX, |inst| inst.offset);
     code.relocations.get(next).filter(|found| found.offset < end)
@@ -244,6 +240,9 @@ impl<T: Target> Lister<'_, T> {
             // The field is still zero, so the decoded target is what the field counts from.
             Some(found) => {
                 match i64::from(found.addend) + i64::from(target) - i64::from(found.offset) {
+                    0 if found.kind == RelocationKind::CellRelative32 => {
+                        format!("{}@cell", found.symbol)
+                    }
                     0 => found.symbol.to_string(),
                     offset => format!("{}{offset:+}", found.symbol),
                 }

@@ -3,8 +3,8 @@
 //! An [`Image`] is one mapping, so that every symbol in it is within reach of every function:
 //!
 //! ```text
-//! | functions, veneers | read-only data | writable data |
-//!   read + execute       read             read + write
+//! | functions, veneers and cells | read-only data | writable data |
+//!   read + execute                 read             read + write
 //! ```
 //!
 //! It is written while none of it is executable, and no page is ever writable and executable.
@@ -19,10 +19,10 @@ use memmap2::{MmapMut, MmapRaw};
 use rootwise_ir::Symbol;
 use rootwise_runtime::vm::{CodeMap, CodeMapError};
 
-use crate::Code;
+use crate::{Code, Relocation, RelocationKind};
 
-/// `jmp [rip]`, which the address follows. It reaches anywhere, and overwrites no register.
-const VENEER: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+/// `jmp [rip+2]; ud2`, which a symbol's cell follows. It reaches anywhere, and overwrites no register.
+const VENEER: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b];
 
 /// Bytes that an [`Image`] holds besides code, aligned to 8.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +45,8 @@ pub enum LoadError {
     /// The first symbol, a function, refers to the second, which nothing defines.
     #[error("`{0}` refers to `{1}`, which is not defined")]
     Undefined(Symbol, Symbol),
-    /// The image is so large that the first symbol, a function, cannot address the second.
+    /// The first symbol, a function, addresses the second as near, but that is imported, or the
+    /// image is too large.
     #[error("`{1}` is out of the reach of `{0}`")]
     OutOfReach(Symbol, Symbol),
     /// A function's GC info cannot be read.
@@ -65,7 +66,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// Loads `functions` and `data`. `import` gives the address of any other function they name.
+    /// Loads `functions` and `data`. `import` gives the address of any other symbol they name; the
+    /// host must not have called such a symbol [near](rootwise_ir::host::Host::is_near).
     pub fn load(
         functions: &[Code],
         data: &[Data<'_>],
@@ -75,13 +77,22 @@ impl Image {
         for code in functions {
             layout.place(&code.symbol, &code.bytes, Code::ALIGNMENT)?;
         }
-        let is_data: HashSet<_> = data.iter().map(|data| data.symbol).collect();
+        let own: HashSet<_> = (functions.iter().map(|code| &code.symbol))
+            .chain(data.iter().map(|data| data.symbol))
+            .collect();
         for code in functions {
-            for symbol in code.relocations.iter().map(|relocation| &relocation.symbol) {
-                if !layout.offsets.contains_key(symbol) && !is_data.contains(symbol) {
-                    let undefined = || LoadError::Undefined(code.symbol.clone(), symbol.clone());
-                    let address = import(symbol).ok_or_else(undefined)?.to_le_bytes();
-                    layout.place(symbol, &[&VENEER[..], &address].concat(), Code::ALIGNMENT)?;
+            for Relocation { symbol, kind, .. } in &code.relocations {
+                match (own.contains(symbol), *kind) {
+                    (true, RelocationKind::CellRelative32) => layout.add_veneer(symbol, None),
+                    (true, _) => {}
+                    (false, RelocationKind::CellRelative32 | RelocationKind::X64Call) => {
+                        let undefined =
+                            || LoadError::Undefined(code.symbol.clone(), symbol.clone());
+                        layout.add_veneer(symbol, Some(import(symbol).ok_or_else(undefined)?));
+                    }
+                    (false, _) => {
+                        return Err(LoadError::OutOfReach(code.symbol.clone(), symbol.clone()));
+                    }
                 }
             }
         }
@@ -96,6 +107,7 @@ impl Image {
         functions.iter().try_for_each(|code| layout.relocate(code))?;
 
         let mut memory = MmapMut::map_anon(layout.bytes.len())?;
+        layout.fill_cells(memory.as_ptr() as u64);
         memory.copy_from_slice(&layout.bytes);
         let mut image =
             Self { memory: memory.into(), offsets: layout.offsets, code_map: CodeMap::new() };
@@ -128,14 +140,32 @@ impl Image {
     }
 }
 
-/// The contents of an image. All references within it are relative, so it needs no address yet.
+/// The contents of an image, before it has an address.
 #[derive(Default)]
 struct Layout {
     bytes: Vec<u8>,
     offsets: HashMap<Symbol, usize>,
+    /// Where each veneer is, and its symbol's address if that is imported.
+    veneers: HashMap<Symbol, (usize, Option<u64>)>,
 }
 
 impl Layout {
+    fn add_veneer(&mut self, symbol: &Symbol, imported: Option<u64>) {
+        self.veneers.entry(symbol.clone()).or_insert_with(|| {
+            let start = self.bytes.len().next_multiple_of(Code::ALIGNMENT);
+            self.bytes.resize(start, 0);
+            self.bytes.extend([VENEER, [0; 8]].as_flattened());
+            (start, imported)
+        });
+    }
+
+    fn fill_cells(&mut self, base: u64) {
+        for (symbol, &(veneer, imported)) in &self.veneers {
+            let address = imported.unwrap_or_else(|| base + self.offsets[symbol] as u64);
+            self.bytes[veneer + VENEER.len()..][..8].copy_from_slice(&address.to_le_bytes());
+        }
+    }
+
     fn place(&mut self, symbol: &Symbol, bytes: &[u8], alignment: usize) -> Result<(), LoadError> {
         self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
         if self.offsets.insert(symbol.clone(), self.bytes.len()).is_some() {
@@ -156,7 +186,12 @@ impl Layout {
         let start = self.offsets[&code.symbol];
         code.relocations.iter().try_for_each(|relocation| {
             let place = start + relocation.offset as usize;
-            let target = self.offsets[&relocation.symbol] as i64 + i64::from(relocation.addend);
+            let veneer = || self.veneers[&relocation.symbol].0;
+            let target = match relocation.kind {
+                RelocationKind::CellRelative32 => veneer() + VENEER.len(),
+                _ => self.offsets.get(&relocation.symbol).copied().unwrap_or_else(veneer),
+            };
+            let target = target as i64 + i64::from(relocation.addend);
             let applied = relocation.kind.apply(&mut self.bytes[place..], target - place as i64);
             applied
                 .map_err(|_| LoadError::OutOfReach(code.symbol.clone(), relocation.symbol.clone()))

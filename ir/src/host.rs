@@ -18,6 +18,12 @@ pub trait Host {
         false
     }
 
+    /// Whether `symbol` will lie near enough to the code to be addressed from it: within 2 GiB on
+    /// x64. Otherwise its address is read from a cell that the loader provides. Calls do not ask.
+    fn is_near(&self, _symbol: &Symbol) -> bool {
+        false
+    }
+
     /// The word that holds the lowest address the stack pointer may take.
     ///
     /// A function that passes it traps with [`Trap::StackOverflow`]. A frame of up to 4 KiB is

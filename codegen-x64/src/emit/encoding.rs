@@ -3,11 +3,11 @@
 //! The layout is that of the Intel SDM, volume 2, chapter 2.
 
 use rootwise_codegen::RelocationKind;
-use rootwise_codegen::emit::Label;
+use rootwise_codegen::emit::{Buffer, Label};
 use rootwise_codegen::ir::{Symbol, Type};
 use rootwise_codegen::lsra::{Location, Reg};
 
-use super::Assembler;
+use super::{Assembler, Jump};
 use crate::inst::{Base, Mem, Rm, Size};
 use crate::registers::{RBP, RSP};
 
@@ -88,6 +88,8 @@ pub(super) enum Place<'a> {
         displacement: i32,
     },
     Symbol(&'a Symbol, i32),
+    /// The cell that holds a symbol's address.
+    Cell(&'a Symbol),
     Label(Label),
 }
 
@@ -191,22 +193,26 @@ impl<'a> Assembler<'_, 'a> {
                     _ => buffer.bytes(displacement.to_le_bytes()),
                 }
             }
-            Place::Symbol(..) | Place::Label(_) => {
-                self.opcode(opcode, reg, 0, 0);
-                let buffer = self.0.buffer();
-                buffer.byte(modrm(0, RBP.number()));
-                // The processor counts from the end of the instruction.
-                let (kind, to_end) = (RelocationKind::Relative32, 4 + i32::from(opcode.immediate));
-                match rm {
-                    Place::Symbol(symbol, offset) => {
-                        buffer.refer_to_symbol(kind, symbol, offset - to_end)
-                    }
-                    Place::Label(label) => buffer.refer_to_label(kind, label, -to_end),
-                    Place::Reg(_) | Place::Memory { .. } => unreachable!(),
-                }
-                buffer.bytes([0; 4]);
-            }
+            Place::Symbol(symbol, offset) => self.relative(opcode, reg, |buffer, addend| {
+                buffer.refer_to_symbol(RelocationKind::Relative32, symbol, offset + addend);
+            }),
+            Place::Cell(symbol) => self.relative(opcode, reg, |buffer, addend| {
+                buffer.refer_to_symbol(RelocationKind::CellRelative32, symbol, addend);
+            }),
+            Place::Label(label) => self.relative(opcode, reg, |buffer, addend| {
+                buffer.refer_to_label(RelocationKind::Relative32, label, addend);
+            }),
         }
+    }
+
+    /// An operand that is relative to rip. `refer` says what its displacement is to reach.
+    fn relative(&mut self, opcode: Opcode, reg: u8, refer: impl FnOnce(&mut Buffer<Jump>, i32)) {
+        self.opcode(opcode, reg, 0, 0);
+        let buffer = self.0.buffer();
+        buffer.byte((reg & 7) << 3 | RBP.number());
+        // The processor counts from the end of the instruction.
+        refer(buffer, -4 - i32::from(opcode.immediate));
+        buffer.bytes([0; 4]);
     }
 
     /// An instruction that has a register in the low bits of its opcode.

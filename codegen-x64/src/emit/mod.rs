@@ -131,7 +131,13 @@ impl Assembler<'_, '_> {
             }
             Constant::Bits(bits) => self.mov_imm(to, bits),
             Constant::Symbol(symbol) => {
-                self.lea(Size::S64, to, Place::Symbol(&self.0.function()[symbol], 0))
+                let symbol = &self.0.function()[symbol];
+                if self.0.host().is_near(symbol) {
+                    self.lea(Size::S64, to, Place::Symbol(symbol, 0));
+                } else {
+                    self.0.note_access(Type::I64);
+                    self.mov(Size::S64, to, Place::Cell(symbol));
+                }
             }
             Constant::Slot(slot) => {
                 self.lea(Size::S64, to, Place::at(RBP, self.0.frame().slot(slot)))

@@ -6,7 +6,7 @@ use super::Selector;
 use crate::inst::{Base, Mem, Ri, Rm, Rmi};
 
 /// A displacement below this can be added to a slot's offset or a symbol's without overflow.
-const NEAR: u32 = 1 << 24;
+const SMALL: u32 = 1 << 24;
 
 impl Selector<'_, '_> {
     /// The immediate that an integer or pointer constant sign-extends from.
@@ -69,10 +69,14 @@ impl Selector<'_, '_> {
             (index, displacement) = (rest.map(|rest| (rest, scale)), sum);
         }
 
-        let is_near = displacement.unsigned_abs() < NEAR;
+        let is_small = displacement.unsigned_abs() < SMALL;
         let base = match self.function().constant(address.base()) {
-            Some(Constant::Slot(slot)) if is_near => Base::Slot(slot),
-            Some(Constant::Symbol(symbol)) if is_near && index.is_none() => Base::Symbol(symbol),
+            Some(Constant::Slot(slot)) if is_small => Base::Slot(slot),
+            Some(Constant::Symbol(symbol))
+                if is_small && index.is_none() && self.host().is_near(&self.function()[symbol]) =>
+            {
+                Base::Symbol(symbol)
+            }
             Some(Constant::Context) => Base::Reg(self.context().into()),
             _ => Base::Reg(self.var(address.base())),
         };

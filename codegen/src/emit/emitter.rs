@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts::{Conversion, Fact};
+use rootwise_ir::host::Host;
 use rootwise_ir::{Callee, Function, Trap, Type};
 use rootwise_lsra::{Origin, OutBlock, Reg, RegSet};
 
@@ -38,6 +39,11 @@ impl<'a, T: Target> Emitter<'a, T> {
     #[inline]
     pub fn function(&self) -> &'a Function {
         self.input.function
+    }
+
+    /// The host that it was morphed for.
+    pub fn host(&self) -> &'a dyn Host {
+        self.input.host
     }
 
     /// Its frame.

@@ -7,7 +7,7 @@ use rootwise_lsra::{self as lsra, Operand, Reg};
 
 use super::{Lowering, require_context};
 use crate::Target;
-use crate::abi::Passing;
+use crate::abi::{Abi, Passing, Placement};
 use crate::machine::{CallData, CallSite, Fixed, Inst};
 
 /// The call that an inline allocation falls back on, and the registers that it fixes. All three
@@ -22,6 +22,19 @@ pub struct Refill {
     pub header: Reg,
     /// Where the length is, if there is one.
     pub length: Option<Reg>,
+}
+
+/// Checks first of all that the function being compiled can be entered and left on this target.
+pub(super) fn check_own_signature(
+    abi: &Abi,
+    signature: &Signature,
+    placement: &mut Placement,
+) -> Result<(), String> {
+    placement.compute(abi, signature)?;
+    match placement.params.contains(&Passing::Reg(abi.prolog_scratch)) {
+        true => Err("one of its parameters is in a register that the prolog needs".to_owned()),
+        false => Ok(()),
+    }
 }
 
 impl<T: Target> Lowering<'_, T> {
@@ -79,13 +92,8 @@ impl<T: Target> Lowering<'_, T> {
     }
 
     /// Appends the instruction that defines the parameters.
-    pub(super) fn entry(&mut self) -> Result<(), String> {
-        if !self.place(self.function.signature()) {
-            return Err(self.refusal.take().unwrap_or_default());
-        }
-        if self.placement.params.contains(&Passing::Reg(T::ABI.prolog_scratch)) {
-            return Err("one of its parameters is in a register that the prolog needs".to_owned());
-        }
+    pub(super) fn entry(&mut self) {
+        self.place(self.function.signature());
         let start = self.machine.fixed.len() as u32;
         let params = self.function.params(self.function.entry());
         for (param, &passing) in params.iter().zip(&self.placement.params) {
@@ -100,7 +108,6 @@ impl<T: Target> Lowering<'_, T> {
         self.machine.needs.incoming_bytes = self.placement.stack_bytes;
         self.machine.needs.popped = self.placement.popped;
         self.machine.insts.push(Inst::Entry(self.fixed_since(start)));
-        Ok(())
     }
 
     fn call_site(&mut self, call: Call, results: Values) -> CallSite {

@@ -74,7 +74,7 @@ pub(crate) fn run<T: Target>(
     order.compute(function, stress);
     machine.clear();
     describe_values(function, host, usage, &mut machine.values).map_err(fault)?;
-    placement.compute(T::ABI, function.signature()).map_err(fault)?;
+    calls::check_own_signature(T::ABI, function.signature(), placement).map_err(fault)?;
 
     let mut cx = Lowering { function, host, machine, usage, placement, epoch: 0, refusal: None };
     for placed in order.blocks() {
@@ -85,7 +85,7 @@ pub(crate) fn run<T: Target>(
         let start = cx.machine.insts.len();
         cx.block(placed.block)?;
         if placed.block == function.entry() {
-            cx.entry().map_err(fault)?;
+            cx.entry();
         }
         lengths.push((cx.machine.insts.len() - start) as u32);
     }

@@ -14,14 +14,16 @@ pub(crate) fn run(arguments: &Run, out: &mut dyn Write) -> Result<(), Exit> {
     let (options, run_options) = arguments.options();
     let source = Source::read(&arguments.file)?;
     let host = source.host(&run_options)?;
-    let outcome = if arguments.interpret {
-        reference::interpret(&source.module, &host, &arguments.args, out)
-    } else {
+    let mut code = Vec::new();
+    if !arguments.interpret || options.verify {
         let mut compiler = Compiler::new(options);
-        let code = compiler.compile_module(&source.module, &host);
-        let code = code.map_err(|error| source.not_compiled(error))?;
+        code =
+            compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;
         report_timings(&compiler, &options);
-        run_natively(&source, &host, &code, &arguments.args, out)?
+    }
+    let outcome = match arguments.interpret {
+        true => reference::interpret(&source.module, &host, &arguments.args, out),
+        false => run_natively(&source, &host, &code, &arguments.args, out)?,
     };
 
     let flushed = out.flush();

@@ -1,12 +1,12 @@
 //! The reference runtime, as the compiler sees it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rootwise_ir::host::{
     Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Header, Host, Moment, Place,
     Polls, TagScheme,
 };
-use rootwise_ir::{Callee, Error, Function, Layout, Module, Storage, Trap};
+use rootwise_ir::{Callee, Error, Function, Layout, Module, Storage, Symbol, Trap};
 use rootwise_runtime::reference::{
     self as runtime, Context, PointerKind, Pointers, Routine, Shape, ShapeTable,
 };
@@ -23,6 +23,7 @@ pub struct ReferenceHost {
     pub(super) options: RunOptions,
     pub(super) shapes: ShapeTable,
     pub(super) headers: HashMap<Layout, runtime::Header>,
+    externs: HashSet<Symbol>,
     traps: Vec<Callee>,
     allocate: Callee,
     allocate_tail: Callee,
@@ -47,6 +48,7 @@ impl ReferenceHost {
             options: *options,
             shapes,
             headers,
+            externs: module.externs.iter().map(|import| import.symbol.clone()).collect(),
             traps: Trap::ALL
                 .iter()
                 .map(|&trap| callee(Routine::Trap(runtime_trap(trap))))
@@ -89,6 +91,10 @@ impl Host for ReferenceHost {
 
     fn has_context(&self) -> bool {
         true
+    }
+
+    fn is_near(&self, symbol: &Symbol) -> bool {
+        !self.externs.contains(symbol)
     }
 
     fn stack_limit(&self) -> Option<ContextField> {

@@ -61,7 +61,7 @@ fn bad_input_names_the_place_and_the_cause() {
             b"extern c func collect() nogc\nfunc main() {\n    call @collect()\n    return\n}",
         ),
         (&["asm", "-"], b"func rootwise_poll() { return }"),
-        (&["asm", "-"], b"func f(a: i64 in argument1, b: i64, c: i64) { return }"),
+        (&["asm", "-"], b"func f(a: i64 in argument2, b: i64 in result1) { return }"),
         (&["verify", "-"], b"func f() -> tagged {\n    return 9\n}"),
         (&["ir", "-"], b"# one\n# caf\xe9\n"),
     ];
@@ -89,6 +89,14 @@ fn the_interpreter_shows_undefined_behaviour_in_place() {
     let (status, _, err) = rootwise(&["run", "-", "--interpret"], source);
     assert_eq!(status, 1);
     assert!(err.contains("<stdin>:3:") && err.contains("p = addr"), "{err}");
+}
+
+#[test]
+fn the_interpreter_refuses_to_guess_where_slots_lie() {
+    let source = b"layout L { x: i64 }
+        func main() -> i32 {\nslot a: L\nslot b: L\nreturn (eq (addr [&b + 8]), &a)\n}";
+    let (status, _, err) = rootwise(&["run", "-", "--interpret"], source);
+    assert!(status == 1 && err.contains("the end of one slot is compared"), "{err}");
 }
 
 #[test]

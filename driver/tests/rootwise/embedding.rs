@@ -34,6 +34,8 @@ impl Host for Calling {
     }
 }
 
+static DESCRIPTOR: u8 = 77;
+
 thread_local!(static LOG: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) });
 
 extern "C" fn abort() -> ! {
@@ -83,7 +85,7 @@ extern "C" fn many(
 
 fn load(source: &str, options: rootwise::Options) -> Result<Image, LoadError> {
     let code = Compiler::new(options).compile_module(&parse(source), &Calling).unwrap();
-    let data = [Data { symbol: &"descriptor".into(), bytes: &[77], writable: false }];
+    let data = [Data { symbol: &"loaded".into(), bytes: &[5], writable: false }];
     let import = |symbol: &Symbol| {
         let address = match symbol.as_str() {
             "abort" => abort as *const (),
@@ -91,6 +93,7 @@ fn load(source: &str, options: rootwise::Options) -> Result<Image, LoadError> {
             "after_load" => barrier::<'L'> as *const (),
             "before_store" => barrier::<'B'> as *const (),
             "after_store" => barrier::<'S'> as *const (),
+            "descriptor" => (&raw const DESCRIPTOR).cast(),
             "many" => many as *const (),
             _ => return None,
         };
@@ -117,6 +120,16 @@ fn barriers_run_on_the_right_side_of_their_access() {
         assert_eq!(link(), 5);
         assert_eq!(LOG.take(), ["allocate 77", "allocate 77", "B false", "S true", "L true"]);
     }
+}
+
+#[test]
+fn code_reaches_the_hosts_data_and_its_own() {
+    let source = "extern descriptor\nextern loaded
+        c func sum() -> i32 { return (add (load.u8 [@descriptor]), (load.u8 [@loaded])) }";
+    let image = load(source, checked_options()).unwrap();
+    // SAFETY: this is its signature.
+    let sum: extern "C" fn() -> i32 = unsafe { std::mem::transmute(image.address("sum").unwrap()) };
+    assert_eq!(sum(), 82);
 }
 
 #[test]
@@ -152,7 +165,7 @@ fn code_is_never_writable_and_data_never_executable() {
             (start..end).contains(&address).then(|| &rest[..3])
         })
     };
-    assert_eq!([permissions("f"), permissions("descriptor")], [Some("r-x"), Some("r--")]);
+    assert_eq!([permissions("f"), permissions("loaded")], [Some("r-x"), Some("r--")]);
 }
 
 #[test]
