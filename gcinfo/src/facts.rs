@@ -101,6 +101,10 @@ pub enum Fact {
 }
 
 /// A change of kind that the program asked for.
+///
+/// The source is the register itself. But where [`WrapRef`](Self::WrapRef),
+/// [`UnwrapRef`](Self::UnwrapRef) or [`UnwrapBits`](Self::UnwrapBits) follows one arithmetic
+/// instruction that wrote the register, the source is that instruction's first operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Conversion {
@@ -108,7 +112,7 @@ pub enum Conversion {
     ToRaw,
     /// An integer becomes an interior pointer.
     FromRaw,
-    /// The allocation cursor becomes a new object.
+    /// The allocation cursor, loaded since the last stopping place, becomes a new object.
     Allocated,
     /// A ref, with its tag added, becomes a tagged word.
     WrapRef,

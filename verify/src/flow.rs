@@ -18,7 +18,7 @@ use crate::machine::{Machine, State};
 use crate::words::Forest;
 
 /// How many sweeps leave it open what kind of value a zero is.
-const PATIENT_SWEEPS: u32 = 4;
+const PATIENT_SWEEPS: u32 = 3;
 
 #[derive(Default)]
 pub(crate) struct Flow {

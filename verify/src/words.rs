@@ -3,7 +3,7 @@
 //! The analysis needs such an array at every block and every stopping place, and a frame may have
 //! a hundred thousand words. So an array is an immutable tree, and two things keep it cheap:
 //!
-//! - **Equal subtrees are one subtree.** Nodes are interned, so a handle is as good as the contents:
+//! - **Equal subtrees are one subtree.** Nodes are interned, so a handle stands for its contents:
 //!   copying and comparing take constant time, and a long run of one entry takes a node per level.
 //! - **Combining two subtrees is remembered.** A join, or a check against a map, therefore visits
 //!   only the paths on which one side differs from everything that was combined before.

@@ -1,6 +1,6 @@
 //! Which instructions are stopping places, and which claims hold at each.
 
-use rootwise_gcinfo::{Change, RegSet};
+use rootwise_gcinfo::{Change, Location, Reg, RegSet};
 
 use super::Claims;
 use super::reader::Reader;
@@ -14,6 +14,8 @@ use crate::words::Forest;
 pub(crate) struct Point {
     /// The position of its claims in [`Points::claims`].
     claims: u32,
+    /// The registers whose claims differ from those at the instruction before.
+    pub(crate) changed: RegSet,
     /// The registers that await a call's results, if it is a safepoint.
     pub(crate) safepoint: Option<RegSet>,
     in_range: bool,
@@ -59,6 +61,7 @@ impl Points {
             let due = changes.iter().take_while(is_due).count();
             if due > 0 {
                 changes[..due].iter().for_each(|change| reader.change(inst, change));
+                point.changed = changes[..due].iter().filter_map(register).collect();
                 self.claims.push(reader.claims);
                 changes = &changes[due..];
             }
@@ -80,10 +83,18 @@ impl Points {
             let range = ranges.peek().filter(|range| range.start <= offset && inst < code.end());
             Point {
                 claims: 0,
+                changed: RegSet::EMPTY,
                 safepoint: safepoint.map(|safepoint| safepoint.results),
                 in_range: range.is_some(),
                 outside_regions: range.is_some_and(|range| range.end >= code.offset(inst.next())),
             }
         }));
+    }
+}
+
+fn register(change: &Change) -> Option<Reg> {
+    match change.root.location {
+        Location::Reg(reg) => Some(reg),
+        Location::Stack { .. } => None,
     }
 }

@@ -14,7 +14,7 @@ mod stops;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use rootwise_gcinfo::facts::Conversion;
-use rootwise_gcinfo::{Kind, Reg};
+use rootwise_gcinfo::{Kind, Reg, RegSet};
 
 pub(crate) use self::state::State;
 use crate::claims::{Claim, Points};
@@ -66,6 +66,9 @@ pub(crate) struct Machine<'a> {
     decides_zeros: bool,
     inst: Inst,
     state: State,
+    /// The registers whose values or claims may have changed since the last collection. Another
+    /// collection would leave the rest as they are.
+    unsettled: RegSet,
     /// The frame that the last collection left, and the claims that it went by.
     collected: (Words<Value>, Words<Claim>),
 }
@@ -87,6 +90,7 @@ impl<'a> Machine<'a> {
             decides_zeros: false,
             inst: Inst(0),
             state: State::BLANK,
+            unsettled: RegSet::EMPTY,
             collected: NOTHING_COLLECTED,
         }
     }
@@ -112,7 +116,7 @@ impl<'a> Machine<'a> {
         entry: State,
         leave: &mut impl FnMut(Block, &State, &mut Forest),
     ) -> Result<(), Error> {
-        self.state = entry;
+        (self.state, self.unsettled) = (entry, self.subject.isa.registers());
         match self.block(block, leave) {
             Continue(()) | Break(End::Here) => Ok(()),
             Break(End::Error(error)) => Err(*error),
@@ -272,6 +276,7 @@ impl<'a> Machine<'a> {
             return self.overwrite_reserved(reg);
         }
         self.state.regs[reg.index()] = read.value;
+        self.unsettled = self.unsettled.with(reg);
         self.note_write(Place::Reg(reg), read.from);
         Continue(())
     }

@@ -17,10 +17,12 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn stop_before_instruction(&mut self) -> Step {
         let point = self.points.at(self.inst);
+        self.unsettled.0 |= point.changed.0;
         if point.is_stop() {
             let stop = Stop { inst: self.inst, during_call: false };
             self.find_frame(stop)?;
-            self.collect(stop, self.points.claims(point));
+            let regs = std::mem::take(&mut self.unsettled);
+            self.collect(stop, self.points.claims(point), regs);
         }
         Continue(())
     }
@@ -46,7 +48,9 @@ impl Machine<'_> {
 
         let stop = Stop { inst: call, during_call: true };
         self.find_frame(stop)?;
-        self.collect(stop, &without_roots(*self.points.claims(point), results));
+        // These claims are the call's alone, so every register is looked at now and next time.
+        self.unsettled = self.subject.isa.registers();
+        self.collect(stop, &without_roots(*self.points.claims(point), results), self.unsettled);
         Continue(())
     }
 
@@ -69,12 +73,13 @@ impl Machine<'_> {
 
         let depth = -self.stack_pointer()?;
         if depth != i64::from(frame.size) {
-            // A callee has just popped its arguments, say. That is fine if nothing counts from there.
+            // A callee may have just popped its arguments. That is fine if no root counts from sp.
             let is_unused = frame.frame_pointer.is_some() && !self.points.uses_stack_pointer;
             if !is_unused || stop.during_call {
                 let size = frame.size;
                 return self.bad_stack_pointer(format!(
-                    "is {depth} bytes deep at this stopping place, in a frame described as {size} bytes"
+                    "is {depth} bytes deep at this stopping place, \
+                     in a frame described as {size} bytes"
                 ));
             }
             self.clear_below(-depth);
@@ -82,9 +87,9 @@ impl Machine<'_> {
         Continue(())
     }
 
-    /// Holds each location to its claim, and lets the collector move every object.
+    /// Holds `regs` and the frame to their claims, and lets the collector move every object.
     #[inline]
-    fn collect(&mut self, stop: Stop, claims: &Claims) {
+    fn collect(&mut self, stop: Stop, claims: &Claims, regs: RegSet) {
         let decides_zeros = self.decides_zeros;
         let Self { subject, forest, findings, state, .. } = self;
         let mut collect = |place, value, claim: Claim| {
@@ -94,7 +99,7 @@ impl Machine<'_> {
                 value
             })
         };
-        for reg in subject.isa.registers().iter() {
+        for reg in regs.iter() {
             let value = &mut state.regs[reg.index()];
             *value = collect(Place::Reg(reg), *value, claims.regs[reg.index()]);
         }
