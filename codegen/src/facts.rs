@@ -7,7 +7,7 @@ use rootwise_ir::{Layout, Signature};
 use rootwise_lsra::{RegClass, RegSet};
 
 use crate::abi::{Abi, Passing, Placement};
-use crate::emit::{Assembly, Input, Note};
+use crate::emit::{Assembly, Input, Note, Reason};
 use crate::{Target, kinds};
 
 pub(crate) fn gather<T: Target>(
@@ -20,6 +20,12 @@ pub(crate) fn gather<T: Target>(
     facts.convention = convention(T::ABI, function.signature());
     facts.reserved = kinds::generals(reserved);
     facts.slots = input.frame.slots().map(|(id, offset)| slot(&function[id], offset)).collect();
+    // The verifier works out for itself why the compiler's own regions cannot be stopped.
+    facts.no_gc = (assembly.regions.iter())
+        .filter(|region| matches!(region.reason, Reason::Program | Reason::ProgramSlowPath))
+        .map(|region| assembly.forbidden(region))
+        .filter(|offsets| !offsets.is_empty())
+        .collect();
 
     let mut add_callee = |signature: &Signature| {
         facts.callees.push(convention(T::ABI, signature));

@@ -138,9 +138,10 @@ impl<T: Target> Lister<'_, T> {
             self.comment(format_args!("untracked: {words} from {first}"))?;
         }
 
-        let buffer = &self.assembly.buffer;
+        let assembly = self.assembly;
         let (mut changes, mut safepoints) = (&map.changes[..], map.safepoints.iter().peekable());
-        let mut regions = self.assembly.regions.iter().peekable();
+        let mut regions =
+            assembly.regions.iter().map(|region| assembly.forbidden(region)).peekable();
         let mut live = BTreeSet::new();
         for (index, inst) in insts.iter().enumerate() {
             let due = changes.partition_point(|change| change.offset <= inst.offset);
@@ -157,10 +158,8 @@ impl<T: Target> Lister<'_, T> {
                 self.comment(format_args!("{}", Self::roots(signed)))?;
             }
 
-            while regions.next_if(|region| buffer.offset(region.end) <= inst.offset).is_some() {}
-            let in_region = regions.peek().is_some_and(|region| {
-                buffer.offset(region.start) + u32::from(region.stops_at_start) <= inst.offset
-            });
+            while regions.next_if(|region| region.end <= inst.offset).is_some() {}
+            let in_region = regions.peek().is_some_and(|region| region.contains(&inst.offset));
             let text = inst.text.replace(Disassembled::TARGET, &self.target(insts, index));
             writeln!(self.out, "{:6x} {} {text}", inst.offset, if in_region { '|' } else { ' ' })?;
         }

@@ -11,7 +11,7 @@ use rootwise_gcinfo::{Arch, Base, Change, EncodeError, Encoder, GcMap, Root, Saf
 use rootwise_ir::Interruptible;
 use rootwise_lsra::{Location, RootChange, RootId};
 
-use crate::emit::{Assembly, Input, Mark, Region};
+use crate::emit::{Assembly, Input, Mark};
 use crate::{Target, kinds};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,12 +53,10 @@ impl MapBuilder {
 
         if input.options.interruptible == Interruptible::Full {
             let mut resume = 0;
-            for &Region { start, end, stops_at_start } in &assembly.regions {
-                let first = buffer.offset(start) + u32::from(stops_at_start) * T::ARCH.code_unit();
-                if first < buffer.offset(end) {
-                    map.interruptible.push(resume..first);
-                    resume = buffer.offset(end);
-                }
+            let forbidden = assembly.regions.iter().map(|region| assembly.forbidden(region));
+            for gap in forbidden.filter(|gap| !gap.is_empty()) {
+                map.interruptible.push(resume..gap.start);
+                resume = gap.end;
             }
             map.interruptible.push(resume..map.code_len);
             self.replay(input, assembly, assembly.timeline.iter().copied());

@@ -84,16 +84,6 @@ impl Selector<'_, '_> {
         Mem { base, index: index.map(|(index, _)| self.var(index)), scale, displacement, holds }
     }
 
-    /// Whether an access would break its slot's layout, as a constant index may in code that never
-    /// runs. At a fixed offset, the verifier would take it for a mistake of ours.
-    fn misses_slot(&self, base: Value, offset: i32, holds: Type) -> bool {
-        let Some(Constant::Slot(slot)) = self.function().constant(base) else { return false };
-        let (layout, access) = (&self.function()[slot], Storage::from(holds));
-        !u32::try_from(offset).is_ok_and(|offset| {
-            offset + access.bytes() <= layout.size() && layout.admits(offset.into(), access)
-        })
-    }
-
     /// An index as a variable part, if it has one, plus a constant.
     fn split_constant(&self, index: Value) -> Option<(Option<Value>, i32)> {
         match self.fold(index) {

@@ -7,7 +7,8 @@ use rootwise_ir::{Callee, Function, Trap, Type};
 use rootwise_lsra::{Origin, OutBlock, Reg, RegSet};
 
 use super::{
-    Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Region, ReturnAddress, SlowPath,
+    Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Reason, Region, ReturnAddress,
+    SlowPath,
 };
 use crate::machine::CallSite;
 use crate::{Target, kinds};
@@ -100,14 +101,14 @@ impl<'a, T: Target> Emitter<'a, T> {
     /// Opens a no-GC region. A thread may still stop just before its first instruction.
     #[inline]
     pub fn begin_no_gc(&mut self) {
-        self.open_region(true);
+        self.open_region(Reason::Expansion);
     }
 
     /// Closes the innermost no-GC region.
     #[inline]
     pub fn end_no_gc(&mut self) {
         self.region_depth -= 1;
-        if self.region_depth == 0 && self.every_step {
+        if self.region_depth == 0 && (self.every_step || self.input.options.facts) {
             self.out.regions.push(Region { end: self.out.buffer.mark(), ..self.region });
         }
     }
@@ -163,7 +164,7 @@ impl<'a, T: Target> Emitter<'a, T> {
             successors: &[],
             next_block: None,
             region_depth: 0,
-            region: Region { start, end: start, stops_at_start: true },
+            region: Region { start, end: start, reason: Reason::Prolog },
             last_return_address: None,
         }
     }
@@ -191,10 +192,10 @@ impl<'a, T: Target> Emitter<'a, T> {
     }
 
     #[inline]
-    pub(super) fn open_region(&mut self, stops_at_start: bool) {
+    pub(super) fn open_region(&mut self, reason: Reason) {
         if self.region_depth == 0 {
             let start = self.out.buffer.mark();
-            self.region = Region { start, end: start, stops_at_start };
+            self.region = Region { start, end: start, reason };
         }
         self.region_depth += 1;
     }

@@ -10,6 +10,8 @@ mod emitter;
 mod frame;
 mod switch;
 
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts::{Conversion, Fact};
 use rootwise_ir::host::Host;
@@ -48,8 +50,32 @@ impl<T: Target> Clone for Input<'_, T> {
 pub(crate) struct Region {
     pub(crate) start: Mark,
     pub(crate) end: Mark,
-    /// Whether a thread may stop just before the first instruction, when nothing is half done.
-    pub(crate) stops_at_start: bool,
+    pub(crate) reason: Reason,
+}
+
+/// Why a no-GC region exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// The frame is not built yet.
+    Prolog,
+    /// One instruction's expansion must not be split.
+    Expansion,
+    /// The IR asks for it.
+    Program,
+    /// It is the slow path of an instruction in a region that the IR asks for.
+    ProgramSlowPath,
+}
+
+impl<T: Target> Assembly<T> {
+    /// The offsets at which a thread may not stop. That leaves out the start of a region, where
+    /// nothing is half done yet, so regions in a row never add up to a long one.
+    pub(crate) fn forbidden(&self, region: &Region) -> Range<u32> {
+        let skipped = match region.reason {
+            Reason::Prolog | Reason::ProgramSlowPath => 0,
+            Reason::Expansion | Reason::Program => T::ARCH.code_unit(),
+        };
+        self.buffer.offset(region.start) + skipped..self.buffer.offset(region.end)
+    }
 }
 
 /// The place just after a call that can collect.
@@ -81,8 +107,8 @@ pub(crate) struct SlowPath {
 /// The emitter's record of one function.
 pub(crate) struct Assembly<T: Target> {
     pub(crate) buffer: Buffer<T::Branch>,
-    /// From each mark on, the roots are those before the step with this index. This and
-    /// `regions` are kept only for fully interruptible code, and for listings.
+    /// From each mark on, the roots are those before the step with this index. It is kept
+    /// only for fully interruptible code, and for listings.
     pub(crate) timeline: Vec<(Mark, u32)>,
     pub(crate) safepoints: Vec<ReturnAddress>,
     pub(crate) regions: Vec<Region>,
@@ -195,7 +221,7 @@ impl<T: Target> Emitter<'_, T> {
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
             Inst::Call(site) => self.call(site),
             Inst::IndirectCall(site, target) => self.call_through(site, Some(target.reg())),
-            Inst::NoGcBegin => self.begin_no_gc(),
+            Inst::NoGcBegin => self.open_region(Reason::Program),
             Inst::NoGcEnd => self.end_no_gc(),
             Inst::Jump => self.jump(self.successor(0)),
             Inst::Return(_) => {
@@ -213,7 +239,7 @@ impl<T: Target> Emitter<'_, T> {
     fn prolog(&mut self) {
         let frame = self.input.frame;
         if frame.exists() {
-            self.open_region(false);
+            self.open_region(Reason::Prolog);
             T::emit_prolog(self);
             self.end_no_gc();
         }
@@ -233,7 +259,7 @@ impl<T: Target> Emitter<'_, T> {
             self.out.buffer.bind(entry);
             self.start_step(step);
             if in_region {
-                self.open_region(false);
+                self.open_region(Reason::ProgramSlowPath);
             }
             T::emit_slow_path(self, inst);
             self.out.buffer.branch(Branch::ALWAYS, resume);

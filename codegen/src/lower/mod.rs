@@ -185,6 +185,17 @@ impl<'a, T: Target> Lowering<'a, T> {
         !self.usage[value.index()].wanted
     }
 
+    /// Whether an access at `base + offset` would break a slot's layout, as a constant index may in
+    /// code that never runs. It must then stay indexed: at a fixed offset, the verifier would take
+    /// it for a mistake of ours.
+    pub fn misses_slot(&self, base: ir::Value, offset: i32, holds: Type) -> bool {
+        let Some(Constant::Slot(slot)) = self.function.constant(base) else { return false };
+        let (layout, access) = (&self.function[slot], ir::Storage::from(holds));
+        !u32::try_from(offset).is_ok_and(|offset| {
+            offset + access.bytes() <= layout.size() && layout.admits(offset.into(), access)
+        })
+    }
+
     /// A new virtual register.
     pub fn temp(&mut self, ty: Type) -> Var {
         self.make(ty, None)

@@ -73,6 +73,11 @@ pub(super) struct Fault {
 pub(super) type Parsed<T> = Result<T, Fault>;
 
 impl Fault {
+    /// The same, with some advice after the cause.
+    pub(super) fn noting(self, advice: &str) -> Self {
+        Self { message: format!("{} ({advice})", self.message), ..self }
+    }
+
     pub(super) fn new(at: usize, message: impl Into<String>) -> Self {
         Self { at, message: message.into() }
     }

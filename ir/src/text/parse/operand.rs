@@ -70,7 +70,9 @@ impl<'s> Body<'_, 's> {
     pub(super) fn symbol(&self, cursor: &mut Cursor<'s>) -> Parsed<(Name<'s>, &Meaning)> {
         cursor.expect("@")?;
         let name = cursor.name("a symbol")?;
-        let declared = self.declarations.symbols.get(&name)?;
+        let declared = self.declarations.symbols.get(&name);
+        let declared =
+            declared.map_err(|fault| fault.noting("a host's function needs an `extern`"))?;
         Ok((name, &declared.meaning))
     }
 
