@@ -2,7 +2,7 @@
 
 use rootwise::ir::Module;
 use rootwise::reference::{GcStress, ReferenceHost};
-use rootwise::{CompileError, Compiler};
+use rootwise::{CompileError, Compiler, Interruptible};
 
 use crate::Settings;
 use crate::execute::Expected;
@@ -66,9 +66,13 @@ impl Trial {
         Ok(())
     }
 
-    fn command(self) -> &'static str {
+    fn command(self, settings: Settings) -> &'static str {
         match self {
             Self::Verify => "rootwise verify reduced.rw",
+            // The command's `instruction` mode would compile other, fully interruptible code.
+            Self::Stress if settings.compiler().interruptible == Interruptible::Partial => {
+                "rootwise run reduced.rw --verify --gc-stress safepoint"
+            }
             Self::Stress => "rootwise run reduced.rw --verify --gc-stress instruction",
             Self::Run => "rootwise run reduced.rw --verify",
         }
@@ -93,11 +97,12 @@ impl Finding {
         last.listing(&reduced)
     }
 
-    /// Like [`report`](Self::report), with the program as it is.
-    pub fn listing(&self, module: &Module) -> String {
-        let (command, settings) = (self.trial.command(), self.settings);
-        let notes =
-            format!("{}\n\nSave this as reduced.rw, then:\n{command} {settings}", self.message);
+    fn listing(&self, module: &Module) -> String {
+        let (command, settings) = (self.trial.command(self.settings), self.settings);
+        let notes = format!(
+            "{}\n\nSave this as reduced.rw, then:\n{command} --check-passes {settings}",
+            self.message
+        );
         let notes = notes.lines().map(|line| format!("# {line}").trim_end().to_owned() + "\n");
         format!("{}\n{module}", notes.collect::<String>())
     }

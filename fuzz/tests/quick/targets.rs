@@ -84,8 +84,9 @@ fn a_finding_is_a_reduced_program_with_its_command() {
         }";
     let (module, settings) = (text::parse(source).unwrap(), Settings::seeded(0));
     let report = Trial::Stress.check(&module, settings).unwrap_err().report(&module);
-    let command =
-        format!("# rootwise run reduced.rw --verify --gc-stress instruction {settings}\n");
+    let command = format!(
+        "# rootwise run reduced.rw --verify --gc-stress instruction --check-passes {settings}\n"
+    );
     assert!(report.contains(&command) && !report.contains("@idle"), "{report}");
     assert!(Trial::Stress.check(&text::parse(&report).unwrap(), settings).is_err());
 }
