@@ -4,5 +4,6 @@ mod cases;
 mod cli;
 mod embedding;
 mod examples;
+mod hosts;
 mod support;
 mod traps;

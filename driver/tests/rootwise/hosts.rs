@@ -1,0 +1,99 @@
+//! Generated programs, compiled and verified for hosts that answer unlike the reference one.
+
+use rootwise::Compiler;
+use rootwise::ir::generate::Generator;
+use rootwise::ir::host::{
+    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Header, Host, Moment, Place,
+    Polls,
+};
+use rootwise::ir::{Callee, Layout, Param, Role, Signature, Symbol, Trap, Type};
+
+use crate::support::compile_modes;
+
+/// Each bit of the number decides one of the host's answers.
+struct Varied(u64);
+
+impl Varied {
+    fn chooses(&self, bit: u32) -> bool {
+        self.0 >> bit & 1 == 1
+    }
+
+    /// An ordinary C function, or one with hidden arguments that preserves nearly everything.
+    fn signature(&self, bit: u32, params: &[Type], results: &[Type]) -> Signature {
+        if self.chooses(bit) {
+            return Signature::new(params.iter().copied(), results.iter().copied()).c();
+        }
+        let hidden = params.iter().zip(0..).map(|(&ty, n)| Param::fixed(ty, Role::Hidden(n)));
+        Signature::with_registers(hidden, results.iter().map(|&ty| ty.into()))
+            .clobbering([Role::Hidden(1), Role::Argument(3)])
+    }
+
+    fn field(&self, bit: u32, offset: i32) -> Option<ContextField> {
+        (self.has_context() && self.chooses(bit)).then_some(ContextField(offset))
+    }
+}
+
+impl Host for Varied {
+    fn trap(&self, trap: Trap) -> Callee {
+        let signature = Signature::new([], []).c().no_return();
+        let collects = self.chooses(0) && trap != Trap::StackOverflow;
+        Callee::new(trap.name(), if collects { signature } else { signature.no_gc() })
+    }
+
+    fn has_context(&self) -> bool {
+        self.chooses(1) || self.chooses(2)
+    }
+
+    fn is_near(&self, _: &Symbol) -> bool {
+        self.chooses(3)
+    }
+
+    fn stack_limit(&self) -> Option<ContextField> {
+        self.field(4, -8)
+    }
+
+    fn allocation(&self, layout: &Layout) -> Result<Allocation, String> {
+        let params = &[Type::I64; 2][..1 + usize::from(layout.tail().is_some())];
+        let header = match self.chooses(5) {
+            true => Header::Address(layout.name().clone()),
+            false => Header::Bits(1 << 40),
+        };
+        let inline = self.field(6, 1000).map(|cursor| BumpRegion {
+            cursor,
+            limit: ContextField(1008),
+            header_offset: -16,
+            overhead: 20,
+        });
+        let routine = Callee::new("allocate", self.signature(7, params, &[Type::Ref]));
+        Ok(Allocation { header, routine, inline })
+    }
+
+    fn barrier(&self, Access { moment, place, ty, .. }: Access) -> Option<Barrier> {
+        if !self.chooses(8 + moment as u32) || (place == Place::Raw && self.chooses(12)) {
+            return None;
+        }
+        if let Some(table) = self.field(13, 16).filter(|_| moment == Moment::AfterStore) {
+            return Some(Barrier::Card(CardTable { table, shift: 11, wraps: false, dirty: 0xff }));
+        }
+        let params = &[Type::Byref, ty][..1 + usize::from(moment != Moment::BeforeLoad)];
+        let routine = Callee::new("barrier", self.signature(14, params, &[]).no_gc());
+        Some(Barrier::Call { routine, when: self.field(15, 24) })
+    }
+
+    fn polls(&self) -> Option<Polls> {
+        let routine = Callee::new("poll", self.signature(16, &[], &[]));
+        Some(Polls { flag: self.field(17, 32)?, routine, on_entry: self.chooses(18) })
+    }
+}
+
+#[test]
+fn any_host_gets_code_that_verifies() {
+    let mut compilers: Vec<_> = compile_modes().map(Compiler::new).collect();
+    for (seed, turn) in (0..300u64).zip((0..compilers.len()).cycle()) {
+        let host = Varied(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32);
+        let module = Generator::default().seeded(seed);
+        if let Err(error) = compilers[turn].compile_module(&module, &host) {
+            panic!("seed {seed}, host {:#b}: {error}", host.0);
+        }
+    }
+}
