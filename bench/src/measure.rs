@@ -18,6 +18,8 @@ pub struct Sample {
     /// The time that Cranelift's front end took to spill for stack maps, which is not in `time`.
     pub spilling: Duration,
     pub code_bytes: usize,
+    /// The instructions of Cranelift's input, before that spilling.
+    pub insts: usize,
 }
 
 /// A compiler, with its settings and a workload.
@@ -52,15 +54,16 @@ pub fn rounds(mut round: impl FnMut() -> Result<()>) -> Result<()> {
 
 /// The best times of each contestant.
 pub fn contest<const N: usize>(mut contestants: [&mut dyn Contestant; N]) -> Result<[Sample; N]> {
-    let mut bests = [Sample { time: Duration::MAX, spilling: Duration::MAX, code_bytes: 0 }; N];
+    let mut bests =
+        [Sample { time: Duration::MAX, spilling: Duration::MAX, ..Sample::default() }; N];
     rounds(|| {
         for (contestant, best) in contestants.iter_mut().zip(&mut bests) {
             let start = now();
             loop {
                 let sample = contestant.sample()?;
-                best.time = best.time.min(sample.time);
-                best.spilling = best.spilling.min(sample.spilling);
-                best.code_bytes = sample.code_bytes;
+                let (time, spilling) =
+                    (best.time.min(sample.time), best.spilling.min(sample.spilling));
+                *best = Sample { time, spilling, ..sample };
                 if now() - start >= TURN {
                     break;
                 }

@@ -1,9 +1,9 @@
 //! Rootwise as a contestant: from unmorphed IR to code and encoded maps.
 
 use anyhow::{Context, Result};
-use rootwise::{Compiler, Opt, Options};
+use rootwise::{Compiler, Interruptible, Opt, Options};
 
-use crate::measure::{Contestant, Sample, timed};
+use crate::measure::{Contestant, Sample, contest, timed};
 use crate::workloads::Workload;
 
 pub struct Rootwise<'a> {
@@ -21,21 +21,20 @@ impl<'a> Rootwise<'a> {
         options.opt = opt;
         Self::new(workload, options)
     }
+}
 
-    /// At `full` with the verifier on. If that rejects the workload, says why and leaves it off.
-    pub fn verifying(workload: &'a Workload) -> (Self, bool) {
+/// What verifying adds to a compilation at `full`, over that compilation: for partially
+/// interruptible code, and for fully interruptible code.
+pub fn cost_of_verifying(workload: &Workload) -> Result<[f64; 2]> {
+    let cost = |interruptible| -> Result<f64> {
         let mut options = Options::default();
+        options.interruptible = interruptible;
+        let mut plain = Rootwise::new(workload, options);
         options.verify = true;
-        let mut verifying = Self::new(workload, options);
-        match verifying.sample() {
-            Ok(_) => (verifying, true),
-            Err(error) => {
-                let error = format!("{error:#}");
-                eprintln!("not verified: {}", error.lines().next().unwrap_or_default());
-                (Self::at(workload, Opt::Full), false)
-            }
-        }
-    }
+        let [plain, verified] = contest([&mut plain, &mut Rootwise::new(workload, options)])?;
+        Ok(verified.time.saturating_sub(plain.time).div_duration_f64(plain.time))
+    };
+    Ok([cost(Interruptible::Partial)?, cost(Interruptible::Full)?])
 }
 
 impl Contestant for Rootwise<'_> {

@@ -70,6 +70,7 @@ impl<'a> Cranelift<'a> {
             self.frontend = FunctionBuilderContext::new();
             return Err(reason);
         }
+        sample.insts += builder.func.dfg.num_insts();
         timed(&mut sample.spilling, || builder.finalize(self.isa.frontend_config()));
         Ok(())
     }

@@ -8,7 +8,7 @@ const COMPILE_TIME: f64 = 0.2;
 const SCALING: f64 = 2.0;
 const VERIFYING: f64 = 3.0;
 
-/// A figure and where it comes from. It is infinite if it could not be measured.
+/// A figure and where it comes from.
 type Figure = (f64, String);
 
 pub fn print(comparisons: &[Comparison], scalings: &[Scaling]) {
@@ -27,8 +27,9 @@ pub fn print(comparisons: &[Comparison], scalings: &[Scaling]) {
 
     let compared = comparisons.iter().map(|row| (row.verify, &row.recipe));
     let scaled = scalings.iter().map(|row| (row.verify, &row.large));
-    let verifying =
-        || compared.clone().chain(scaled.clone()).map(|(x, at)| (x.unwrap_or(f64::INFINITY), at));
+    let verifying = || {
+        compared.clone().chain(scaled.clone()).map(|([partial, full], at)| (partial.max(full), at))
+    };
     let at_large = verifying().filter(|&(_, recipe)| *recipe == Recipe::mixed(LARGE));
     line("verify / compile, worst", worst(verifying()), Some(VERIFYING));
     line("verify / compile, in 10,000 blocks", worst(at_large), Some(VERIFYING));
@@ -45,9 +46,8 @@ fn mean(figures: impl Iterator<Item = f64>) -> Option<Figure> {
 
 fn line(label: &str, figure: Option<Figure>, bar: Option<f64>) {
     let Some((figure, source)) = figure else { return };
-    let shown = if figure.is_finite() { format!("{figure:.3}") } else { "failed".to_owned() };
     let verdict = bar.map_or_else(String::new, |bar| {
         format!("bar {bar:.1}: {}", if figure <= bar { "met" } else { "MISSED" })
     });
-    println!("{label:36}{shown:>8}  {verdict:17}({source})");
+    println!("{label:36}{figure:>8.3}  {verdict:17}({source})");
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use rootwise::Opt;
 
-use super::{Table, verify_cell, verify_ratio};
+use super::{Table, verify_cell};
 use crate::cranelift::{self, Cranelift, Level};
 use crate::measure::contest;
-use crate::ours::Rootwise;
+use crate::ours::{Rootwise, cost_of_verifying};
 use crate::workloads::Recipe;
 
 pub struct Comparison {
@@ -15,8 +15,8 @@ pub struct Comparison {
     pub full: f64,
     /// Our `min` over Cranelift's `none`.
     pub min: f64,
-    /// Verifying over compiling, unless the verifier rejected the code.
-    pub verify: Option<f64>,
+    /// Verifying over compiling, partially and fully interruptible.
+    pub verify: [f64; 2],
 }
 
 pub fn run(recipes: &[Recipe]) -> Result<Vec<Comparison>> {
@@ -26,10 +26,21 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Comparison>> {
     let table = Table::start(
         "Compile time, in ns per IR instruction: Rootwise at `full` and `min`, Cranelift (CL) at \
          `speed` and `none`.\nCranelift's stack-map spilling is in neither ratio. `verify` is \
-         verifying over compiling.",
+         verifying over compiling, partially and fully interruptible.",
         &[
-            "insts", "blocks", "full", "CL speed", "ratio", "min", "CL none", "ratio", "CL spill",
-            "bytes", "CL bytes", "verify",
+            "insts",
+            "CL insts",
+            "blocks",
+            "full",
+            "CL speed",
+            "ratio",
+            "min",
+            "CL none",
+            "ratio",
+            "CL spill",
+            "bytes",
+            "CL bytes",
+            "verify part / full",
         ],
     );
     let mut comparisons = Vec::new();
@@ -39,25 +50,24 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Comparison>> {
         if morphed.is_empty() {
             continue;
         }
-        let (mut verifying, is_verified) = Rootwise::verifying(&workload);
-        let [full, speed, min, none, verifying] = contest([
+        let [full, speed, min, none] = contest([
             &mut Rootwise::at(&workload, Opt::Full),
             &mut Cranelift::new(&morphed, &workload.host, Level::Speed)?,
             &mut Rootwise::at(&workload, Opt::Min),
             &mut Cranelift::new(&morphed, &workload.host, Level::None)?,
-            &mut verifying,
         ])?;
         let comparison = Comparison {
             recipe: recipe.clone(),
             full: full.time.div_duration_f64(speed.time),
             min: min.time.div_duration_f64(none.time),
-            verify: is_verified.then(|| verify_ratio(verifying.time, full.time)),
+            verify: cost_of_verifying(&workload)?,
         };
         let per_inst = |time| format!("{:.0}", workload.per_inst(time));
         table.row(
             &workload.name,
             [
                 workload.insts().to_string(),
+                speed.insts.to_string(),
                 workload.blocks().to_string(),
                 per_inst(full.time),
                 per_inst(speed.time),

@@ -4,8 +4,6 @@ pub mod bars;
 pub mod comparison;
 pub mod scaling;
 
-use std::time::Duration;
-
 const NAME_WIDTH: usize = 18;
 const MIN_WIDTH: usize = 7;
 
@@ -34,11 +32,6 @@ impl Table {
     }
 }
 
-/// What verifying adds to a compilation, over that compilation.
-fn verify_ratio(verifying: Duration, compiling: Duration) -> f64 {
-    verifying.saturating_sub(compiling).div_duration_f64(compiling)
-}
-
-fn verify_cell(ratio: Option<f64>) -> String {
-    ratio.map_or_else(|| "failed".to_owned(), |ratio| format!("{ratio:.2}"))
+fn verify_cell([partial, full]: [f64; 2]) -> String {
+    format!("{partial:.2} / {full:.2}")
 }

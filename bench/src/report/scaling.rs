@@ -3,17 +3,17 @@
 use anyhow::Result;
 use rootwise::Opt;
 
-use super::{Table, verify_cell, verify_ratio};
+use super::{Table, verify_cell};
 use crate::measure::contest;
-use crate::ours::Rootwise;
+use crate::ours::{Rootwise, cost_of_verifying};
 use crate::workloads::Recipe;
 
 pub struct Scaling {
     pub large: Recipe,
     /// Time per instruction in the large function over that in the small ones.
     pub growth: f64,
-    /// Verifying over compiling the large function, unless the verifier rejected the code.
-    pub verify: Option<f64>,
+    /// Verifying over compiling the large function, partially and fully interruptible.
+    pub verify: [f64; 2],
 }
 
 pub fn run(pairs: &[[Recipe; 2]]) -> Result<Vec<Scaling>> {
@@ -22,18 +22,14 @@ pub fn run(pairs: &[[Recipe; 2]]) -> Result<Vec<Scaling>> {
     }
     let table = Table::start(
         "Scaling of Rootwise at `full`, in ns per IR instruction",
-        &["blocks", "at 1k", "at 100k", "ratio", "verify"],
+        &["blocks", "at 1k", "at 100k", "ratio", "verify part / full"],
     );
     let mut scalings = Vec::new();
     for [small, recipe] in pairs {
         let (small, large) = (small.build()?, recipe.build()?);
-        let (mut verifying, is_verified) = Rootwise::verifying(&large);
-        let [at_small, at_large, verifying] = contest([
-            &mut Rootwise::at(&small, Opt::Full),
-            &mut Rootwise::at(&large, Opt::Full),
-            &mut verifying,
-        ])?;
-        let verify = is_verified.then(|| verify_ratio(verifying.time, at_large.time));
+        let [at_small, at_large] =
+            contest([&mut Rootwise::at(&small, Opt::Full), &mut Rootwise::at(&large, Opt::Full)])?;
+        let verify = cost_of_verifying(&large)?;
         let (at_small, at_large) = (small.per_inst(at_small.time), large.per_inst(at_large.time));
         let growth = at_large / at_small;
         table.row(
