@@ -1,7 +1,11 @@
-//! The text form, the builder, the validator and morph, through the public interface.
+//! The whole crate, through its public interface.
 
 mod builder;
 mod examples;
+mod generate;
+mod generate_coverage;
+mod interpret;
+mod interpret_arithmetic;
 mod morph;
 mod parse_errors;
 mod round_trip;

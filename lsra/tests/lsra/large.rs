@@ -1,8 +1,6 @@
 //! Shapes too large for the random generator: many chunks of live values, deep nests, wide switches.
 
-mod common;
-
-use common::{Builder, MACHINE};
+use crate::machine::{Builder, MACHINE};
 use rootwise_lsra::{Allocator, GcKind, Operand, Options, Value, check};
 
 fn assert_checks(f: &Builder) {

@@ -1,8 +1,6 @@
 //! What good code looks like, on programs small enough to have an obvious best answer.
 
-mod common;
-
-use common::{Builder, CALLEE_SAVED, R};
+use crate::machine::{Builder, CALLEE_SAVED, R};
 use rootwise_lsra::{
     Allocation, Block, GcKind, Inst, Location, Operand, Origin, RegClass, RegSet, Root, Step, Value,
 };

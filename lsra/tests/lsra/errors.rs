@@ -1,8 +1,6 @@
 //! Bad programs get an error that names the instruction and the cause.
 
-mod common;
-
-use common::{Builder, MACHINE, R};
+use crate::machine::{Builder, MACHINE, R};
 use rootwise_lsra::testing::Function;
 use rootwise_lsra::{Allocator, Block, Cause, GcKind, Operand, Options, Reg, RegClass, Value};
 

@@ -1,7 +1,5 @@
 //! A small machine, and a terse way to write programs for it.
 
-#![allow(dead_code, reason = "each test file uses a part")]
-
 use rootwise_lsra::testing::Function;
 use rootwise_lsra::{
     Allocation, Allocator, Block, Error, GcKind, Inst, Operand, Options, Reg, RegSet, RegisterFile,

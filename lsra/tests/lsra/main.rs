@@ -1,0 +1,7 @@
+//! The allocator, through its public API.
+
+mod errors;
+mod large;
+mod machine;
+mod quality;
+mod random;
