@@ -10,8 +10,8 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, ListPool, PrimaryMap, SecondaryMap};
 
 use crate::{
-    Block, BumpPlan, BumpRef, Callee, CasesRef, Edge, Edges, Inst, Layout, LayoutRef, Op,
-    Signature, SignatureRef, Slot, Symbol, SymbolRef, Type, Value, ValueList, Values,
+    Block, BumpPlan, BumpRef, CasesRef, Edge, Edges, Inst, Layout, LayoutRef, Op, Signature,
+    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, ValueList, Values,
 };
 
 /// A value that is the same throughout one call of the function.
@@ -126,11 +126,6 @@ impl Function {
     /// How it is called.
     pub fn signature(&self) -> &Arc<Signature> {
         &self.signature
-    }
-
-    /// What another function needs to call it.
-    pub fn as_callee(&self) -> Callee {
-        Callee::new(&self.name, self.signature.clone())
     }
 
     /// The blocks, all reachable, in the front end's order.
