@@ -16,14 +16,20 @@
 mod host;
 mod interpreted;
 mod library;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
 mod native;
 
 use std::io::{self, Write};
 
 pub use host::ReferenceHost;
 pub use interpreted::interpret;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
 pub use native::run;
 use rootwise_ir::interpret::Datum;
 use rootwise_ir::{self as ir, Function, Module, Symbol, Trap, Type};

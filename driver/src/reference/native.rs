@@ -125,6 +125,9 @@ impl From<RunError> for Failure {
             }
             Cause::HeapExhausted(_) | Cause::OutOfMemory(_) => Self::HeapExhausted(function),
             Cause::StepBudget(_) => Self::OutOfSteps(function),
+            Cause::CannotStep => {
+                Self::Refused(rootwise_ir::Error::in_item(&function, error.cause.to_string()))
+            }
             Cause::Output(error) => Self::Output(error),
             _ => Self::Fault(error.to_string()),
         }

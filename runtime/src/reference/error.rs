@@ -57,6 +57,10 @@ pub enum Cause {
     /// The program used up its step budget, given here.
     #[error("still running after {0} instructions")]
     StepBudget(u64),
+    /// [`Stress::Instruction`](super::Stress::Instruction) was asked of a processor on which a
+    /// program cannot single-step itself.
+    #[error("collecting at every instruction needs an x64 processor or the emulator")]
+    CannotStep,
     /// An allocation gave this header, which is no shape's.
     #[error("allocation with the unknown header {0:#x}")]
     UnknownShape(u64),

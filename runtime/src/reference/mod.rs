@@ -22,13 +22,22 @@
 //! ```
 
 // Only the heap is usable where compiled code cannot run.
-#![cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), allow(dead_code))]
+#![cfg_attr(
+    not(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+    )),
+    allow(dead_code)
+)]
 
 mod context;
 mod error;
 pub mod format;
 mod heap;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
 mod natives;
 mod options;
 mod routine;

@@ -65,6 +65,9 @@ impl Runtime<'_> {
         function: u64,
         arguments: &Arguments,
     ) -> Result<Results, RunError> {
+        if self.stresses(Stress::Instruction) && !cfg!(target_arch = "x86_64") {
+            return Err(Cause::CannotStep.into());
+        }
         let context = self.heap.context();
         context.stack_limit.set(vm::stack_limit());
         context.poll.set(self.stresses(Stress::Safepoint).into());
