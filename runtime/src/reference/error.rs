@@ -54,6 +54,9 @@ pub enum Cause {
     /// The processor refused a compiled instruction, or a routine was given a bad address.
     #[error(transparent)]
     Fault(#[from] Fault),
+    /// An emulator saw compiled code break its calling convention, as described here.
+    #[error("{0}")]
+    Convention(String),
     /// The program used up its step budget, given here.
     #[error("still running after {0} instructions")]
     StepBudget(u64),

@@ -42,6 +42,11 @@ mod natives;
 mod options;
 mod routine;
 mod runtime;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod service;
 mod shape;
 mod tagging;
 #[cfg(feature = "watch")]
@@ -52,5 +57,10 @@ pub use error::{Cause, Hole, RunError, Trap};
 pub use options::{Options, Stats, Stress};
 pub use routine::Routine;
 pub use runtime::Runtime;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+pub use service::Caller;
 pub use shape::{Header, PointerKind, Pointers, Shape, ShapeError, ShapeTable, Tail};
 pub use tagging::Tagging;

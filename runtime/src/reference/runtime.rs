@@ -76,6 +76,11 @@ impl<'a> Runtime<'a> {
         Ok(self.collect_on(&Stack::EMPTY)?)
     }
 
+    /// The options that it was made with.
+    pub fn options(&self) -> Options {
+        self.options
+    }
+
     /// What has happened so far.
     pub fn stats(&self) -> Stats {
         self.stats

@@ -19,8 +19,8 @@ impl Cards {
         Region::new((1 << 32) / CARD).map(Self)
     }
 
-    pub(super) fn address(&self) -> u64 {
-        self.0.bytes().as_ptr() as u64
+    pub(super) fn addresses(&self) -> Range<u64> {
+        self.0.addresses()
     }
 
     /// The card of an address: zero if clean.

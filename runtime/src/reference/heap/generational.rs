@@ -48,6 +48,10 @@ impl Generational {
         Ok(heap)
     }
 
+    pub(super) fn memory(&self) -> [Range<u64>; 2] {
+        [self.nursery.addresses(), self.old.addresses()]
+    }
+
     /// Tells compiled code where it may allocate. Both bounds are refs, a word past a header.
     fn lend_nursery(&self, shared: &Shared<'_>) {
         let first = address_of(self.nursery.words()) + 8;

@@ -11,6 +11,7 @@ mod space;
 mod stress;
 
 use std::cell::Cell;
+use std::ops::{Deref, Range};
 use std::rc::Rc;
 
 use rootwise_gcinfo::Kind;
@@ -32,8 +33,21 @@ struct Shared<'a> {
     model: Model<'a>,
     cards: Cards,
     /// Not a `Box`, which would promise that compiled code has no pointer to it.
-    context: Rc<Context>,
+    context: Rc<ContextPage>,
     limit: u64,
+}
+
+/// The context has a page to itself, so that an emulator can expose it and nothing else.
+#[derive(Default)]
+#[repr(C, align(4096))]
+struct ContextPage(Context);
+
+impl Deref for ContextPage {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.0
+    }
 }
 
 enum Collector {
@@ -57,7 +71,7 @@ impl<'a> Heap<'a> {
             context: Rc::default(),
             limit: options.heap_limit.min(Options::MAX_HEAP_LIMIT),
         };
-        shared.context.cards.set(shared.cards.address());
+        shared.context.cards.set(shared.cards.addresses().start);
         let collector = match options.stress {
             None => Collector::Generational(Generational::new(&shared)?),
             Some(stress) => Collector::Stress(Ring::new(stress == Stress::Instruction)?),
@@ -67,6 +81,17 @@ impl<'a> Heap<'a> {
 
     pub(super) fn context(&self) -> &Context {
         &self.shared.context
+    }
+
+    /// All the pages that compiled code may touch.
+    pub(super) fn memory(&self) -> [Range<u64>; 4] {
+        let context = Rc::as_ptr(&self.shared.context) as u64;
+        let [first, second] = match &self.collector {
+            Collector::Generational(heap) => heap.memory(),
+            Collector::Stress(ring) => ring.memory(),
+        };
+        let context = context..context + size_of::<ContextPage>() as u64;
+        [context, self.shared.cards.addresses(), first, second]
     }
 
     pub(super) fn request(&self, header: u64, length: u64) -> Result<Request, Cause> {

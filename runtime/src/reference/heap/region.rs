@@ -1,6 +1,7 @@
 //! Memory from the system.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::slice;
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -27,6 +28,11 @@ impl Region {
                 let _ = self.0.advise_range(memmap2::Advice::HugePage, SMALL, rest);
             }
         }
+    }
+
+    pub(super) fn addresses(&self) -> Range<u64> {
+        let start = self.0.as_ptr() as u64;
+        start..start + self.0.len() as u64
     }
 
     pub(super) fn words(&self) -> &[Cell<u64>] {

@@ -4,6 +4,7 @@
 //! word. A search starts there, so it reads at most one granule.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use super::object::{Model, Object, Words};
 use super::region::Region;
@@ -28,6 +29,10 @@ impl Space {
         region.prefer_huge_pages();
         let (used, reached, covering) = Default::default();
         Ok(Self { region, granule: granule_bytes as usize / 8, used, reached, covering })
+    }
+
+    pub(super) fn addresses(&self) -> Range<u64> {
+        self.region.addresses()
     }
 
     /// All the words, used or not.

@@ -85,6 +85,10 @@ impl Ring {
         })
     }
 
+    pub(super) fn memory(&self) -> [Range<u64>; 2] {
+        [self.region.addresses(), self.outgrown.as_ref().map_or(0..0, Region::addresses)]
+    }
+
     fn used(&self) -> &Words {
         &self.region.words()[self.stretch.clone()]
     }
@@ -245,9 +249,7 @@ impl Ring {
 
     /// Whether an address is in memory that holds objects, or once did.
     pub(super) fn holds(&self, pointer: u64) -> bool {
-        let holds =
-            |region: &Region| region.bytes().as_ptr_range().contains(&(pointer as *const _));
-        holds(&self.region) || self.outgrown.as_ref().is_some_and(holds)
+        self.memory().iter().any(|addresses| addresses.contains(&pointer))
     }
 
     /// Says what is wrong with a pointer that leads to no object.

@@ -1,0 +1,209 @@
+//! What the runtime does for compiled code, whichever machine runs it.
+//!
+//! A machine is this processor, or an emulator that shares its addresses. It starts code within
+//! [`Runtime::drive`], passes each call of a [`Routine`] to [`Runtime::serve`], and reports steps
+//! and faults through [`Vm`].
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::slice;
+
+use rootwise_gcinfo::Kind;
+
+use super::{Cause, Routine, RunError, Runtime, Stress, Trap, format};
+use crate::vm::{CodeMap, Fault, Stack, Vm};
+
+/// Compiled code, stopped in a call to a [`Routine`].
+pub trait Caller {
+    /// The thread's roots, from the caller outwards.
+    fn stack(&self) -> &Stack<'_>;
+
+    /// Where the caller will continue.
+    fn return_address(&self) -> u64;
+
+    /// Integer or pointer argument `n`.
+    fn integer_argument(&self, n: usize) -> u64;
+
+    /// The bits of float argument `n`.
+    fn float_argument(&self, n: usize) -> u64;
+
+    /// Hidden argument `n`.
+    fn hidden_argument(&self, n: usize) -> u64;
+
+    /// Sets the first integer or pointer result.
+    fn set_result(&self, value: u64);
+
+    /// Fills every register that a C function may destroy with junk.
+    fn clobber_scratch(&self);
+
+    /// Whether these bytes may be the program's to read.
+    fn can_read(&self, bytes: Range<u64>) -> bool;
+
+    /// Calls a compiled function from a ref to a ref, on top of `beneath`.
+    ///
+    /// # Safety
+    /// As for [`Runtime::call`].
+    unsafe fn call_back(
+        &self,
+        runtime: &mut Runtime<'_>,
+        function: u64,
+        argument: u64,
+        beneath: &Stack<'_>,
+    ) -> Result<u64, RunError>;
+}
+
+impl Vm for Runtime<'_> {
+    type Error = RunError;
+
+    fn code(&self) -> &CodeMap {
+        self.code
+    }
+
+    fn fault(&mut self, fault: Fault, pc: u64) -> RunError {
+        self.locate(Cause::Fault(fault).into(), pc)
+    }
+
+    fn step(&mut self, pc: u64, stack: Option<&Stack<'_>>) -> Result<(), RunError> {
+        if self.options.step_budget == Some(self.stats.instructions) {
+            return Err(self.locate(Cause::StepBudget(self.stats.instructions).into(), pc));
+        }
+        self.stats.instructions += 1;
+        let Some(stack) = stack else { return Ok(()) };
+        self.stats.instructions_with_collection += 1;
+        self.collect_on(stack).map_err(|cause| self.locate(cause.into(), pc))
+    }
+}
+
+impl Runtime<'_> {
+    /// Prepares the [`Context`](super::Context) for a call from outside, and gives its address to
+    /// `enter`, which runs the code. The stack pointer must stay above `stack_limit`.
+    pub fn drive<T>(
+        &mut self,
+        stack_limit: u64,
+        enter: impl FnOnce(&mut Self, u64) -> Result<T, RunError>,
+    ) -> Result<T, RunError> {
+        self.heap.context().stack_limit.set(stack_limit);
+        self.heap.context().poll.set(self.stresses(Stress::Safepoint).into());
+        let results = enter(self, self.context_address());
+        let settled = self.heap.settle();
+        results.and_then(|results| Ok(settled.map(|()| results)?))
+    }
+
+    /// The pages of the runtime that compiled code may read and write: the context, the cards and
+    /// the heap. A collection may change them.
+    pub fn memory(&self) -> impl Iterator<Item = Range<u64>> + use<> {
+        self.heap.memory().into_iter()
+    }
+
+    /// Runs a routine.
+    ///
+    /// # Safety
+    /// The caller must be code that [`call`](Self::call) would accept.
+    #[inline(always)] // Leaves each native only its own arm.
+    pub unsafe fn serve(&mut self, routine: Routine, caller: &impl Caller) -> Result<(), RunError> {
+        let result = self.run(routine, caller);
+        result.map_err(|error| self.locate(error, caller.return_address().wrapping_sub(1)))
+    }
+
+    #[inline(always)]
+    fn run(&mut self, routine: Routine, caller: &impl Caller) -> Result<(), RunError> {
+        let stack = caller.stack();
+        match routine {
+            Routine::Allocate | Routine::AllocateTail => {
+                let length =
+                    if routine == Routine::Allocate { 0 } else { caller.hidden_argument(1) };
+                let object = self.allocate_on(stack, caller.hidden_argument(0), length)?;
+                caller.set_result(object);
+            }
+            Routine::Poll => self.safepoint(stack)?,
+            Routine::Trap(trap) => return Err(Cause::Trap(trap).into()),
+            Routine::PrintI64 => {
+                let [value] = self.take_arguments(caller);
+                format::write_i64(self.output, value as i64).map_err(Cause::Output)?;
+            }
+            Routine::PrintF64 => {
+                let value = f64::from_bits(caller.float_argument(0));
+                let [digits] = self.take_arguments(caller);
+                format::write_f64(self.output, value, digits as i32).map_err(Cause::Output)?;
+            }
+            Routine::PrintChar => {
+                let [code] = self.take_arguments(caller);
+                format::write_char(self.output, code as i32).map_err(Cause::Output)?;
+            }
+            Routine::PrintStr | Routine::PrintBytes => {
+                let [address, length] = self.take_arguments(caller);
+                self.print_bytes(caller, address, length)?;
+            }
+            Routine::Collect => {
+                let [] = self.take_arguments(caller);
+                self.collect_on(stack)?;
+            }
+            Routine::CallBack => {
+                let [function, argument] = self.take_arguments(caller);
+                caller.set_result(self.call_back(caller, function, argument)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the arguments of a C-convention routine. Under stress it then destroys all that such a
+    /// routine may, before any walk, so that a root reported in a scratch register is junk.
+    fn take_arguments<const N: usize>(&self, caller: &impl Caller) -> [u64; N] {
+        let arguments = std::array::from_fn(|n| caller.integer_argument(n));
+        if self.options.stress.is_some() {
+            caller.clobber_scratch();
+        }
+        arguments
+    }
+
+    fn print_bytes(&mut self, caller: &impl Caller, start: u64, length: u64) -> Result<(), Cause> {
+        if length.cast_signed() < 0 {
+            return Err(Trap::BadLength.into());
+        } else if length == 0 {
+            return Ok(());
+        } else if !caller.can_read(start..start.saturating_add(length)) {
+            // A fault in Rust code would end the process.
+            return Err(Fault::Memory(start).into());
+        }
+        // SAFETY: whoever called `serve` vouches for the address, and nothing moves meanwhile.
+        let bytes = unsafe { slice::from_raw_parts(start as *const u8, length as usize) };
+        self.output.write_all(bytes).map_err(Cause::Output)
+    }
+
+    fn call_back(
+        &mut self,
+        caller: &impl Caller,
+        function: u64,
+        argument: u64,
+    ) -> Result<u64, RunError> {
+        if self.code.find(function).is_none_or(|found| found.code().start != function) {
+            return Err(Cause::NotAFunction(function).into());
+        }
+        let held = [Cell::new(argument), Cell::new(0)];
+        let ([argument, result], stack) = (&held, caller.stack().keeping(&held, Kind::Ref));
+        self.safepoint(&stack)?;
+        // SAFETY: whoever called `serve` vouches for the functions that the code passes here.
+        result.set(unsafe { caller.call_back(self, function, argument.get(), &stack) }?);
+        self.safepoint(&stack)?;
+        Ok(result.get())
+    }
+
+    pub(super) fn context_address(&self) -> u64 {
+        std::ptr::from_ref(self.heap.context()) as u64
+    }
+
+    /// A place where a collection may run, and under stress does.
+    fn safepoint(&mut self, stack: &Stack<'_>) -> Result<(), Cause> {
+        if self.stresses(Stress::Safepoint) { self.collect_on(stack) } else { Ok(()) }
+    }
+
+    pub(super) fn stresses(&self, mode: Stress) -> bool {
+        self.options.stress >= Some(mode)
+    }
+
+    /// Blames the function at `pc`, unless a function further in has the blame.
+    fn locate(&self, mut error: RunError, pc: u64) -> RunError {
+        error.function = error.function.or_else(|| Some(self.code.find(pc)?.name().into()));
+        error
+    }
+}
