@@ -27,7 +27,8 @@ pub enum Error {
         /// Their disassembly.
         text: String,
     },
-    /// A jump leaves the code, or lands inside an instruction or a prolog's counted loop.
+    /// A jump leaves the code, or lands inside an instruction, a prolog's counted loop or a jump
+    /// of two instructions.
     #[error("the jump at {offset:#x} goes to {target:#x}, where control cannot enter")]
     BadJump {
         /// Where the jump is.

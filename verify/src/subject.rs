@@ -29,6 +29,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) extent: Range<i64>,
     /// The registers whose values belong to the caller.
     pub(crate) preserved: RegSet,
+    /// The registers that hold one scalar throughout: the host's and the platform's.
+    pub(crate) reserved: RegSet,
 }
 
 impl<'a> Subject<'a> {
@@ -40,9 +42,10 @@ impl<'a> Subject<'a> {
         facts: &'a Facts,
     ) -> Result<Self, Error> {
         let Convention { params, clobbers, popped, .. } = &facts.convention;
-        let free = clobbers.0 | facts.reserved.with(isa.stack_pointer).0;
+        let reserved = RegSet(facts.reserved.0 | isa.platform.0);
+        let free = clobbers.0 | isa.linkage.0 | reserved.with(isa.stack_pointer).0;
         let preserved = RegSet(isa.registers().0 & !free);
-        check_facts(isa, facts, preserved).map_err(Error::MalformedFacts)?;
+        check_facts(isa, facts, preserved, reserved).map_err(Error::MalformedFacts)?;
 
         let ends = params.iter().map(|&(passing, _)| match passing {
             Passing::Reg(_) => 0,
@@ -50,7 +53,7 @@ impl<'a> Subject<'a> {
         });
         let size = map.frame.size.max(Frame::leaf(map.arch).size);
         let extent = -i64::from(size)..ends.fold(i64::from(*popped), i64::max);
-        Ok(Self { isa, code, blocks, map, facts, extent, preserved })
+        Ok(Self { isa, code, blocks, map, facts, extent, preserved, reserved })
     }
 
     /// How much input there is: instructions, edges and root changes.
@@ -146,11 +149,15 @@ fn end_of(slot: &Slot) -> i64 {
 }
 
 /// Checks what the rest of the verifier takes for granted.
-fn check_facts(isa: &Isa, facts: &Facts, preserved: RegSet) -> Result<(), &'static str> {
+fn check_facts(
+    isa: &Isa,
+    facts: &Facts,
+    preserved: RegSet,
+    reserved: RegSet,
+) -> Result<(), &'static str> {
     let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
-    let is_free = |reg| {
-        isa.registers().contains(reg) && !facts.reserved.with(isa.stack_pointer).contains(reg)
-    };
+    let is_free =
+        |reg| isa.registers().contains(reg) && !reserved.with(isa.stack_pointer).contains(reg);
 
     for convention in facts.callees.iter().chain([&facts.convention]) {
         let params_fit = convention.params.iter().all(|&(passing, _)| match passing {

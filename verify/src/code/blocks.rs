@@ -89,8 +89,8 @@ impl Blocks {
         self.landings.clear();
         self.landings.resize(at(code.end()), Landing::Forbidden);
         insts().for_each(|inst| self.landings[at(inst)] = Landing::Inst);
-        for summary in &code.summaries {
-            self.landings[at(summary.start)..at(summary.end)].fill(Landing::Forbidden);
+        for sealed in &code.sealed {
+            self.landings[at(sealed.start)..at(sealed.end)].fill(Landing::Forbidden);
         }
 
         self.landings[0] = Landing::Target;

@@ -33,7 +33,7 @@ impl<'a> Builder<'a> {
         code.starts.clear();
         code.effects.clear();
         code.targets.clear();
-        code.summaries.clear();
+        code.sealed.clear();
         let (unclaimed, table_room) = (Unclaimed::default(), bytes.len() - len as usize);
         Self { code, bytes, len, facts, noted: 0, offset: 0, unclaimed, table_room }
     }
@@ -126,6 +126,12 @@ impl<'a> Builder<'a> {
         self.facts.notes[..self.noted].last().is_none_or(|&(at, _)| at <= first).then_some(first)
     }
 
+    /// The effects from offset `head` on, if it is `count` instructions before the current one.
+    pub(super) fn effects_since(&self, head: i64, count: usize) -> Option<&[Effect]> {
+        let start = self.code.starts[self.code.starts.len().checked_sub(count + 1)?];
+        (i64::from(start.offset) == head).then(|| &self.code.effects[start.effect as usize..])
+    }
+
     /// Takes back the effects of the `count` instructions before the current one, which closes a
     /// loop of them and will stand for all of it. None of them may branch.
     pub(super) fn summarise(&mut self, count: usize) {
@@ -134,7 +140,13 @@ impl<'a> Builder<'a> {
         let effect = self.code.starts[head].effect;
         self.code.effects.truncate(effect as usize);
         self.code.starts[head..].iter_mut().for_each(|start| start.effect = effect);
-        self.code.summaries.push(Inst(head as u32)..Inst(end as u32));
+        self.code.sealed.push(Inst(head as u32)..Inst(end as u32));
+    }
+
+    /// Lets control reach the current instruction only from the one before.
+    pub(super) fn seal(&mut self) {
+        let current = Inst(self.code.starts.len() as u32 - 1);
+        self.code.sealed.push(current..current.next());
     }
 
     /// Takes in a fact about the instruction that is about to start, if it can be about that.

@@ -14,10 +14,16 @@ pub(crate) enum Effect {
         dst: Reg,
         src: Operand,
     },
-    /// Copies a whole word, or leaves `dst` as it is.
+    /// Sets a register to a constant that is small enough to be a distance in a frame.
+    Constant {
+        dst: Reg,
+        value: i32,
+    },
+    /// Copies either of two whole words.
     Select {
         dst: Reg,
-        src: Operand,
+        a: Operand,
+        b: Operand,
     },
     Store {
         dst: Memory,
@@ -36,6 +42,8 @@ pub(crate) enum Effect {
     },
     /// Compares or tests a value.
     Compare(Operand),
+    /// Asks only whether a register is zero.
+    TestZero(Reg),
     /// Takes a scalar to where it is no longer followed: a float register or the program counter.
     Escape(Operand),
     Convert {
@@ -48,6 +56,11 @@ pub(crate) enum Effect {
         base: Reg,
         offset: i32,
         words: u32,
+    },
+    /// Does `round` as many times as `counter` says, and leaves that at zero.
+    Repeat {
+        counter: Reg,
+        round: Round,
     },
     /// Calls by the convention with this index.
     Call(u32),
@@ -73,11 +86,28 @@ pub(crate) enum Op {
     Subtract,
     /// All other arithmetic, and anything on part of a word.
     Mix,
+    /// A mix that adds this to the low half of a word, and extends the sign of the sum.
+    AddLow(i16),
+    /// A mix that replaces the 16 bits at `shift`, and clears the high half unless `is_whole`.
+    Insert { bits: u16, shift: u8, is_whole: bool },
+}
+
+/// One round of a prolog's counted loop.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Round {
+    /// Lowers the stack pointer by this many bytes.
+    Reserve(i32),
+    /// Lowers the stack pointer by as many bytes as the register says.
+    ReserveBy(Reg),
+    /// Stores zero in the word that the register points at, and moves on to the next.
+    Zero(Reg),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operand {
     Reg(Reg),
+    /// The product of two registers, or one register twice if it is shifted or extended.
+    Mixed(Reg, Reg),
     Memory(Memory),
     Zero,
     /// Any other constant, or a float register.
@@ -89,14 +119,18 @@ pub(crate) enum Operand {
 pub(crate) struct Address {
     pub(crate) base: Option<Reg>,
     pub(crate) index: Option<Reg>,
-    /// Whether the scale is more than one.
+    /// Whether the index is multiplied, or extended from part of its register.
     pub(crate) scaled: bool,
     pub(crate) offset: i32,
 }
 
 impl Address {
+    pub(crate) const fn new(base: Option<Reg>, offset: i32) -> Self {
+        Self { base, index: None, scaled: false, offset }
+    }
+
     pub(crate) const fn at(base: Reg, offset: i32) -> Self {
-        Self { base: Some(base), index: None, scaled: false, offset }
+        Self::new(Some(base), offset)
     }
 }
 

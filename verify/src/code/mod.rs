@@ -1,9 +1,12 @@
 //! The bytes and the facts about them, as effects in blocks. Nothing outside this module knows an
 //! instruction set.
 
+mod arm64;
 mod blocks;
 mod builder;
 pub(crate) mod effect;
+mod risc;
+mod riscv64;
 mod x64;
 
 use std::ops::Range;
@@ -21,6 +24,15 @@ pub(crate) struct Isa {
     /// The general registers' names, by number.
     pub(crate) names: &'static [&'static str],
     pub(crate) stack_pointer: Reg,
+    /// What the stack pointer is always a multiple of.
+    pub(crate) stack_alignment: i32,
+    /// The registers that belong to the platform, which no function may write.
+    pub(crate) platform: RegSet,
+    /// The registers that are lost on the way to any callee: the link register, and those that a
+    /// linker's veneer may use.
+    pub(crate) linkage: RegSet,
+    /// The register through which code reaches the words that are too far for an immediate.
+    pub(crate) scratch: Option<Reg>,
     /// Decodes all of the instructions.
     translate: fn(&[u8], &mut Builder<'_>) -> Result<(), Error>,
     /// Disassembles the instruction at an offset, given the symbol that it refers to.
@@ -31,6 +43,8 @@ impl Isa {
     pub(crate) fn of(arch: Arch) -> Result<&'static Self, Error> {
         match arch {
             Arch::X64 => Ok(&x64::ISA),
+            Arch::Arm64 => Ok(&arm64::ISA),
+            Arch::Riscv64 => Ok(&riscv64::ISA),
             _ => Err(Error::UnsupportedArch(arch)),
         }
     }
@@ -70,8 +84,8 @@ pub(crate) struct Code {
     effects: Vec<Effect>,
     /// The code offset of each branch target.
     targets: Vec<i64>,
-    /// The loops whose whole effect is in their last instruction, so that no jump may enter them.
-    summaries: Vec<Range<Inst>>,
+    /// The instructions whose effects depend on those before, so that no jump may land on them.
+    sealed: Vec<Range<Inst>>,
 }
 
 impl Code {

@@ -18,14 +18,14 @@ const STACK_ALIGNMENT: i64 = 16;
 impl Machine<'_> {
     /// What holds before the first instruction.
     pub(crate) fn entry_state(&mut self) -> State {
-        let subject @ Subject { isa, map, facts, preserved, .. } = self.subject;
+        let subject @ Subject { isa, map, facts, preserved, reserved, .. } = self.subject;
         let mut state = State::BLANK;
         let mut set = |place, value| match place {
             Place::Reg(reg) => state.regs[reg.index()] = value,
             Place::Word(at) => state.words = self.forest.set(state.words, subject.index(at), value),
         };
         preserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Saved(reg)));
-        facts.reserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Scalar));
+        reserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Scalar));
         for &(passing, kind) in &facts.convention.params {
             match passing {
                 Passing::Reg(reg) => set(Place::Reg(reg), Value::of(kind)),
@@ -81,6 +81,8 @@ impl Machine<'_> {
             i32::try_from(stack_pointer + i64::from(bytes)).map_or(Value::Junk, Value::Frame)
         };
 
+        let isa = self.subject.isa;
+        self.clobber(isa.linkage)?;
         for &(passing, kind) in &callee.params {
             match passing {
                 Passing::Reg(reg) => self.require_argument(self.reg(reg), kind, callee),
@@ -93,9 +95,7 @@ impl Machine<'_> {
                 }
             }
         }
-        for reg in RegSet(callee.clobbers.0 & self.subject.isa.registers().0).iter() {
-            self.write(reg, Value::Junk.into())?;
-        }
+        self.clobber(RegSet(callee.clobbers.0 & isa.registers().0 & !isa.platform.0))?;
         if callee.collects {
             self.stop_during_call()?;
         }
@@ -106,6 +106,10 @@ impl Machine<'_> {
             self.move_stack_pointer(above(callee.popped))?;
         }
         Continue(())
+    }
+
+    fn clobber(&mut self, regs: RegSet) -> Step {
+        regs.iter().try_for_each(|reg| self.write(reg, Value::Junk.into()))
     }
 
     fn require_argument(&mut self, read: Read, kind: Option<Kind>, callee: &Convention) {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rootwise_gcinfo::{Kind, Reg};
 
 use super::{End, Machine, Read, Step, fail};
-use crate::code::effect::{Address, Memory, Owner};
+use crate::code::effect::{Address, Memory, Operand, Owner};
 use crate::report::{Role, a_kind};
 use crate::subject::Place;
 use crate::value::Value;
@@ -19,9 +19,11 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn address(&mut self, address: Address, role: Role) -> Value {
         let base = address.base.map_or(Value::Scalar, |base| self.usable(self.reg(base), role));
-        let sum = match address.index.map(|index| self.usable(self.reg(index), role)) {
-            Some(index) if address.scaled => base.sum(index.mix(Value::Scalar)),
-            Some(index) => base.sum(index),
+        let sum = match address.index.map(|reg| (reg, self.usable(self.reg(reg), role))) {
+            Some((_, index)) if address.scaled => base.sum(index.mix(Value::Scalar)),
+            Some((reg, index)) => {
+                self.displace(base, Operand::Reg(reg), 1).unwrap_or(base.sum(index))
+            }
             None => base,
         };
         sum.offset(address.offset)
@@ -103,9 +105,7 @@ impl Machine<'_> {
         address: Value,
         kind: Option<Kind>,
     ) -> Step<Option<i64>> {
-        let names_the_frame = |base| self.subject.is_frame_base(base);
-        if !matches!(address, Value::Frame(_)) || !memory.address.base.is_some_and(names_the_frame)
-        {
+        if !matches!(address, Value::Frame(_)) || !self.names_the_frame(memory.address) {
             return Continue(None);
         }
         let bytes = self.frame_bytes(address, memory.bytes.into())?;
@@ -163,6 +163,10 @@ impl Machine<'_> {
         }
         if i64::from(new) > extent.end || new % 8 != 0 {
             return self.bad_stack_pointer("is not at a word of the frame".to_owned());
+        }
+        let alignment = self.subject.isa.stack_alignment;
+        if new & (alignment - 1) != 0 {
+            return self.bad_stack_pointer(format!("is not a multiple of {alignment}"));
         }
         if i64::from(new) < old {
             self.clear_below(old);

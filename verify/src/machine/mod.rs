@@ -6,6 +6,7 @@
 //! stale. Nothing is known about liveness, and nothing need be: a stale value is harmless until an
 //! instruction or a later map depends on it, and that is where the finding is made.
 
+mod arithmetic;
 mod calls;
 mod memory;
 mod state;
@@ -16,9 +17,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use rootwise_gcinfo::facts::Conversion;
 use rootwise_gcinfo::{Kind, Reg, RegSet};
 
+use self::arithmetic::Recent;
 pub(crate) use self::state::State;
 use crate::claims::{Claim, Points};
-use crate::code::effect::{Effect, Op, Operand};
+use crate::code::effect::{Effect, Operand};
 use crate::code::{Block, Inst};
 use crate::report::{Event, Findings, Role};
 use crate::subject::{Place, Subject};
@@ -66,6 +68,8 @@ pub(crate) struct Machine<'a> {
     decides_zeros: bool,
     inst: Inst,
     state: State,
+    /// What more the running block has shown about each register.
+    recent: [Recent; Reg::COUNT],
     /// The registers whose values or claims may have changed since the last collection. Another
     /// collection would leave the rest as they are.
     unsettled: RegSet,
@@ -90,6 +94,7 @@ impl<'a> Machine<'a> {
             decides_zeros: false,
             inst: Inst(0),
             state: State::BLANK,
+            recent: [Recent::Nothing; Reg::COUNT],
             unsettled: RegSet::EMPTY,
             collected: NOTHING_COLLECTED,
         }
@@ -117,6 +122,7 @@ impl<'a> Machine<'a> {
         leave: &mut impl FnMut(Block, &State, &mut Forest),
     ) -> Result<(), Error> {
         (self.state, self.unsettled) = (entry, self.subject.isa.registers());
+        self.recent.fill(Recent::Nothing);
         match self.block(block, leave) {
             Continue(()) | Break(End::Here) => Ok(()),
             Break(End::Error(error)) => Err(*error),
@@ -154,29 +160,20 @@ impl<'a> Machine<'a> {
                 let read = self.read(src)?;
                 self.write(dst, read)
             }
-            Effect::Select { dst, src } => {
-                let (kept, other) = (self.reg(dst), self.read(src)?);
-                let value = kept.value.join(other.value);
-                let source = [kept, other].into_iter().find(|read| read.value == value);
+            Effect::Constant { dst, value } => self.constant(dst, value),
+            Effect::Select { dst, a, b } => {
+                let (a, b) = (self.read(a)?, self.read(b)?);
+                let value = a.value.join(b.value);
+                let source = [a, b].into_iter().find(|read| read.value == value);
                 self.write(dst, source.unwrap_or(value.into()))
             }
             Effect::Store { dst, src } => {
                 let read = self.read(src)?;
                 self.store(dst, read)
             }
-            Effect::Offset { dst, address } => {
-                let value = self.address(address, Role::Operand);
-                self.write(dst, value.into())
-            }
-            Effect::Compute { op, dst, a, b } => {
-                let (a, b) = (self.operand(a, Role::Operand)?, self.operand(b, Role::Operand)?);
-                let value = match op {
-                    Op::Add => a.sum(b),
-                    Op::Subtract => a.difference(b),
-                    Op::Mix => a.mix(b),
-                };
-                self.write(dst, value.into())
-            }
+            Effect::Offset { dst, address } => self.offset(dst, address),
+            Effect::Compute { op, dst, a, b } => self.compute(op, dst, a, b),
+            Effect::TestZero(reg) => self.test_zero(reg),
             Effect::Compare(operand) => self.operand(operand, Role::Compared).map_continue(drop),
             Effect::Escape(operand) => {
                 let read = self.read(operand)?;
@@ -189,6 +186,7 @@ impl<'a> Machine<'a> {
                 self.write(dst, value.into())
             }
             Effect::ZeroWords { base, offset, words } => self.zero_words(base, offset, words),
+            Effect::Repeat { counter, round } => self.repeat(counter, round),
             Effect::Call(callee) => self.call(&self.subject.facts.callees[callee as usize]),
             Effect::Branch { first, count } => {
                 for &target in self.subject.blocks.targets(first, count) {
@@ -236,10 +234,16 @@ impl<'a> Machine<'a> {
     fn read(&mut self, operand: Operand) -> Step<Read> {
         match operand {
             Operand::Reg(reg) => Continue(self.reg(reg)),
+            Operand::Mixed(a, b) => Continue(self.mixed(a, b).into()),
             Operand::Memory(memory) => self.load(memory),
             Operand::Zero => Continue(Value::Zero.into()),
             Operand::Scalar => Continue(Value::Scalar.into()),
         }
+    }
+
+    fn mixed(&mut self, a: Reg, b: Reg) -> Value {
+        let [a, b] = [a, b].map(|reg| self.usable(self.reg(reg), Role::Operand));
+        a.mix(b)
     }
 
     /// Reads a value that the instruction does more with than copy it.
@@ -272,10 +276,11 @@ impl<'a> Machine<'a> {
         if reg == self.subject.isa.stack_pointer {
             return self.move_stack_pointer(read.value);
         }
-        if self.subject.facts.reserved.contains(reg) {
+        if self.subject.reserved.contains(reg) {
             return self.overwrite_reserved(reg);
         }
         self.state.regs[reg.index()] = read.value;
+        self.recent[reg.index()] = Recent::Nothing;
         self.unsettled = self.unsettled.with(reg);
         self.note_write(Place::Reg(reg), read.from);
         Continue(())

@@ -1,6 +1,5 @@
 //! Input that cannot be checked.
 
-use rootwise_gcinfo::Arch;
 use rootwise_gcinfo::facts::Fact;
 use rootwise_verify::{Error, Verifier};
 
@@ -94,11 +93,8 @@ fn facts_must_agree_with_each_other() {
 }
 
 #[test]
-fn gc_info_must_decode_and_be_for_a_known_architecture() {
-    let mut function = assemble(|f| asm!(f: nop; nop; nop; ret;));
+fn gc_info_must_decode() {
+    let function = assemble(|f| asm!(f: ret;));
     let result = Verifier::new().verify(&function.code, &[], &function.facts);
     assert!(matches!(result, Err(Error::GcInfo(_))));
-
-    function.map.arch = Arch::Arm64;
-    assert_eq!(function.verify(), Err(Error::UnsupportedArch(Arch::Arm64)));
 }

@@ -4,7 +4,7 @@ mod loops;
 mod print;
 
 use iced_x86::{Decoder, DecoderError, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
-use rootwise_gcinfo::Reg;
+use rootwise_gcinfo::{Reg, RegSet};
 
 use super::effect::{Address, Effect, Memory, Op, Operand, Owner};
 use super::{Builder, Isa};
@@ -16,6 +16,10 @@ pub(super) static ISA: Isa = Isa {
         "r13", "r14", "r15",
     ],
     stack_pointer: RSP,
+    stack_alignment: 8,
+    platform: RegSet::EMPTY,
+    linkage: RegSet::EMPTY,
+    scratch: None,
     translate,
     print: print::instruction,
 };
@@ -77,7 +81,7 @@ impl Translator<'_, '_> {
             | Cmovno | Cmovnp | Cmovns | Cmovo | Cmovp | Cmovs => {
                 let (dst, src) = (self.destination()?, self.operand(1)?);
                 match self.is_whole() {
-                    true => self.out.push(Effect::Select { dst, src }),
+                    true => self.out.push(Effect::Select { dst, a: Operand::Reg(dst), b: src }),
                     false => self.mix(dst, Operand::Reg(dst), src),
                 }
             }
@@ -178,7 +182,7 @@ impl Translator<'_, '_> {
                 self.out.push(Effect::Store { dst, src: Operand::Scalar });
                 return Ok(());
             }
-            Operand::Zero | Operand::Scalar => return Err(self.unknown()),
+            Operand::Mixed(..) | Operand::Zero | Operand::Scalar => return Err(self.unknown()),
         };
         let constant = || i32::try_from(inst.try_immediate(1).ok()? as i64).ok();
         let mut compute = |op| self.out.push(Effect::Compute { op, dst, a, b });

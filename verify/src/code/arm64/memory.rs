@@ -1,0 +1,124 @@
+//! Loads and stores: single or paired, and perhaps writing the address back.
+
+use rootwise_gcinfo::Reg;
+use yaxpeax_arm::armv8::a64::{SIMDSizeCode, SizeCode};
+
+use super::{Field, SP, Translator, is_plain, numbered};
+use crate::Error;
+use crate::code::effect::{Address, Effect, Memory, Operand};
+use crate::code::risc::whole;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Transfer {
+    Load,
+    Store,
+}
+
+/// A register that is loaded or stored.
+#[derive(Clone, Copy, PartialEq)]
+enum Data {
+    General(Option<Reg>),
+    Float,
+}
+
+/// An address, and what is added to its base before and after the access.
+struct Mode {
+    address: Address,
+    before: Option<i32>,
+    after: Option<i32>,
+}
+
+impl Translator<'_, '_> {
+    /// Moves one register: all of it, or `bytes`.
+    pub(super) fn transfer(&mut self, transfer: Transfer, bytes: Option<u8>) -> Result<(), Error> {
+        let (data, size) = self.data(0)?;
+        let mode = self.mode(1, &[data])?;
+        let memory = self.out.memory(mode.address, bytes.unwrap_or(size))?;
+        self.access(transfer, &mode, &[(data, memory)]);
+        Ok(())
+    }
+
+    /// Moves two registers. A fact about the access holds for both.
+    pub(super) fn transfer_pair(
+        &mut self,
+        transfer: Transfer,
+        bytes: Option<u8>,
+    ) -> Result<(), Error> {
+        let ((first, size), (second, _)) = (self.data(0)?, self.data(1)?);
+        // The architecture leaves the outcome open.
+        if transfer == Transfer::Load && self.inst.operands[0] == self.inst.operands[1] {
+            return Err(self.unknown());
+        }
+        let mode = self.mode(2, &[first, second])?;
+        let low = self.out.memory(mode.address, bytes.unwrap_or(size))?;
+        let mut high = low;
+        high.address.offset += i32::from(low.bytes);
+        let mut parts = [(first, low), (second, high)];
+        // Both addresses come from the base as it was, so that is loaded last.
+        if first == Data::General(mode.address.base) {
+            parts.reverse();
+        }
+        self.access(transfer, &mode, &parts);
+        Ok(())
+    }
+
+    #[inline]
+    fn access(&mut self, transfer: Transfer, mode: &Mode, parts: &[(Data, Memory)]) {
+        let base = mode.address.base;
+        if let Some(bytes) = mode.before {
+            self.out.offset(base, base, bytes);
+        }
+        for &(data, memory) in parts {
+            let (dst, src) = (memory, Operand::Memory(memory));
+            match (transfer, data) {
+                (Transfer::Load, Data::General(reg)) => self.out.copy(reg, src),
+                (Transfer::Load, Data::Float) => self.out.push(Effect::Escape(src)),
+                (Transfer::Store, Data::General(reg)) => {
+                    self.out.push(Effect::Store { dst, src: whole(reg) });
+                }
+                (Transfer::Store, Data::Float) => {
+                    self.out.push(Effect::Store { dst, src: Operand::Scalar });
+                }
+            }
+        }
+        if let Some(bytes) = mode.after {
+            self.out.offset(base, base, bytes);
+        }
+    }
+
+    /// An operand, and its size in bytes.
+    #[inline]
+    fn data(&self, index: usize) -> Result<(Data, u8), Error> {
+        Ok(match self.inst.operands[index] {
+            Field::Register(SizeCode::X, number) => (Data::General(numbered(number)), 8),
+            Field::Register(SizeCode::W, number) => (Data::General(numbered(number)), 4),
+            Field::SIMDRegister(SIMDSizeCode::B, _) => (Data::Float, 1),
+            Field::SIMDRegister(SIMDSizeCode::H, _) => (Data::Float, 2),
+            Field::SIMDRegister(SIMDSizeCode::S, _) => (Data::Float, 4),
+            Field::SIMDRegister(SIMDSizeCode::D, _) => (Data::Float, 8),
+            Field::SIMDRegister(SIMDSizeCode::Q, _) => (Data::Float, 16),
+            _ => return Err(self.unknown()),
+        })
+    }
+
+    #[inline]
+    fn mode(&self, index: usize, data: &[Data]) -> Result<Mode, Error> {
+        let at = |base, offset| Address::at(numbered(base).unwrap_or(SP), offset);
+        let (address, before, after) = match self.inst.operands[index] {
+            Field::RegPreIndex(base, offset, false) => (at(base, offset), None, None),
+            Field::RegPreIndex(base, offset, true) => (at(base, 0), Some(offset), None),
+            Field::RegPostIndex(base, offset) => (at(base, 0), None, Some(offset)),
+            Field::RegRegOffset(base, index, size, style, amount) => {
+                let (index, scaled) = (numbered(index), !is_plain(style, amount, size));
+                (Address { index, scaled, ..at(base, 0) }, None, None)
+            }
+            Field::PCOffset(_) => (Address::new(None, 0), None, None),
+            _ => return Err(self.unknown()),
+        };
+        // The architecture leaves it open what becomes of a base that is also the data.
+        if before.or(after).is_some() && data.contains(&Data::General(address.base)) {
+            return Err(self.unknown());
+        }
+        Ok(Mode { address, before, after })
+    }
+}

@@ -1,0 +1,158 @@
+//! Arithmetic, and the short sequences that stand for one instruction where immediates are small.
+//!
+//! A far word of the frame is reached by building its distance in a register. Following that needs
+//! more than a [`Value`], but not for long, so it is kept as [`Recent`] and forgotten wherever paths
+//! meet. It is therefore true of every path, and the fixed point never sees it. A collection leaves
+//! it true as well: no integer or frame address moves.
+
+use std::ops::ControlFlow::Continue;
+
+use rootwise_gcinfo::Reg;
+
+use super::{Machine, Step};
+use crate::HoleKind;
+use crate::code::effect::{Address, Op, Operand, Round};
+use crate::report::Role;
+use crate::subject::Place;
+use crate::value::Value;
+
+/// What the running block has put in a register.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Recent {
+    Nothing,
+    Constant(i32),
+    /// The stack pointer or the frame pointer, plus constants.
+    FixedPlace,
+    /// Arithmetic on pointers that were current at the time. Whether it is zero is the outcome of
+    /// comparing them, as flags would hold it, and so outlasts a collection.
+    Comparison,
+}
+
+impl Machine<'_> {
+    pub(super) fn constant(&mut self, dst: Reg, constant: i32) -> Step {
+        let value = if constant == 0 { Value::Zero } else { Value::Scalar };
+        self.define(dst, value, Recent::Constant(constant))
+    }
+
+    #[inline]
+    pub(super) fn offset(&mut self, dst: Reg, address: Address) -> Step {
+        let value = self.address(address, Role::Operand);
+        let recent = match (value, address) {
+            (Value::Frame(_), _) if self.names_the_frame(address) => Recent::FixedPlace,
+            (_, Address { base: Some(base), index: None, offset, .. }) => {
+                self.fold(Operand::Reg(base), |constant| constant + i64::from(offset))
+            }
+            _ => Recent::Nothing,
+        };
+        self.define(dst, value, recent)
+    }
+
+    #[inline]
+    pub(super) fn compute(&mut self, op: Op, dst: Reg, a: Operand, b: Operand) -> Step {
+        let (x, y) = (self.operand(a, Role::Operand)?, self.operand(b, Role::Operand)?);
+        let value = match op {
+            Op::Add => self.displace(x, b, 1).or(self.displace(y, a, 1)).unwrap_or(x.sum(y)),
+            Op::Subtract => self.displace(x, b, -1).unwrap_or(x.difference(y)),
+            Op::Mix | Op::AddLow(_) | Op::Insert { .. } => x.mix(y),
+        };
+        let is_fixed = |operand| matches!(operand, Operand::Reg(reg) if self.is_fixed(reg));
+        let recent = match (value, op) {
+            (Value::Derived, _) => Recent::Comparison,
+            (Value::Frame(_), _) if is_fixed(a) && is_fixed(b) => Recent::FixedPlace,
+            (_, Op::AddLow(low)) => {
+                self.fold(a, |old| (old as i32).wrapping_add(low.into()).into())
+            }
+            (_, Op::Insert { bits, shift, is_whole }) => self.fold(a, |old| {
+                let new = old & !(0xffff << shift) | i64::from(bits) << shift;
+                if is_whole { new } else { new & 0xffff_ffff }
+            }),
+            (_, Op::Add | Op::Subtract | Op::Mix) => Recent::Nothing,
+        };
+        self.define(dst, value, recent)
+    }
+
+    pub(super) fn test_zero(&mut self, reg: Reg) -> Step {
+        if self.recent[reg.index()] != Recent::Comparison {
+            self.usable(self.reg(reg), Role::Compared);
+        }
+        Continue(())
+    }
+
+    /// Runs all of a prolog's counted loop.
+    pub(super) fn repeat(&mut self, counter: Reg, round: Round) -> Step {
+        let count = self.loop_constant(counter)?;
+        match round {
+            Round::Reserve(page) => self.reserve(page, count)?,
+            Round::ReserveBy(page) => {
+                let page = self.loop_constant(page)?;
+                self.reserve(page, count)?;
+            }
+            Round::Zero(cursor) => {
+                self.zero_words(cursor, 0, count as u32)?;
+                let end = self.advanced(cursor, 8, count);
+                self.write(cursor, end.into())?;
+            }
+        }
+        self.constant(counter, 0)
+    }
+
+    /// The first round is taken alone: if it leaves the stack pointer aligned, so do the rest.
+    fn reserve(&mut self, page: i32, count: i32) -> Step {
+        [1, count - 1].into_iter().try_for_each(|rounds| {
+            self.move_stack_pointer(self.advanced(self.subject.isa.stack_pointer, -page, rounds))
+        })
+    }
+
+    fn advanced(&self, reg: Reg, step: i32, rounds: i32) -> Value {
+        step.checked_mul(rounds).map_or(Value::InFrame, |bytes| self.reg(reg).value.offset(bytes))
+    }
+
+    fn loop_constant(&mut self, reg: Reg) -> Step<i32> {
+        match self.recent[reg.index()] {
+            Recent::Constant(constant @ 1..) => Continue(constant),
+            _ => {
+                let place = Place::Reg(reg);
+                let name = self.subject.name(place);
+                let sentence =
+                    format!("the loop may leave the frame: {name} is no positive constant");
+                self.give_up(HoleKind::StrayAccess, Some(place), sentence)
+            }
+        }
+    }
+
+    /// A known frame address plus `sign` times an operand, if that is a constant.
+    #[inline]
+    pub(super) fn displace(&self, address: Value, by: Operand, sign: i64) -> Option<Value> {
+        let Value::Frame(_) = address else { return None };
+        let Recent::Constant(bytes) = self.fold(by, |bytes| sign * bytes) else { return None };
+        Some(address.offset(bytes))
+    }
+
+    /// Whether the compiler, and no arithmetic of the program's, chose this place in the frame.
+    pub(super) fn names_the_frame(&self, address: Address) -> bool {
+        address.base.is_some_and(|base| self.is_fixed(base))
+            && address.index.is_none_or(|index| self.is_fixed(index))
+    }
+
+    /// Only the scratch counts. A constant elsewhere may be an index in code that never runs.
+    fn is_fixed(&self, reg: Reg) -> bool {
+        self.subject.is_frame_base(reg)
+            || self.subject.isa.scratch == Some(reg)
+                && matches!(self.recent[reg.index()], Recent::Constant(_) | Recent::FixedPlace)
+    }
+
+    /// What `change` makes of an operand, if that is a constant.
+    #[inline]
+    fn fold(&self, operand: Operand, change: impl FnOnce(i64) -> i64) -> Recent {
+        let Operand::Reg(reg) = operand else { return Recent::Nothing };
+        let Recent::Constant(old) = self.recent[reg.index()] else { return Recent::Nothing };
+        change(old.into()).try_into().map_or(Recent::Nothing, Recent::Constant)
+    }
+
+    #[inline]
+    fn define(&mut self, dst: Reg, value: Value, recent: Recent) -> Step {
+        self.write(dst, value.into())?;
+        self.recent[dst.index()] = recent;
+        Continue(())
+    }
+}
