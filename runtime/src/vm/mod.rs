@@ -3,22 +3,32 @@
 //!
 //! A [`CodeMap`] knows each function's GC info. A [`Stack`] is a stopped thread, and yields an
 //! updatable [`Slot`] for every root. Both take the architecture and the registers as values, and
-//! contain no `unsafe`. On x64 Linux, `enter` runs compiled code, and a `Native` is how that code
-//! calls back into Rust.
+//! contain no `unsafe`. On x64, arm64 and riscv64 Linux, `enter` runs compiled code, and a `Native`
+//! is how that code calls back into Rust.
 
 mod code_map;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
 mod native;
 mod slot;
 mod stack;
 mod walk;
 
 pub use code_map::{CodeMap, CodeMapError, Function};
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
 pub use native::{Arguments, Call, Exit, Native, Results, Vm, enter, native_address, stack_limit};
 pub use slot::{Owner, Slot};
 pub use stack::Stack;
 pub use walk::{Frames, Segment, StackFrame, WalkError};
+
+/// Whether this host can stop compiled code before each instruction. That takes x64's trap flag;
+/// arm64 and riscv64 give a process no way to step itself.
+pub const CAN_SINGLE_STEP: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
 
 /// A hardware fault in compiled code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,7 +37,7 @@ pub enum Fault {
     /// `SIGSEGV` or `SIGBUS`. The address is zero when the processor does not give one.
     #[error("invalid memory access (address {0:#x})")]
     Memory(u64),
-    /// `SIGILL`.
+    /// `SIGILL`, or the `SIGTRAP` of arm64's `brk` or riscv64's `ebreak`.
     #[error("illegal instruction")]
     Instruction,
     /// `SIGFPE`.

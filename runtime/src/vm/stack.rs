@@ -61,12 +61,6 @@ impl<'a> Stack<'a> {
         Ok(())
     }
 
-    /// The stack memory of the segment on top, if one is.
-    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-    pub(super) fn top_memory(&self) -> &'a [Cell<u64>] {
-        self.segment.map_or(&[], |segment| segment.memory)
-    }
-
     fn links(&'a self) -> impl Iterator<Item = &'a Self> {
         iter::successors(Some(self), |link| link.beneath)
     }

@@ -2,10 +2,13 @@
 
 mod format;
 mod heap;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod native;
 mod shapes;
 mod walker;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-mod x64;
 
 use rootwise_gcinfo::{Encoder, GcMap};
 

@@ -1,18 +1,20 @@
 //! Calls from compiled code to Rust.
 
+use std::cell::Cell;
+
 use rootwise_gcinfo::Activation;
 
-use super::trampolines::{
-    self, FLOAT_ARGUMENTS, HIDDEN, INTEGER_ARGUMENTS, INTEGER_RESULTS, JUNK, Registers, SCRATCH, SP,
-};
+use super::arch::{self, HIDDEN, INTEGER_ARGUMENTS, INTEGER_RESULTS};
+use super::registers::{Registers, nan_boxed, sign_extended};
 use super::{Entry, Vm};
 use crate::vm::Stack;
 
 /// A Rust function that compiled code can call, at its [`native_address`].
 ///
-/// Every general and xmm register that the native does not set is preserved, though the flags are
-/// not, and the caller pops any stack arguments. So one mechanism serves C-convention functions and
-/// routines that preserve everything. The stack need not be aligned.
+/// Every general and float register that the native does not set is preserved, but for those that
+/// [any call may destroy](crate#the-contract), and the caller pops any stack arguments. So one
+/// mechanism serves C-convention functions and routines that preserve everything. On x64 the stack
+/// need not be aligned.
 pub trait Native<V: Vm> {
     /// The body. An error abandons the compiled frames up to the innermost [`enter`](super::enter),
     /// which returns it.
@@ -21,7 +23,7 @@ pub trait Native<V: Vm> {
 
 /// The address at which compiled code calls `N`.
 pub fn native_address<V: Vm, N: Native<V>>() -> u64 {
-    trampolines::exit::<V, N> as *const () as u64
+    arch::exit::<V, N> as *const () as u64
 }
 
 /// Compiled code, stopped in a call to a [`Native`].
@@ -33,6 +35,7 @@ pub fn native_address<V: Vm, N: Native<V>>() -> u64 {
 #[derive(Debug)]
 pub struct Exit<'a> {
     registers: &'a Registers,
+    stack_arguments: &'a [Cell<u64>],
     stack: Stack<'a>,
 }
 
@@ -47,41 +50,50 @@ impl<'a> Exit<'a> {
         self.registers.pc.get()
     }
 
-    /// Integer or pointer argument register `n`, of 6.
+    /// Integer or pointer argument register `n`, of 6 on x64 and 8 elsewhere.
     pub fn integer_argument(&self, n: usize) -> u64 {
         self.registers.integer[INTEGER_ARGUMENTS[n]].get()
     }
 
     /// The bits in float argument register `n`, of 8.
     pub fn float_argument(&self, n: usize) -> u64 {
-        self.registers.xmm[..FLOAT_ARGUMENTS][n].get() as u64
+        self.registers.float_argument(n).get()
     }
 
     /// Stack argument word `n`.
     pub fn stack_argument(&self, n: usize) -> u64 {
-        self.stack.top_memory()[n].get()
+        self.stack_arguments[n].get()
     }
 
-    /// Hidden argument `n`: r11, then r10.
+    /// Hidden argument `n`, of 2.
     pub fn hidden_argument(&self, n: usize) -> u64 {
         self.registers.integer[HIDDEN[n]].get()
     }
 
-    /// Sets integer or pointer result `n`, of 8.
+    /// Sets integer result `n`, of 8, to an `i64` or a pointer.
     pub fn set_integer_result(&self, n: usize, value: u64) {
         self.registers.integer[INTEGER_RESULTS[n]].set(value);
     }
 
-    /// Sets the bits of float result `n`, of 8.
+    /// Sets float result `n`, of 8, to the bits of an `f64`.
     pub fn set_float_result(&self, n: usize, bits: u64) {
-        self.registers.xmm[..FLOAT_ARGUMENTS][n].set(bits.into());
+        self.registers.float_argument(n).set(bits);
+    }
+
+    /// Sets integer result `n` to an `i32`.
+    pub fn set_i32_result(&self, n: usize, value: i32) {
+        self.set_integer_result(n, sign_extended(value));
+    }
+
+    /// Sets float result `n` to an `f32`.
+    pub fn set_f32_result(&self, n: usize, value: f32) {
+        self.set_float_result(n, nan_boxed(value));
     }
 
     /// Fills every register that a C function may destroy with junk, arguments included, to expose
     /// code that relies on one.
     pub fn clobber_scratch(&self) {
-        SCRATCH.iter().for_each(|&reg| self.registers.integer[reg].set(JUNK));
-        self.registers.clobber_xmm();
+        self.registers.clobber_scratch();
     }
 }
 
@@ -90,14 +102,15 @@ impl<'a> Exit<'a> {
 /// # Safety
 /// Only the exit trampoline may call this, under an entry for `V`.
 pub(super) unsafe extern "C" fn dispatch<V: Vm, N: Native<V>>(registers: &Registers) -> u64 {
-    let (pc, sp) = (registers.pc.get(), registers.integer[SP].get());
     // SAFETY: that entry outlives this call, and the trampoline has saved its code's registers.
-    let (entry, stack) = unsafe {
+    let (entry, segment) = unsafe {
         let entry = Entry::<V>::running();
-        (entry, entry.stack(&registers.integer, pc, sp, Activation::Caller))
+        (entry, entry.segment(&registers.integer, registers.pc.get(), Activation::Caller))
     };
     registers.single_step.set(entry.call.single_step);
-    match entry.in_vm(|vm| N::call(vm, &Exit { registers, stack })) {
+    let stack = entry.call.beneath.with_segment(segment);
+    let exit = Exit { registers, stack_arguments: segment.memory, stack };
+    match entry.in_vm(|vm| N::call(vm, &exit)) {
         Some(()) => 0,
         None => entry.landing.frame.get(),
     }

@@ -1,29 +1,38 @@
-//! Running compiled code on this machine: x64 Linux.
+//! Running compiled code on this machine: x64, arm64 or riscv64 Linux.
 //!
 //! [`enter`] leaves an [`Entry`] in its own frame and calls compiled code. That code gives control
 //! back to Rust by returning, by calling a [`Native`], or by a signal. In the last two cases the
 //! innermost entry supplies the VM and the rest of the stack. If the Rust code fails or panics,
 //! the failure is parked in the entry and control jumps there, over compiled frames only.
+//!
+//! Each file in `arch` gives the same items, and nothing else depends on the architecture. Registers
+//! go by hardware number. A float register is `FLOAT_WORDS` wide, and a C function preserves the low
+//! word of each in `KEPT_FLOATS`.
 
+#[cfg_attr(target_arch = "x86_64", path = "arch/x64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "arch/arm64.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "arch/riscv64.rs")]
+mod arch;
 mod arguments;
 mod exit;
+mod registers;
 mod signals;
 mod thread;
-mod trampolines;
 
 use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::{ptr, slice};
 
-use rootwise_gcinfo::{Activation, Arch};
+use rootwise_gcinfo::Activation;
 
 pub use arguments::{Arguments, Results};
 pub use exit::{Exit, Native, native_address};
 pub use thread::stack_limit;
 
-use super::{CodeMap, Fault, Segment, Stack};
-use trampolines::{CONTEXT, Landing, Registers};
+use super::{CAN_SINGLE_STEP, CodeMap, Fault, Segment, Stack};
+use arch::{ARCH, CONTEXT, RED_ZONE, SP};
+use registers::{Landing, Registers};
 
 /// The state that natives and signal handlers receive.
 pub trait Vm {
@@ -52,14 +61,14 @@ pub trait Vm {
 pub struct Call<'a> {
     /// The address of the function.
     pub function: u64,
-    /// The value of the context register, r15.
+    /// The value of the context register.
     pub context: u64,
     /// The arguments.
     pub arguments: &'a Arguments,
     /// The roots beneath the call. A native that calls back passes its [`Exit::stack`].
     pub beneath: &'a Stack<'a>,
     /// Whether to run [`Vm::step`] before each instruction. Stepping pauses when control leaves
-    /// compiled code, and resumes when a [`Native`] returns.
+    /// compiled code, and resumes when a [`Native`] returns. It needs [`CAN_SINGLE_STEP`].
     pub single_step: bool,
 }
 
@@ -81,13 +90,17 @@ impl<'a> Call<'a> {
 ///
 /// # Panics
 /// If one of those panics, the panic continues from here. Also if the system has no memory for a
-/// signal stack.
+/// signal stack, or if the call is to single-step without [`CAN_SINGLE_STEP`].
 ///
 /// # Safety
-/// The function must take these arguments and this context, keep to the x64 contract in the crate's
+/// The function must take these arguments and this context, keep to the contract in the crate's
 /// documentation, and do nothing undefined given what the VM does to its registers and memory. Each
 /// native that it calls must be one for `V`. Foreign code that it calls must not call natives.
 pub unsafe fn enter<V: Vm>(vm: &mut V, call: Call<'_>) -> Result<Results, V::Error> {
+    assert!(
+        CAN_SINGLE_STEP || !call.single_step,
+        "this processor has no trap flag, so compiled code cannot be single-stepped"
+    );
     signals::install();
     thread::prepare();
     let entry = Entry::<V> {
@@ -106,7 +119,7 @@ pub unsafe fn enter<V: Vm>(vm: &mut V, call: Call<'_>) -> Result<Results, V::Err
 
     let outer = RUNNING.replace(ptr::from_ref(&entry).cast());
     // SAFETY: the caller vouches for the code, and `words` is a slice.
-    unsafe { trampolines::entry(&registers, words.as_ptr(), words.len(), &entry.landing) };
+    unsafe { arch::entry(&registers, words.as_ptr(), words.len(), &entry.landing) };
     RUNNING.set(outer);
 
     match entry.failure.take() {
@@ -167,25 +180,24 @@ impl<V: Vm> Entry<'_, V> {
         outcome.map_err(|failure| self.failure.set(Some(failure))).ok()
     }
 
-    /// The thread's stack, with this entry's frames on top.
+    /// This entry's frames.
     ///
     /// # Safety
-    /// The registers, `pc` and `sp` must be those of this entry's code, which must stay stopped for
+    /// The registers and `pc` must be those of this entry's code, which must stay stopped for
     /// as long as the result is used.
-    unsafe fn stack<'s>(
+    unsafe fn segment<'s>(
         &'s self,
         registers: &'s [Cell<u64>],
         pc: u64,
-        sp: u64,
         activation: Activation,
-    ) -> Stack<'s> {
+    ) -> Segment<'s> {
+        let sp = registers[SP].get();
         // An interrupted leaf may have roots in the red zone; a call overwrites it.
-        let lowest = if activation == Activation::Active { sp - 128 } else { sp } & !7;
+        let lowest = if activation == Activation::Active { sp - RED_ZONE } else { sp } & !7;
         let words = self.landing.frame.get().saturating_sub(lowest) / 8;
         // SAFETY: these words belong to the stopped code and the trampoline, not to any Rust frame.
         let memory = unsafe { slice::from_raw_parts(lowest as *const Cell<u64>, words as usize) };
         let entry = self.landing.return_address.get();
-        let segment = Segment { arch: Arch::X64, registers, pc, sp, activation, memory, entry };
-        self.call.beneath.with_segment(segment)
+        Segment { arch: ARCH, registers, pc, sp, activation, memory, entry }
     }
 }

@@ -6,13 +6,12 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::{Once, OnceLock};
-use std::{mem, ptr};
+use std::{array, mem, ptr};
 
-use libc::{REG_EFL, REG_RBP, REG_RIP, REG_RSP, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
-use libc::{greg_t, siginfo_t, ucontext_t};
+use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, mcontext_t, siginfo_t, ucontext_t};
 use rootwise_gcinfo::Activation;
 
-use super::trampolines::{self, TRAP_FLAG};
+use super::arch::{self, ARCH, INTEGERS, SP, saved_pc, saved_register};
 use super::{Entry, RUNNING, Vm, thread};
 use crate::vm::{CodeMap, Fault};
 
@@ -21,48 +20,13 @@ const SIGNALS: [c_int; 5] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
 /// The action that each of [`SIGNALS`] had before.
 static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
-/// Where the kernel saves each general register, by hardware number.
-#[rustfmt::skip]
-const SAVED_AT: [c_int; 16] = [
-    libc::REG_RAX, libc::REG_RCX, libc::REG_RDX, libc::REG_RBX,
-    libc::REG_RSP, libc::REG_RBP, libc::REG_RSI, libc::REG_RDI,
-    libc::REG_R8, libc::REG_R9, libc::REG_R10, libc::REG_R11,
-    libc::REG_R12, libc::REG_R13, libc::REG_R14, libc::REG_R15,
-];
-
 /// [`on_signal`], for some VM.
-pub(super) type Handler = unsafe fn(Event, &mut Interrupted<'_>) -> bool;
+pub(super) type Handler = unsafe fn(Event, &mut mcontext_t) -> bool;
 
 #[derive(Clone, Copy)]
 pub(super) enum Event {
     Step,
     Fault(Fault),
-}
-
-/// The registers that the thread will continue with.
-pub(super) struct Interrupted<'a>(&'a mut [greg_t]);
-
-impl Interrupted<'_> {
-    fn get(&self, reg: c_int) -> u64 {
-        self.0[reg as usize] as u64
-    }
-
-    fn set(&mut self, reg: c_int, value: u64) {
-        self.0[reg as usize] = value as greg_t;
-    }
-
-    fn stop_stepping(&mut self) {
-        self.0[REG_EFL as usize] &= !TRAP_FLAG;
-    }
-
-    /// Continues by returning from the entry trampoline whose frame pointer is `frame`.
-    fn abandon(&mut self, frame: u64) {
-        self.stop_stepping();
-        self.set(REG_RIP, trampolines::leave as *const () as u64);
-        self.set(REG_RBP, frame);
-        // A valid stack pointer, whose red zone covers what `leave` restores.
-        self.set(REG_RSP, frame);
-    }
 }
 
 /// Installs the handlers, once.
@@ -93,6 +57,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
     let sent = code <= 0;
     let event = match signal {
         _ if sent => None,
+        SIGTRAP if code == libc::TRAP_BRKPT => Some(Event::Fault(Fault::Instruction)),
         SIGTRAP => (code == libc::TRAP_TRACE).then_some(Event::Step),
         SIGILL => Some(Event::Fault(Fault::Instruction)),
         SIGFPE => Some(Event::Fault(Fault::Arithmetic)),
@@ -101,11 +66,10 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
     // SAFETY: `RUNNING` is null or this thread's live entry, whose handler is the one for its VM.
     // The kernel passes a valid `ucontext_t`, which is ours until we return.
     unsafe {
-        if let (Some(event), Some(head)) = (event, RUNNING.get().as_ref()) {
-            let registers = &mut (*context.cast::<ucontext_t>()).uc_mcontext.gregs;
-            if (head.on_signal)(event, &mut Interrupted(registers)) {
-                return;
-            }
+        if let (Some(event), Some(head)) = (event, RUNNING.get().as_ref())
+            && (head.on_signal)(event, &mut (*context.cast::<ucontext_t>()).uc_mcontext)
+        {
+            return;
         }
         chain(signal, sent, info, context);
     }
@@ -143,7 +107,7 @@ unsafe fn chain(signal: c_int, sent: bool, info: *mut siginfo_t, context: *mut c
 ///
 /// # Safety
 /// The running entry must be one for `V`, and `thread` its interrupted registers.
-pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut Interrupted<'_>) -> bool {
+pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut mcontext_t) -> bool {
     // SAFETY: as the caller promises.
     let entry = unsafe { Entry::<V>::running() };
     let served = entry.in_vm(|vm| match event {
@@ -156,9 +120,17 @@ pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut Interrupted<'_>
         },
     });
     served.unwrap_or_else(|| {
-        thread.abandon(entry.landing.frame.get());
+        abandon(thread, entry.landing.frame.get());
         true
     })
+}
+
+/// Makes the thread continue by returning from the entry trampoline whose frame is `frame`.
+fn abandon(thread: &mut mcontext_t, frame: u64) {
+    arch::stop_stepping(thread);
+    *saved_pc(thread) = arch::leave as *const () as u64;
+    *saved_register(thread, ARCH.frame_pointer().index()) = frame;
+    *saved_register(thread, SP) = frame;
 }
 
 /// Shows the VM the instruction that is about to run.
@@ -168,36 +140,44 @@ pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut Interrupted<'_>
 unsafe fn step<V: Vm>(
     entry: &Entry<'_, V>,
     vm: &mut V,
-    thread: &mut Interrupted<'_>,
+    thread: &mut mcontext_t,
 ) -> Result<(), V::Error> {
-    let pc = thread.get(REG_RIP);
+    let pc = *saved_pc(thread);
     let Some(function) = vm.code().find(pc) else {
-        thread.stop_stepping();
+        arch::stop_stepping(thread);
         return Ok(());
     };
     // GC info that does not decode is left for the walk to report.
     if let Ok(None) = function.roots(pc, Activation::Active) {
         return vm.step(pc, None);
     }
-    let registers = SAVED_AT.map(|reg| Cell::new(thread.get(reg)));
+    let registers: [_; INTEGERS] = array::from_fn(|reg| Cell::new(*saved_register(thread, reg)));
     // SAFETY: the code stays stopped until the handler returns.
-    let stack = unsafe { entry.stack(&registers, pc, thread.get(REG_RSP), Activation::Active) };
-    vm.step(pc, Some(&stack))?;
-    SAVED_AT.iter().zip(&registers).for_each(|(&reg, value)| thread.set(reg, value.get()));
+    let segment = unsafe { entry.segment(&registers, pc, Activation::Active) };
+    vm.step(pc, Some(&entry.call.beneath.with_segment(segment)))?;
+    for (reg, value) in registers.iter().enumerate() {
+        *saved_register(thread, reg) = value.get();
+    }
     Ok(())
 }
 
 /// An address in the compiled instruction that is to blame for a fault, if one is.
-fn culprit(code: &CodeMap, fault: Fault, thread: &Interrupted<'_>) -> Option<u64> {
-    let (pc, sp) = (thread.get(REG_RIP), thread.get(REG_RSP));
+fn culprit(code: &CodeMap, fault: Fault, thread: &mut mcontext_t) -> Option<u64> {
+    let pc = *saved_pc(thread);
     if code.find(pc).is_some() {
         return Some(pc);
     }
-    // A call through a bad pointer faults at its target, with the return address just pushed.
-    if fault != Fault::Memory(pc) || !thread::bounds().contains(&sp) || sp % 8 != 0 {
+    // A call through a bad pointer faults at its target, with the return address still in place.
+    if fault != Fault::Memory(pc) {
         return None;
     }
-    // SAFETY: the word is aligned and on this thread's stack.
-    let return_address = unsafe { *(sp as *const u64) };
+    let return_address = match (ARCH.link_register(), *saved_register(thread, SP)) {
+        (Some(link), _) => *saved_register(thread, link.index()),
+        // SAFETY: the word is aligned and on this thread's stack.
+        (None, sp) if thread::bounds().contains(&sp) && sp % 8 == 0 => unsafe {
+            *(sp as *const u64)
+        },
+        (None, _) => return None,
+    };
     code.find_caller(return_address).map(|_| return_address - 1)
 }

@@ -1,4 +1,5 @@
-# Returns its six integer registers in reverse, two of three stack words, and two floats swapped.
+# Takes seven integers, nine floats and an integer, and pops those on the stack. Returns the first
+# six integers in reverse, the other two, and eight floats with the first and last swapped.
 function shuffle
     mov rax, r9
     mov r9, [rsp + 8]
@@ -20,17 +21,17 @@ function environment
     ret
     note "end"
 
-# Calls the native in rdi, on a misaligned stack, with registers loaded from rsi: 16 general, then
-# 16 xmm. Stores them back afterwards.
+# with_registers(callee, words): calls with 77 on the stack and the registers loaded from `words`,
+# general and then float. Stores them back afterwards.
 function with_registers
-    push rbp; push rbx; push r12; push r13; push r14
+    push rbp; push rbx; push r12; push r13; push r14; push r15
     push rsi
     push rdi
     push 77
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movups xmm\n, [rsi + 128 + 16*\n]
     .endr
-    .irp n, 8,9,10,11,12,13,14
+    .irp n, 8,9,10,11,12,13,14,15
     mov r\n, [rsi + 8*\n]
     .endr
     mov rax, [rsi]; mov rcx, [rsi + 8]; mov rdx, [rsi + 16]; mov rbx, [rsi + 24]
@@ -40,14 +41,49 @@ function with_registers
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movups [rsi + 128 + 16*\n], xmm\n
     .endr
-    .irp n, 8,9,10,11,12,13,14
+    .irp n, 8,9,10,11,12,13,14,15
     mov [rsi + 8*\n], r\n
     .endr
     mov [rsi], rax; mov [rsi + 8], rcx; mov [rsi + 16], rdx; mov [rsi + 24], rbx
     mov [rsi + 40], rbp; mov [rsi + 56], rdi
     add rsp, 16
     pop [rsi + 48]
-    pop r14; pop r13; pop r12; pop rbx; pop rbp
+    pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp
+    ret
+    note "end"
+
+# Calls the native in rdi on a misaligned stack.
+function misaligned
+    call rdi
+    ret
+    note "end"
+
+# wreck(callee): overwrites every callee-saved register, and calls what must not return.
+function wreck
+    .irp reg, rbx,rbp,r12,r13,r14,r15
+    mov \reg, {junk}
+    .endr
+    call rdi
+    ud2
+    note "end"
+
+# load(address).
+function load
+    mov rax, [rdi]
+    ret
+    note "end"
+
+# What follows a call that never returns.
+function halt
+    ud2
+    note "end"
+
+function undefined
+    .byte 0x06
+    note "end"
+
+function breakpoint
+    int3
     ret
     note "end"
 

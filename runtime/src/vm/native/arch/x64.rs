@@ -1,13 +1,22 @@
-//! The x64 register roles, and the assembly that moves registers to and from memory.
+//! x64: the register roles, the trampolines and the signal context.
 
 use std::arch::naked_asm;
-use std::cell::Cell;
+use std::ffi::c_int;
 use std::mem::offset_of;
+use std::ops::Range;
+use std::ptr;
+
+use libc::mcontext_t;
+use rootwise_gcinfo::Arch;
 
 use super::exit::dispatch;
+use super::registers::{Landing, Registers};
 use super::{Native, Vm};
 
-// Registers, by hardware number.
+pub(super) const ARCH: Arch = Arch::X64;
+pub(super) const RED_ZONE: u64 = 128;
+
+pub(super) const INTEGERS: usize = 16;
 pub(super) const SP: usize = 4;
 pub(super) const CONTEXT: usize = 15;
 /// rdi, rsi, rdx, rcx, r8, r9.
@@ -15,52 +24,16 @@ pub(super) const INTEGER_ARGUMENTS: [usize; 6] = [7, 6, 2, 1, 8, 9];
 /// rax, rdx, rcx, rsi, rdi, r8, r9, r10.
 pub(super) const INTEGER_RESULTS: [usize; 8] = [0, 2, 1, 6, 7, 8, 9, 10];
 pub(super) const HIDDEN: [usize; 2] = [11, 10];
-pub(super) const SCRATCH: [usize; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
-/// Arguments and results alike use xmm0 upwards.
-pub(super) const FLOAT_ARGUMENTS: usize = 8;
+pub(super) const SCRATCH: &[usize] = &[0, 1, 2, 6, 7, 8, 9, 10, 11];
+
+pub(super) const FLOATS: usize = 16;
+pub(super) const FLOAT_WORDS: usize = 2;
+pub(super) const FLOAT_ARGUMENTS: Range<usize> = 0..8;
+pub(super) const KEPT_FLOATS: &[usize] = &[];
+pub(super) const FLOATS_OVERFLOW_TO_INTEGERS: bool = false;
 
 /// The flag that raises `SIGTRAP` after each instruction.
-pub(super) const TRAP_FLAG: i64 = 0x100;
-
-/// Neither null nor an address, so that using it or reporting it as a root fails.
-pub(super) const JUNK: u64 = 0xbad0_bad0_bad0_bad1;
-
-/// A register file in memory. The assembly relies on `integer` being first.
-#[derive(Debug)]
-#[repr(C, align(16))]
-pub(super) struct Registers {
-    pub integer: [Cell<u64>; 16],
-    pub xmm: [Cell<u128>; 16],
-    pub pc: Cell<u64>,
-    pub single_step: Cell<bool>,
-}
-
-impl Registers {
-    pub(super) fn junk() -> Self {
-        let registers = Self {
-            integer: [const { Cell::new(JUNK) }; 16],
-            xmm: Default::default(),
-            pc: Cell::new(0),
-            single_step: Cell::new(false),
-        };
-        registers.clobber_xmm();
-        registers
-    }
-
-    pub(super) fn clobber_xmm(&self) {
-        self.xmm.iter().for_each(|xmm| xmm.set(u128::from(JUNK) << 64 | u128::from(JUNK)));
-    }
-}
-
-/// What the entry trampoline tells about itself.
-#[derive(Debug, Default)]
-#[repr(C)]
-pub(super) struct Landing {
-    /// Its frame pointer, for [`leave`]. Every compiled frame and stack argument lies below.
-    pub frame: Cell<u64>,
-    /// Where the compiled code returns to.
-    pub return_address: Cell<u64>,
-}
+const TRAP_FLAG: u64 = 0x100;
 
 /// Assembly that applies `$mov` to each xmm register, and to each general one but rax, rsp and rbp.
 macro_rules! each_register {
@@ -140,7 +113,7 @@ pub(super) unsafe extern "C" fn entry(
         "pop [rax]",
         each_register!(store),
         "jmp {leave}",
-        xmm = const offset_of!(Registers, xmm),
+        xmm = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
         single_step = const offset_of!(Registers, single_step),
         frame = const offset_of!(Landing, frame),
@@ -150,7 +123,8 @@ pub(super) unsafe extern "C" fn entry(
     )
 }
 
-/// Returns from the [`entry`] whose frame pointer is in rbp, whatever lies below it.
+/// Returns from the [`entry`] whose [`Landing::frame`] is in rbp, whatever lies below it. If rsp
+/// is there too, the red zone covers what this restores.
 ///
 /// # Safety
 /// Only to be jumped to, and never over a Rust frame.
@@ -214,10 +188,37 @@ unsafe extern "C" fn exit_to() {
         "3: mov rbp, rax",
         "jmp {leave}",
         size = const size_of::<Registers>(),
-        xmm = const offset_of!(Registers, xmm),
+        xmm = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
         single_step = const offset_of!(Registers, single_step),
         trap_flag = const TRAP_FLAG,
         leave = sym leave,
     )
+}
+
+/// Where a signal has saved the program counter.
+pub(super) fn saved_pc(context: &mut mcontext_t) -> &mut u64 {
+    saved(context, libc::REG_RIP)
+}
+
+/// Where a signal has saved a general register.
+pub(super) fn saved_register(context: &mut mcontext_t, reg: usize) -> &mut u64 {
+    #[rustfmt::skip]
+    const SAVED_AT: [c_int; INTEGERS] = [
+        libc::REG_RAX, libc::REG_RCX, libc::REG_RDX, libc::REG_RBX,
+        libc::REG_RSP, libc::REG_RBP, libc::REG_RSI, libc::REG_RDI,
+        libc::REG_R8, libc::REG_R9, libc::REG_R10, libc::REG_R11,
+        libc::REG_R12, libc::REG_R13, libc::REG_R14, libc::REG_R15,
+    ];
+    saved(context, SAVED_AT[reg])
+}
+
+/// Lets the interrupted code continue at full speed.
+pub(super) fn stop_stepping(context: &mut mcontext_t) {
+    *saved(context, libc::REG_EFL) &= !TRAP_FLAG;
+}
+
+fn saved(context: &mut mcontext_t, index: c_int) -> &mut u64 {
+    // SAFETY: the word differs from a `u64` only in its sign.
+    unsafe { &mut *ptr::from_mut(&mut context.gregs[index as usize]).cast() }
 }

@@ -8,7 +8,7 @@ use rootwise_runtime::reference::{
 };
 use rootwise_runtime::vm::Arguments;
 
-use super::{Program, assemble};
+use crate::native::{Program, assemble};
 use crate::shapes::{shape, tail};
 
 const CALLED: [Routine; 6] = [

@@ -1,4 +1,4 @@
-//! Hand-written x64 code, run for real.
+//! Hand-written code for this machine, run for real.
 //!
 //! The GC info is written between the instructions, as notes that the assembler puts in a table
 //! beside their addresses:
@@ -6,19 +6,44 @@
 //! | Note | Says |
 //! |---|---|
 //! | `fn NAME`, `end` | A function begins, ends |
-//! | `frame REG...` | It has an rbp frame, and pushes these after rbp |
-//! | `+ PLACE KIND`, `- PLACE KIND` | A register, or an offset from rbp, becomes a root, ceases to be |
+//! | `frame REG...` | It has a frame pointer, and saves these below the caller's |
+//! | `+ PLACE KIND`, `- PLACE KIND` | A register, or an offset from the frame pointer, becomes a root, ceases to be |
 //! | `call REG...` | This is a safepoint, with these results |
 //! | `[`, `]` | An interruptible range begins, ends |
 
-mod programs;
+#[cfg_attr(target_arch = "x86_64", path = "x64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "arm64/mod.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv64/mod.rs")]
+mod arch;
 mod trampolines;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
 
-use rootwise_gcinfo::{Arch, Base, Change, FramePointer, GcMap, Kind, Reg, Root, Safepoint};
+use rootwise_gcinfo::{
+    Arch, Base, Change, FramePointer, GcMap, Kind, Reg, ReturnAddress, Root, Safepoint,
+};
 use rootwise_runtime::vm::CodeMap;
+
+use arch::MACHINE;
+
+/// An architecture, as its ABI describes it. A register is given by its place among the words that
+/// `with_registers` loads.
+struct Machine {
+    arch: Arch,
+    /// The caller's stack pointer minus the frame pointer.
+    frame_pointer_depth: i32,
+    /// The notes of `trampolines.s`.
+    notes: fn() -> Vec<(u64, &'static str)>,
+    words: u64,
+    arguments: &'static [u64],
+    hidden: [u64; 2],
+    second_result: usize,
+    /// The first and the last.
+    float_arguments: [usize; 2],
+    /// The words that a call to a C function leaves as they were.
+    kept: &'static [u64],
+}
 
 #[repr(C)]
 struct Note {
@@ -32,6 +57,7 @@ macro_rules! assemble {
         std::arch::global_asm!(
             concat!(".pushsection .data.notes, \"aw\"; .balign 8; .globl ", stringify!($table)),
             concat!(stringify!($table), ": .popsection"),
+            include_str!("../notes.s"),
             include_str!("macros.s"),
             include_str!($file),
             ".pushsection .data.notes, \"aw\"; .quad 0, 0; .popsection",
@@ -41,10 +67,10 @@ macro_rules! assemble {
 
         fn notes() -> Vec<(u64, &'static str)> {
             unsafe extern "C" {
-                static $table: super::Note;
+                static $table: $crate::native::Note;
             }
             // SAFETY: this is the table that was just assembled.
-            unsafe { super::read_notes(&raw const $table) }
+            unsafe { $crate::native::read_notes(&raw const $table) }
         }
     };
 }
@@ -72,23 +98,25 @@ struct Program {
 
 impl Program {
     fn new(notes: Vec<(u64, &'static str)>) -> Self {
+        let Machine { arch, frame_pointer_depth: to_caller_sp, .. } = MACHINE;
         let mut program = Self { code: CodeMap::new(), starts: HashMap::new() };
-        let (mut name, mut start, mut map) = ("", 0, GcMap::new(Arch::X64));
+        let (mut name, mut start, mut map) = ("", 0, GcMap::new(arch));
         for (address, text) in notes {
             let offset = (address - start) as u32;
             match text.split_whitespace().collect::<Vec<_>>()[..] {
-                ["fn", new] => (name, start, map) = (new, address, GcMap::new(Arch::X64)),
+                ["fn", new] => (name, start, map) = (new, address, GcMap::new(arch)),
                 ["end"] => {
                     map.code_len = offset;
                     program.code.add(name, start, &crate::encode(&map)).unwrap();
                     program.starts.insert(name, start);
                 }
                 ["frame", ref pushed @ ..] => {
-                    let saved = ["rbp"].iter().chain(pushed).zip(2..);
-                    map.frame.saved = saved.map(|(name, n)| (reg(name), -8 * n)).collect();
+                    let fp = arch.frame_pointer();
+                    let saved = [fp].into_iter().chain(pushed.iter().copied().map(reg));
+                    map.frame.saved = saved.zip(2..).map(|(reg, n)| (reg, -8 * n)).collect();
                     map.frame.size = 16 + 8 * pushed.len() as u32;
-                    map.frame.frame_pointer =
-                        Some(FramePointer { reg: reg("rbp"), to_caller_sp: 16 });
+                    map.frame.return_address = ReturnAddress::Stack(-8);
+                    map.frame.frame_pointer = Some(FramePointer { reg: fp, to_caller_sp });
                 }
                 [sign @ ("+" | "-"), place, kind] => {
                     map.changes.push(Change { offset, root: root(place, kind), live: sign == "+" });
