@@ -3,7 +3,7 @@
 use rootwise_gcinfo::facts::Convention;
 use rootwise_gcinfo::{Base, Location, RegSet};
 
-use crate::asm::*;
+use crate::asm::x64::*;
 
 #[test]
 fn a_collecting_call_needs_a_safepoint_even_inside_a_range() {
@@ -184,13 +184,14 @@ fn a_stack_argument_must_be_written() {
 #[test]
 fn after_the_callee_pops_no_root_may_count_from_the_stack_pointer() {
     catches(HoleKind::StackPointer, |f, fault| {
+        let from_fp = Location::Stack { base: Base::FramePointer, offset: -8 };
         let from_sp = Location::Stack { base: Base::StackPointer, offset: 24 };
         asm!(f:
             takes &SEVEN_PARAMS;
             prolog &[], 32;
             mov qword_ptr(rbp - 8), 0;
             mov qword_ptr(rsp), 0;
-            root fault.pick((-8).location(), from_sp), Ref;
+            root fault.pick(from_fp, from_sp), Ref;
             invoke popping_callee();
             sub rsp, 16;
             epilog;

@@ -2,7 +2,7 @@
 
 use rootwise_gcinfo::facts::Conversion::{self, *};
 
-use crate::asm::*;
+use crate::asm::x64::*;
 
 /// A pointer store and its card mark, with stopping places at the first `stops` instructions.
 fn store_with_barrier(f: &mut Function, stops: u32) {

@@ -3,17 +3,18 @@
 use fastrand::Rng;
 use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts, Passing};
 use rootwise_gcinfo::{
-    Base, Change, Encoder, FramePointer, GcMap, Reg, RegSet, ReturnAddress, Root,
+    Arch, Base, Change, Encoder, FramePointer, GcMap, Reg, RegSet, ReturnAddress, Root,
 };
 use rootwise_verify::{MAX_HOLES, Verifier};
 
-use crate::asm::*;
+use crate::asm::risc;
+use crate::asm::x64::*;
 use crate::slots::large_frame;
 
-const ROUNDS: u64 = 20_000;
+const ROUNDS: u64 = 60_000;
 
 /// Functions with some of everything.
-fn samples() -> [Assembled; 2] {
+fn samples() -> Vec<Assembled> {
     let busy = assemble(|f| {
         let [again, left, right] = f.labels();
         let mut callee =
@@ -60,6 +61,50 @@ fn samples() -> [Assembled; 2] {
         large_frame(f, 1000, 512_000);
         asm!(f: poll; epilog;);
     });
+    [busy, large].into_iter().chain(risc::ARCHES.into_iter().flat_map(risc_samples)).collect()
+}
+
+fn risc_samples(arch: Arch) -> [Assembled; 2] {
+    use risc::Role::*;
+
+    let busy = risc::assemble(arch, |f| {
+        asm!(f:
+            takes &[Some(Ref)];
+            returns Tagged;
+            prolog 100_000;
+            slot -8, 1, Some(Ref);
+            untracked -8, 1, Ref;
+            constant Scratch, 100_000 - 8;
+            add Scratch, Sp, Scratch;
+            store Zero, Scratch, 0;
+            store A0, Sp, 0;
+            root -100_000, Ref;
+            allow_stops;
+        );
+        let (again, callee) = (f.label(), f.signature(&[Some(Ref)], Some(Ref)));
+        let past_the_exit = f.pick(32, 30);
+        asm!(f:
+            load A0, Sp, 0;
+            root A0, Ref;
+            invoke callee;
+            access Ref;
+            load A0, A0, 8;
+            bnez_by A0, past_the_exit;
+        );
+        let exit = f.label();
+        asm!(f:
+            addi A0, A0, 1;
+            convert A0, Conversion::WrapRef;
+            forbid_stops;
+            mov A0, A0;
+            epilog;
+            switch Context, &[again, exit];
+        );
+    });
+    let large = risc::assemble(arch, |f| {
+        crate::risc::large_frame(f, 1000, 512_000);
+        asm!(f: poll; epilog;);
+    });
     [busy, large]
 }
 
@@ -70,7 +115,7 @@ fn survive(damage: impl Fn(&mut Rng, &mut Assembled, &mut Vec<u8>)) {
     for seed in 0..ROUNDS {
         let (mut rng, sample) = (Rng::with_seed(seed), &samples[seed as usize % samples.len()]);
         let (mut function, mut gc_info) = (sample.clone(), sample.gc_info());
-        if seed % 64 < 2 {
+        if seed % 64 < 6 {
             assert_eq!(verifier.verify(&sample.code, &gc_info, &sample.facts), Ok(Vec::new()));
         }
         (0..rng.u32(1..4)).for_each(|_| damage(&mut rng, &mut function, &mut gc_info));
@@ -105,7 +150,7 @@ fn number(rng: &mut Rng) -> u32 {
 }
 
 fn register(rng: &mut Rng) -> Reg {
-    Reg::new(rng.u8(..20))
+    Reg::new(rng.u8(..32))
 }
 
 fn damage_map(rng: &mut Rng, map: &mut GcMap) {
@@ -167,6 +212,23 @@ fn damage_facts(rng: &mut Rng, facts: &mut Facts) {
 #[test]
 fn corrupt_code() {
     survive(|rng, function, _| damage_bytes(rng, &mut function.code));
+}
+
+/// Every compressed encoding, and words from all over both instruction sets.
+#[test]
+fn any_instruction() {
+    let halves = (0..=0xffff).map(|half| (Arch::Riscv64, half));
+    let (mut rng, mut verifier) = (Rng::with_seed(0), Verifier::new());
+    let words = (0..200_000).map(|n| (risc::ARCHES[n % 2], rng.u32(..) | (3 * (n as u32 % 2))));
+    let (mut refused, mut caught) = (0, 0);
+    for (arch, bits) in halves.chain(words) {
+        let function = risc::assemble(arch, |f| asm!(f: inst bits; ret;));
+        match verifier.verify(&function.code, &function.gc_info(), &function.facts) {
+            Ok(holes) => caught += u32::from(!holes.is_empty()),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 0 && caught > 0, "{refused} refused, {caught} caught");
 }
 
 #[test]

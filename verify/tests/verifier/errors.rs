@@ -3,7 +3,7 @@
 use rootwise_gcinfo::facts::Fact;
 use rootwise_verify::{Error, Verifier};
 
-use crate::asm::*;
+use crate::asm::x64::*;
 use crate::slots::large_frame;
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use rootwise_gcinfo::{Base, Location, ReturnAddress};
 
-use crate::asm::*;
+use crate::asm::x64::*;
 
 fn save_two(f: &mut Function) {
     asm!(f: prolog &[rbx, r12], 0; xor ebx, ebx; poll; epilog;);

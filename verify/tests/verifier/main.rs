@@ -1,4 +1,4 @@
-//! The verifier on hand-assembled x64 with hand-made maps. No compiler is involved.
+//! The verifier on hand-assembled code with hand-made maps. No compiler is involved.
 
 #[macro_use]
 mod asm;
@@ -9,6 +9,7 @@ mod corruption;
 mod errors;
 mod frames;
 mod reports;
+mod risc;
 mod roots;
 mod scale;
 mod slots;

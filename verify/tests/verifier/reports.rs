@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use rootwise_gcinfo::facts::Conversion;
 use rootwise_verify::MAX_HOLES;
 
-use crate::asm::*;
+use crate::asm::x64::*;
 
 fn report(build: impl FnOnce(&mut Function)) -> String {
     let holes = assemble(build).verify().unwrap();

@@ -2,7 +2,7 @@
 
 use rootwise_gcinfo::{Base, Kind, Location};
 
-use crate::asm::*;
+use crate::asm::x64::*;
 
 /// Keeps the argument in rbx across a call, reported as `reported`, and returns it.
 fn keep_across_call(f: &mut Function, kind: Kind, reported: Option<Kind>) {

@@ -1,6 +1,6 @@
 //! Functions of sizes at which anything quadratic would exhaust the verifier's budget of steps.
 
-use crate::asm::*;
+use crate::asm::x64::*;
 use crate::slots::large_frame;
 
 const SPILLS: i32 = 4000;

@@ -2,7 +2,7 @@
 
 use rootwise_gcinfo::Kind;
 
-use crate::asm::*;
+use crate::asm::x64::*;
 
 fn two_word_slot(f: &mut Function, declared: Option<Kind>) {
     asm!(f:

@@ -39,7 +39,9 @@ const NOP: u32 = 0xd503_201f;
 
 #[inline]
 fn decode(word: u32) -> Option<Instruction> {
-    InstDecoder::default().decode(&mut U8Reader::new(&word.to_le_bytes())).ok()
+    let inst = InstDecoder::default().decode(&mut U8Reader::new(&word.to_le_bytes())).ok()?;
+    // The decoder takes the words around `udf` for it, but extensions may make those run.
+    (inst.opcode != Opcode::UDF || word <= 0xffff).then_some(inst)
 }
 
 fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {

@@ -22,6 +22,8 @@ pub(super) fn instruction(text: &[u8], offset: u32, symbol: Option<&str>) -> Str
         }
         JALR { rd: 0, rs1: 1, offset: 0 } => "ret".to_owned(),
         JAL { rd: 0, offset } => format!("j {}", target(offset)),
+        // The distance is not relocated yet, so it says nothing.
+        JAL { rd: 1, .. } => return symbol.map_or("jal".to_owned(), |name| format!("jal {name}")),
         BEQ { offset, .. }
         | BNE { offset, .. }
         | BLT { offset, .. }
