@@ -40,7 +40,7 @@ use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{self, Constant, Function, Symbol, Type};
 use rootwise_codegen::lower::Lowering;
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
-use rootwise_codegen::machine::Operands;
+use rootwise_codegen::machine::{Operands, Var};
 use rootwise_codegen::{Disassembled, Target};
 
 use emit::Assembler;
@@ -57,11 +57,15 @@ impl Target for X64 {
     const ABI: &'static Abi = &registers::ABI;
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {
-        lower::is_free(function, conversion, operand)
+        rootwise_codegen::lower::is_free_if_writes_clear(function, conversion, operand)
     }
 
     fn lower(cx: &mut Lowering<'_, Self>, inst: ir::Inst) {
         lower::Selector(cx).lower(inst);
+    }
+
+    fn bitcast(dst: Var, src: Var, to: Type) -> Self::Inst {
+        inst::Inst::Transfer { size: to.into(), dst, src }
     }
 
     #[inline]

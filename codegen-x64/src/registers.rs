@@ -1,6 +1,6 @@
 //! The registers, and their jobs under the System V ABI.
 
-use rootwise_codegen::abi::Abi;
+use rootwise_codegen::abi::{Abi, consecutive};
 use rootwise_codegen::lsra::{Reg, RegSet};
 
 pub(crate) const RAX: Reg = Reg::int(0);
@@ -25,16 +25,7 @@ pub(crate) const NAMES: [&str; 16] = [
     "r14", "r15",
 ];
 
-const XMM_0_TO_7: [Reg; 8] = {
-    let mut regs = [Reg::float(0); 8];
-    let mut number = 0;
-    while number < 8 {
-        regs[number] = Reg::float(number as u8);
-        number += 1;
-    }
-    regs
-};
-
+const XMM_0_TO_7: [Reg; 8] = consecutive(Reg::float(0));
 const ALL_XMM: RegSet = RegSet::from_bits(0xffff << Reg::float(0).index());
 
 pub(crate) const ABI: Abi = Abi {
@@ -43,10 +34,13 @@ pub(crate) const ABI: Abi = Abi {
     results: [&[RAX, RDX, RCX, RSI, RDI, R8, R9, R10], &XMM_0_TO_7],
     hidden: [R11, R10],
     volatile: RegSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11]).union(ALL_XMM),
+    linkage: RegSet::EMPTY,
     callee_saved: RegSet::of(&[RBX, R12, R13, R14, R15]),
     context: R15,
     prolog_scratch: RAX,
     // The first eight need no REX prefix. As bases, r12 costs a SIB byte and r13 a displacement.
     preference: &[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11, RBX, R14, R15, R13, R12],
     frame_pointer_depth: 16,
+    spare_floats_as_integers: false,
+    float_displacers: &[],
 };

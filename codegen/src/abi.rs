@@ -1,6 +1,6 @@
 //! Where a signature's arguments and results go.
 
-use rootwise_ir::{Clobbers, Convention, Param, Role, Signature};
+use rootwise_ir::{Clobbers, Convention, Param, Role, Signature, Type};
 use rootwise_lsra::{Reg, RegClass, RegSet};
 
 use crate::kinds;
@@ -15,8 +15,11 @@ pub struct Abi {
     pub results: [&'static [Reg]; 2],
     /// The scratch registers that carry no ordinary argument.
     pub hidden: [Reg; 2],
-    /// The registers that a call may overwrite.
+    /// The allocatable registers that a call may overwrite.
     pub volatile: RegSet,
+    /// What every call overwrites, whatever its callee promises: the link register, and those that
+    /// a linker's veneer may use.
+    pub linkage: RegSet,
     /// The registers that a call preserves, less the frame and stack pointers.
     pub callee_saved: RegSet,
     /// The callee-saved register that holds the host's context, if it has one.
@@ -27,6 +30,23 @@ pub struct Abi {
     pub preference: &'static [Reg],
     /// The caller's stack pointer minus the frame pointer.
     pub frame_pointer_depth: i32,
+    /// Whether a float argument that finds no float register travels as an integer would.
+    pub spare_floats_as_integers: bool,
+    /// Beside a result of one of these types, C returns a float in an integer register.
+    pub float_displacers: &'static [Type],
+}
+
+/// The `N` registers of one class from `first` up.
+pub const fn consecutive<const N: usize>(first: Reg) -> [Reg; N] {
+    let (mut regs, mut index) = ([first; N], 0);
+    while index < N {
+        regs[index] = match first.class() {
+            RegClass::Int => Reg::int(first.number() + index as u8),
+            RegClass::Float => Reg::float(first.number() + index as u8),
+        };
+        index += 1;
+    }
+    regs
 }
 
 /// Where one argument travels.
@@ -59,7 +79,9 @@ impl Placement {
         let mut registers = Handout::new(abi, abi.arguments, &signature.params)?;
         let mut words = 0;
         for &param in &signature.params {
-            match registers.next(param) {
+            let as_integer =
+                abi.spare_floats_as_integers.then_some(Param { ty: Type::I64, ..param });
+            match registers.next(param).or_else(|| registers.next(as_integer?)) {
                 Some(reg) => self.params.push(Passing::Reg(reg)),
                 None => {
                     self.params.push(Passing::Stack(words));
@@ -74,10 +96,13 @@ impl Placement {
         };
 
         let mut registers = Handout::new(abi, abi.results, &signature.results)?;
+        let as_integers = signature.convention == Convention::C
+            && signature.result_types().any(|ty| abi.float_displacers.contains(&ty));
         for &result in &signature.results {
+            let result = if as_integers { Param { ty: Type::I64, ..result } } else { result };
             self.results.push(registers.next(result).ok_or("the signature has too many results")?);
         }
-        self.clobbers = registers.taken;
+        self.clobbers = registers.taken | abi.linkage;
         match &signature.clobbers {
             Clobbers::Volatile => self.clobbers |= abi.volatile,
             Clobbers::Only(roles) => {
@@ -91,6 +116,20 @@ impl Placement {
 }
 
 impl Abi {
+    /// The type as which a value of type `ty` travels.
+    #[inline]
+    pub(crate) fn carrier(&self, ty: Type, passing: Passing) -> Type {
+        let as_integer = match passing {
+            Passing::Reg(reg) => reg.class() == RegClass::Int,
+            Passing::Stack(_) => self.spare_floats_as_integers,
+        };
+        match ty {
+            Type::F32 if as_integer => Type::I32,
+            Type::F64 if as_integer => Type::I64,
+            _ => ty,
+        }
+    }
+
     fn register(&self, role: Role) -> Result<Reg, String> {
         let (list, index) = match role {
             Role::Argument(n) => (self.arguments[RegClass::Int as usize], n),

@@ -7,12 +7,14 @@ use rootwise_lsra::{self as lsra, Allocator, Effort, RegSet, RegisterFile};
 use crate::emit::{Assembly, Frame};
 use crate::machine::MachineFunction;
 use crate::maps::MapBuilder;
-use crate::{Code, Listing, Target, emit, facts, lower};
+use crate::{Code, Features, Listing, Target, emit, facts, lower};
 
-/// Settings for a [`Backend`]. Only the first three can change the code or its GC info.
+/// Settings for a [`Backend`]. Only the first four can change the code or its GC info.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
+    /// The extensions that the code may use.
+    pub features: Features,
     /// How hard the register allocator tries.
     pub effort: Effort,
     /// Where a collection may stop the code. Morph must have been told the same.
@@ -77,7 +79,7 @@ impl<T: Target> Backend<T> {
         let Self { lowering, machine, allocator, frame, assembly, maps } = self;
         let fault = |cause: String| Error::in_item(function.name(), cause);
 
-        lower::run(function, host, options.stress, lowering, machine)?;
+        lower::run(function, host, options, lowering, machine)?;
         done(Phase::Lower);
 
         let reserved = if host.has_context() { T::ABI.context.into() } else { RegSet::EMPTY };
@@ -108,8 +110,9 @@ impl<T: Target> Backend<T> {
             .map_err(|error| fault(format!("its GC info cannot be encoded: {error}")))?;
         done(Phase::Encode);
 
-        let symbol = function.name().clone();
-        let mut code = Code { symbol, bytes, gc_info, relocations, facts: None, listing: None };
+        let (symbol, arch) = (function.name().clone(), T::ARCH);
+        let mut code =
+            Code { symbol, arch, bytes, gc_info, relocations, facts: None, listing: None };
         if options.facts {
             code.facts = Some(facts::gather(input, assembly, reserved));
         }

@@ -10,7 +10,7 @@ use rootwise_ir::Trap;
 use rootwise_lsra::Origin;
 
 use crate::emit::{Assembly, Input, Label};
-use crate::{Code, Relocation, RelocationKind, Target};
+use crate::{Code, Reach, Relocation, Target};
 
 /// The most roots that a safepoint's line names. The changes before it still name them all.
 const SAFEPOINT_ROOTS: usize = 32;
@@ -60,9 +60,10 @@ impl Listing {
     }
 }
 
-/// The relocation in the instruction with this index.
+/// The relocation that touches the instruction with this index.
 fn relocation<'a>(code: &'a Code, insts: &[Disassembled], index: usize) -> Option<&'a Relocation> {
-    let next = code.relocations.partition_point(|found| found.offset < insts[index].offset);
+    let is_before = |found: &Relocation| found.offset + found.kind.bytes() <= insts[index].offset;
+    let next = code.relocations.partition_point(is_before);
     let end = insts.get(index + 1).map_or(u32::MAX, |inst| inst.offset);
     code.relocations.get(next).filter(|found| found.offset < end)
 }
@@ -239,7 +240,7 @@ impl<T: Target> Lister<'_, T> {
             // The field is still zero, so the decoded target is what the field counts from.
             Some(found) => {
                 match i64::from(found.addend) + i64::from(target) - i64::from(found.offset) {
-                    0 if found.kind == RelocationKind::CellRelative32 => {
+                    0 if found.kind.reach() == Reach::Cell => {
                         format!("{}@cell", found.symbol)
                     }
                     0 => found.symbol.to_string(),

@@ -9,7 +9,7 @@ use crate::Disassembled;
 use crate::abi::Abi;
 use crate::emit::{Branch, Emitter, Label};
 use crate::lower::Lowering;
-use crate::machine::Operands;
+use crate::machine::{Operands, Var};
 
 /// An instruction set, with its calling conventions.
 pub trait Target: Sized + 'static {
@@ -32,6 +32,9 @@ pub trait Target: Sized + 'static {
 
     /// Chooses instructions for one operation that [`lower`](crate::lower) leaves to the target.
     fn lower(cx: &mut Lowering<'_, Self>, inst: ir::Inst);
+
+    /// Copies the bits of `src`, an integer or a float, to `dst`, which is the other and has type `to`.
+    fn bitcast(dst: Var, src: Var, to: Type) -> Self::Inst;
 
     /// Declares everything that an instruction reads, writes and destroys. The allocator, the
     /// roots and the encoder all follow from this one walk.

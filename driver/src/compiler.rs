@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use rootwise_codegen::Backend;
+use rootwise_codegen_arm64::Arm64;
+use rootwise_codegen_riscv64::Riscv64;
 use rootwise_codegen_x64::X64;
 use rootwise_ir::host::Host;
 use rootwise_ir::{self as ir, Function, Module, Symbol};
@@ -43,13 +45,29 @@ fn write_holes(function: &Symbol, holes: &[Hole], f: &mut fmt::Formatter<'_>) ->
     holes.iter().try_for_each(|hole| write!(f, "\n\n{hole}"))
 }
 
+enum AnyBackend {
+    X64(Backend<X64>),
+    Arm64(Backend<Arm64>),
+    Riscv64(Backend<Riscv64>),
+}
+
+impl AnyBackend {
+    fn new(target: Target) -> Self {
+        match target {
+            Target::X64 => Self::X64(Backend::default()),
+            Target::Arm64 => Self::Arm64(Backend::default()),
+            Target::Riscv64 => Self::Riscv64(Backend::default()),
+        }
+    }
+}
+
 /// Compiles functions, one at a time. Keep one for each thread: it reuses its buffers.
 pub struct Compiler {
     options: Options,
     /// The copy of the current function that the passes rewrite.
     function: Option<Function>,
     passes: IrPasses,
-    x64: Backend<X64>,
+    backend: AnyBackend,
     verifier: Verifier,
     stopwatch: Stopwatch,
 }
@@ -61,7 +79,7 @@ impl Compiler {
             options,
             function: None,
             passes: IrPasses::default(),
-            x64: Backend::default(),
+            backend: AnyBackend::new(options.target),
             verifier: Verifier::default(),
             stopwatch: Stopwatch::default(),
         }
@@ -70,14 +88,17 @@ impl Compiler {
     /// Compiles `function` for the runtime that `host` describes.
     pub fn compile(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
         self.rewrite(function, host, Pass::ALL)?;
-        let Self { options, function, x64, stopwatch, .. } = self;
+        let Self { options, function, backend, stopwatch, .. } = self;
         let function = function.as_ref().expect("`rewrite` leaves a function");
         let mut done = |phase| {
             stopwatch.lap(|pass| matches!(pass.work, Work::Backend(own) if own == phase));
         };
-        let code = match options.target {
-            Target::X64 => x64.compile(function, host, &options.for_backend(), &mut done)?,
-        };
+        let options = &options.for_backend();
+        let code = match backend {
+            AnyBackend::X64(backend) => backend.compile(function, host, options, &mut done),
+            AnyBackend::Arm64(backend) => backend.compile(function, host, options, &mut done),
+            AnyBackend::Riscv64(backend) => backend.compile(function, host, options, &mut done),
+        }?;
         if let Some(facts) = &code.facts {
             let function = code.symbol.clone();
             let name = |inst: Range<u32>| {

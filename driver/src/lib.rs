@@ -14,7 +14,7 @@
 //! let code = Compiler::new(Options::default()).compile_module(&module, &host)?;
 //!
 //! let mut output = Vec::new();
-//! # #[cfg(all(target_arch = "x86_64", target_os = "linux"))] {
+//! # #[cfg(target_os = "linux")] {
 //! // SAFETY: the program touches no memory.
 //! unsafe { reference::run(&module, &host, &code, &[12], &mut output) }.result?;
 //! assert_eq!(output, b"144\n");
@@ -25,17 +25,19 @@
 #![deny(unsafe_code)]
 
 mod compiler;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(unix)]
 pub mod jit;
 mod options;
 mod passes;
 pub mod reference;
+mod target;
 
 pub use compiler::{CompileError, Compiler};
-pub use options::{Opt, Options, Target};
+pub use options::{Opt, Options};
 pub use passes::Pass;
-pub use rootwise_codegen::{Code, Listing, Relocation, RelocationKind};
+pub use rootwise_codegen::{Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind};
 pub use rootwise_ir::Interruptible;
+pub use target::{Target, UnknownTarget};
 pub use {
     rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_runtime as runtime,
     rootwise_verify as verify,

@@ -3,14 +3,7 @@
 use rootwise_codegen::lsra::Effort;
 use rootwise_ir::Interruptible;
 
-/// The machine to compile for. Every target compiles on every host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// x86-64-v2, under the System V ABI.
-    #[default]
-    X64,
-}
+use crate::{Features, Target};
 
 /// How much time to spend on the quality of the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -25,13 +18,15 @@ pub enum Opt {
 
 /// The settings of a [`Compiler`](crate::Compiler). Start from the default and set the fields.
 ///
-/// The same function, host and first four settings always give the same bytes. The others only
+/// The same function, host and first five settings always give the same bytes. The others only
 /// add checks and information.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
     /// The machine to compile for.
     pub target: Target,
+    /// The extensions of its instruction set that the code may use.
+    pub features: Features,
     /// How much time to spend.
     pub opt: Opt,
     /// Where a collection may stop the code.
@@ -57,6 +52,7 @@ impl Options {
             Opt::Min => Effort::Low,
             Opt::Full => Effort::Full,
         };
+        options.features = self.features;
         options.interruptible = self.interruptible;
         options.stress = self.stress;
         options.check = self.check_passes;

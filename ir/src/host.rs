@@ -18,8 +18,10 @@ pub trait Host {
         false
     }
 
-    /// Whether `symbol` will lie near enough to the code to be addressed from it: within 2 GiB on
-    /// x64. Otherwise its address is read from a cell that the loader provides. Calls do not ask.
+    /// Whether `symbol` will lie near enough to the code to be addressed from it: within 2 GiB.
+    /// Otherwise its address is read from a cell that the loader provides. Calls do not ask.
+    ///
+    /// Data that is near must be aligned to 8, since arm64 scales its offset.
     fn is_near(&self, _symbol: &Symbol) -> bool {
         false
     }

@@ -3,9 +3,9 @@
 use rootwise_codegen::emit::{Dispatch, Emitter, Label, Table};
 use rootwise_codegen::gcinfo::facts::Conversion;
 use rootwise_codegen::ir::host::ContextField;
-use rootwise_codegen::ir::{self, BumpRef, CasesRef, Scale, Storage, Type};
-use rootwise_codegen::lower::Refill;
+use rootwise_codegen::ir::{CasesRef, Scale, Storage};
 use rootwise_codegen::lsra::{Reg, RegClass};
+use rootwise_codegen::machine::{Bump, BumpSize};
 
 use super::Assembler;
 use super::encoding::{Field, Opcode, Place};
@@ -46,16 +46,11 @@ impl<'a> Assembler<'_, 'a> {
     }
 
     pub(super) fn branch(&mut self, test: Test) {
-        let (then, otherwise) = (self.0.successor(0), self.0.successor(1));
-        let (cc, taken, other) = match self.0.is_next(then) {
-            true => (!test.cc, otherwise, then),
-            false => (test.cc, then, otherwise),
-        };
-        if taken != other {
-            self.test(test);
-            self.jump_if(cc, taken);
-        }
-        self.0.jump(other);
+        self.0.branch(test.cc, |e, cc, target| {
+            let mut asm = Assembler(e);
+            asm.test(test);
+            asm.jump_if(cc, target);
+        });
     }
 
     pub(super) fn set_if(&mut self, test: Test, dst: Reg) {
@@ -86,17 +81,17 @@ impl<'a> Assembler<'_, 'a> {
     }
 
     /// Until its header is written the new object is only an integer, so no collection may start.
-    pub(super) fn bump(&mut self, plan: BumpRef, header: ir::Value, size: Ri, refill: Refill) {
+    pub(super) fn bump(&mut self, bump: &Bump, end: Reg) {
         let function = self.0.function();
-        let (plan, object, end) = (function[plan], refill.object, refill.header);
+        let (plan, object) = (function[bump.plan], bump.object);
         let (slow, resume) = self.0.slow_path();
 
         self.0.begin_no_gc();
         let cursor = self.context(plan.cursor);
         self.mov(Size::S64, object, cursor);
-        let past_object = match size {
-            Ri::Imm(bytes) => Mem::at(object, bytes),
-            Ri::Reg(bytes) => Mem::at(object, 0).indexed(bytes, Scale::One),
+        let past_object = match bump.size {
+            BumpSize::Known(bytes) => Mem::at(object, bytes),
+            BumpSize::In(bytes) => Mem::at(object, 0).indexed(bytes, Scale::One),
         };
         self.lea(Size::S64, end, self.address(past_object));
         let limit = self.context(plan.limit);
@@ -105,13 +100,13 @@ impl<'a> Assembler<'_, 'a> {
         let cursor = self.context(plan.cursor);
         self.store(Storage::I64, cursor, end);
 
-        if let (Some(offset), Some(length)) = (plan.length_offset, refill.length) {
+        if let (Some(offset), Some(length)) = (plan.length_offset, bump.length) {
             let field = self.scalar(object, offset as i32);
             self.store(Storage::I64, field, length);
         }
-        let immediate = function.literal(header).and_then(|bits| i32::try_from(bits).ok());
+        let immediate = function.literal(bump.header).and_then(|bits| i32::try_from(bits).ok());
         if immediate.is_none() {
-            self.header(end, header);
+            self.0.header(end, bump);
         }
         let word = self.scalar(object, plan.header_offset);
         match immediate {
@@ -126,17 +121,9 @@ impl<'a> Assembler<'_, 'a> {
     pub(crate) fn slow_path(&mut self, inst: &Inst) {
         match *inst {
             Inst::CallIf { site, .. } => self.0.call(site),
-            Inst::Bump { header, refill, .. } => {
-                self.header(refill.header, header);
-                self.0.call(refill.site);
-            }
+            Inst::Bump { bump, .. } => self.0.refill(&bump),
             _ => unreachable!("{inst:?} has no slow path"),
         }
-    }
-
-    fn header(&mut self, to: Reg, header: ir::Value) {
-        let constant = self.0.function().constant(header).expect("a header is a constant");
-        self.constant(to, Type::I64, constant);
     }
 
     pub(super) fn switch(&mut self, size: Size, value: Reg, cases: CasesRef, temps: [Reg; 2]) {

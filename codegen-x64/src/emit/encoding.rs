@@ -6,9 +6,10 @@ use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::{Buffer, Label};
 use rootwise_codegen::ir::{Symbol, Type};
 use rootwise_codegen::lsra::{Location, Reg};
+use rootwise_codegen::machine::Base;
 
 use super::{Assembler, Jump};
-use crate::inst::{Base, Mem, Rm, Size};
+use crate::inst::{Mem, Rm, Size};
 use crate::registers::{RBP, RSP};
 
 const REX: u8 = 0x40;

@@ -8,6 +8,7 @@ mod mnemonics;
 use rootwise_codegen::emit::Emitter;
 use rootwise_codegen::ir::{Constant, Storage, Trap, Type};
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
+use rootwise_codegen::machine::Var;
 
 use self::encoding::{Field, Opcode, Place};
 pub(crate) use self::mnemonics::Jump;
@@ -103,7 +104,9 @@ impl Assembler<'_, '_> {
                 self.trap_if(test.cc, trap);
             }
             Inst::CallIf { test, .. } => self.call_if(test),
-            Inst::Bump { plan, header, size, refill } => self.bump(plan, header, size, refill),
+            Inst::Bump { bump, spare } => {
+                self.bump(&bump, spare.map_or(bump.header_register, Var::reg))
+            }
             Inst::Branch { test } => self.branch(test),
             Inst::Switch { size, value, cases, temps } => {
                 self.switch(size, value.reg(), cases, temps.map(|temp| temp.reg()));

@@ -6,11 +6,10 @@
 
 mod operand;
 
-pub(crate) use operand::{Base, Cc, Mem, Ri, Rm, Rmi, Size, Test, TestOp};
+pub(crate) use operand::{Cc, Mem, Ri, Rm, Rmi, Size, Test, TestOp};
 use rootwise_codegen::gcinfo::facts::Conversion;
-use rootwise_codegen::ir::{self, CasesRef, Storage, Trap};
-use rootwise_codegen::lower::Refill;
-use rootwise_codegen::machine::{CallSite, Operands, Var};
+use rootwise_codegen::ir::{CasesRef, Storage, Trap};
+use rootwise_codegen::machine::{Bump, CallSite, Operands, Var};
 
 use crate::registers::{RAX, RCX, RDX};
 
@@ -220,12 +219,10 @@ pub enum Inst {
         test: Test,
         site: CallSite,
     },
-    /// Inline allocation. The refill call declares the header, length and object registers.
+    /// Inline allocation. It borrows the header's register, or takes a spare if that is the object's.
     Bump {
-        plan: ir::BumpRef,
-        header: ir::Value,
-        size: Ri,
-        refill: Refill,
+        bump: Bump,
+        spare: Option<Var>,
     },
 
     Branch {
@@ -319,9 +316,9 @@ impl Inst {
                 test.read(visit);
                 visit.call(*site);
             }
-            Self::Bump { size, refill, .. } => {
-                size.read(visit);
-                visit.call(refill.site);
+            Self::Bump { bump, spare } => {
+                spare.iter_mut().for_each(|spare| visit.temp(spare));
+                bump.operands(visit);
             }
             Self::Switch { value, temps, .. } => {
                 visit.read(value);

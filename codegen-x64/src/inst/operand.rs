@@ -1,7 +1,7 @@
 //! The parts that instructions are made of.
 
-use rootwise_codegen::ir::{Scale, Slot, SymbolRef, Type};
-use rootwise_codegen::machine::{Operands, Var};
+use rootwise_codegen::ir::{Scale, Type};
+use rootwise_codegen::machine::{Base, Operands, Var};
 
 /// An operand's width. For floats, single and double.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,15 +23,6 @@ impl Size {
             Self::S64 => 64,
         }
     }
-}
-
-/// What an address counts from.
-#[derive(Clone, Copy, Debug)]
-pub enum Base {
-    Reg(Var),
-    Slot(Slot),
-    /// Relative to the instruction pointer, so it cannot be indexed.
-    Symbol(SymbolRef),
 }
 
 /// `base + index * scale + displacement`.
@@ -57,10 +48,7 @@ impl Mem {
 
     #[inline(always)]
     pub(super) fn read(&mut self, visit: &mut impl Operands) {
-        match &mut self.base {
-            Base::Reg(base) => visit.read(base),
-            Base::Slot(_) | Base::Symbol(_) => {}
-        }
+        self.base.read(visit);
         if let Some(index) = &mut self.index {
             visit.read(index);
         }

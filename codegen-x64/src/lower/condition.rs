@@ -76,8 +76,8 @@ impl Selector<'_, '_> {
     /// Equality takes two flags after `ucomisd`, so it is computed as a mask and compared with zero.
     fn floats_equal(&mut self, a: Value, b: Value, cc: Cc) -> Test {
         let (a, b) = self.commute(a, b);
-        let (size, lhs, rhs) = (self.size(a), self.var(a), self.rm(b));
-        let src = self.step(self.ty(a), |dst| Inst::Sse { op: Sse::Equal, size, dst, lhs, rhs });
+        let (ty, size, lhs, rhs) = (self.ty(a), self.size(a), self.var(a), self.rm(b));
+        let src = self.step(ty, |dst| Inst::Sse { op: Sse::Equal, size, dst, lhs, rhs });
         let mask = self.step(Type::I32, |dst| Inst::Transfer { size: Size::S32, dst, src });
         Test { op: TestOp::Compare, size: Size::S32, rm: mask.into(), ri: Ri::Imm(0), cc }
     }

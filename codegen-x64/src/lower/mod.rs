@@ -7,28 +7,12 @@ mod operand;
 
 use std::ops::{Deref, DerefMut};
 
-use rootwise_codegen::gcinfo::facts;
-use rootwise_codegen::ir::{
-    self, Conversion, Definition, Function, Op, Storage, TagOp, Type, Value,
-};
+use rootwise_codegen::ir::{self, Binary, Op, Storage, TagOp, Type, Value};
 use rootwise_codegen::lower::Lowering;
 use rootwise_codegen::machine::Var;
 
 use crate::X64;
 use crate::inst::{Alu, Inst, Mem, Read, Ri, Rm, Rmi, Size, Then};
-
-/// An `i32` may have anything in the upper half of its register. So narrowing is always free, and
-/// widening is free after an instruction that cleared that half, as every 32-bit write does.
-pub(crate) fn is_free(function: &Function, conversion: Conversion, operand: Value) -> bool {
-    match (conversion, function.definition(operand)) {
-        (Conversion::Narrow, _) | (Conversion::ZeroExtend, Definition::Constant(_)) => true,
-        (Conversion::ZeroExtend, Definition::Result(inst)) => matches!(
-            function.op(inst),
-            Op::Unary(..) | Op::Binary(..) | Op::Checked(..) | Op::Compare(..) | Op::Load(..)
-        ),
-        _ => false,
-    }
-}
 
 /// The shared lowering context, with x64's rules as its methods.
 pub(crate) struct Selector<'s, 'a>(pub(crate) &'s mut Lowering<'a, X64>);
@@ -62,15 +46,15 @@ impl Selector<'_, '_> {
                 Inst::SetIf { test: self.compare(condition, a, b), dst }
             }
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
-            Op::Tag(op, a) => return self.tag(op, dst, a),
+            Op::Tag(op, a) => self.tag(op, dst, a),
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => {
-                let src = Rm::Mem(self.address(address, storage.ty()));
+                let src = Rm::Mem(self.mem(address, storage.ty()));
                 Inst::Read { op: Read::Move(storage), size: storage.ty().into(), dst, src }
             }
             Op::Store(storage, address, value) => self.store(storage, address, value),
             Op::AddressOf(address) => {
-                let mem = self.address(address, Type::I64);
+                let mem = self.mem(address, Type::I64);
                 Inst::Lea { size: Size::S64, dst, mem, then: Then::Nothing }
             }
             Op::Distance(a, b) => {
@@ -82,12 +66,10 @@ impl Selector<'_, '_> {
                 Inst::CallIf { test: self.condition(condition), site: self.side_call(call) }
             }
             Op::Bump { plan, size, refill: call } => {
-                let Some(refill) = self.refill(inst, call) else { return };
+                let Some(bump) = self.bump(inst, plan, size, call) else { return };
                 Inst::Bump {
-                    plan,
-                    header: function.list(call.args)[0],
-                    size: self.ri(size),
-                    refill,
+                    bump,
+                    spare: (bump.header_register == bump.object).then_some(Var::TEMP),
                 }
             }
             Op::Branch(condition, _) => Inst::Branch { test: self.condition(condition) },
@@ -111,7 +93,7 @@ impl Selector<'_, '_> {
     }
 
     fn store(&mut self, storage: Storage, address: ir::Address, value: Value) -> Inst {
-        let mem = self.address(address, storage.ty());
+        let mem = self.mem(address, storage.ty());
         let src = match self.function().literal(value) {
             // Only as many bits as the storage has are written.
             Some(bits) if storage.bytes() <= 4 => Ri::Imm(bits as i32),
@@ -123,44 +105,20 @@ impl Selector<'_, '_> {
         Inst::Store { storage, mem, src }
     }
 
-    /// Each of these is one machine instruction, so no half-tagged word is ever in a register.
-    fn tag(&mut self, op: TagOp, dst: Var, a: Value) {
-        let tags = self.host().tags();
-        let (src, size) = (self.var(a), Size::S64);
-        let (alu, bits, sign, conversion) = match op {
-            TagOp::WrapRef => (Alu::Or, tags.ref_tag, 1, facts::Conversion::WrapRef),
-            TagOp::UnwrapRef => (Alu::Xor, tags.ref_tag, -1, facts::Conversion::UnwrapRef),
-            TagOp::TagOf => (Alu::And, tags.mask, 0, facts::Conversion::UnwrapBits),
-            TagOp::IsRef | TagOp::WrapBits | TagOp::UnwrapBits => {
-                unreachable!("morph or the shared lowering handles this")
-            }
-        };
-        let then = Then::Convert(conversion);
-        let inst = match (alu, i32::try_from(bits)) {
-            (Alu::And, Ok(mask)) => {
-                Inst::Alu { op: alu, size, dst, lhs: src, rhs: Rmi::Imm(mask), then }
-            }
-            (_, Ok(0)) => return self.convert(dst, src, conversion),
-            (_, Ok(tag)) => Inst::Lea { size, dst, mem: Mem::at(src, sign * tag), then },
-            (_, Err(_)) => {
-                Inst::Alu { op: alu, size, dst, lhs: src, rhs: Rmi::Rm(Rm::literal(bits)), then }
-            }
-        };
-        self.push(inst);
-    }
-
-    fn ty(&self, value: Value) -> Type {
-        self.function().ty(value)
+    fn tag(&mut self, op: TagOp, dst: Var, a: Value) -> Inst {
+        let (op, bits, conversion) = self.tag_arithmetic(op);
+        let (lhs, size, then) = (self.var(a), Size::S64, Then::Convert(conversion));
+        let alu = |op, rhs| Inst::Alu { op, size, dst, lhs, rhs, then };
+        let add = |tag| Inst::Lea { size, dst, mem: Mem::at(lhs, tag), then };
+        let literal = Rmi::Rm(Rm::literal(bits));
+        match (op, i32::try_from(bits).ok()) {
+            (Binary::Or, tag) => tag.map_or(alu(Alu::Or, literal), add),
+            (Binary::Xor, tag) => tag.map_or(alu(Alu::Xor, literal), |tag| add(-tag)),
+            (_, mask) => alu(Alu::And, mask.map_or(literal, Rmi::Imm)),
+        }
     }
 
     fn size(&self, value: Value) -> Size {
         self.ty(value).into()
-    }
-
-    /// Appends an instruction that computes an intermediate value.
-    fn step(&mut self, ty: Type, make: impl FnOnce(Var) -> Inst) -> Var {
-        let dst = self.temp(ty);
-        self.push(make(dst));
-        dst
     }
 }

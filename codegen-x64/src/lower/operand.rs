@@ -1,12 +1,10 @@
 //! Choosing the form of an operand: an immediate, memory or a register.
 
-use rootwise_codegen::ir::{Address, Binary, Constant, Op, Scale, Storage, Type, Value};
+use rootwise_codegen::ir::{Address, Constant, Op, Scale, Storage, Type, Value};
+use rootwise_codegen::lower;
 
 use super::Selector;
-use crate::inst::{Base, Mem, Ri, Rm, Rmi};
-
-/// A displacement below this can be added to a slot's offset or a symbol's without overflow.
-const SMALL: u32 = 1 << 24;
+use crate::inst::{Mem, Ri, Rm, Rmi};
 
 impl Selector<'_, '_> {
     /// The immediate that an integer or pointer constant sign-extends from.
@@ -28,7 +26,7 @@ impl Selector<'_, '_> {
     #[inline]
     pub(super) fn rm(&mut self, value: Value) -> Rm {
         if let Some(address) = self.foldable_load(value) {
-            return Rm::Mem(self.address(address, self.ty(value)));
+            return Rm::Mem(self.mem(address, self.ty(value)));
         }
         match self.function().constant(value) {
             Some(Constant::Bits(bits)) if bits != 0 && self.ty(value).is_float() => {
@@ -58,38 +56,9 @@ impl Selector<'_, '_> {
     }
 
     #[inline]
-    pub(super) fn address(&mut self, address: Address, holds: Type) -> Mem {
-        let (mut index, mut displacement) = (address.index(), address.offset());
-        if let Some((value, scale)) = index
-            && let Some((rest, constant)) = self.split_constant(value)
-            && let Some(scaled) = constant.checked_mul(scale.factor() as i32)
-            && let Some(sum) = displacement.checked_add(scaled)
-            && (rest.is_some() || !self.misses_slot(address.base(), sum, holds))
-        {
-            (index, displacement) = (rest.map(|rest| (rest, scale)), sum);
-        }
-
-        let is_small = displacement.unsigned_abs() < SMALL;
-        let base = match self.function().constant(address.base()) {
-            Some(Constant::Slot(slot)) if is_small => Base::Slot(slot),
-            Some(Constant::Symbol(symbol))
-                if is_small && index.is_none() && self.host().is_near(&self.function()[symbol]) =>
-            {
-                Base::Symbol(symbol)
-            }
-            Some(Constant::Context) => Base::Reg(self.context().into()),
-            _ => Base::Reg(self.var(address.base())),
-        };
+    pub(super) fn mem(&mut self, address: Address, holds: Type) -> Mem {
+        let lower::Address { base, index, offset: displacement } = self.address(address, holds);
         let scale = index.map_or(Scale::One, |(_, scale)| scale);
         Mem { base, index: index.map(|(index, _)| self.var(index)), scale, displacement, holds }
-    }
-
-    /// An index as a variable part, if it has one, plus a constant.
-    fn split_constant(&self, index: Value) -> Option<(Option<Value>, i32)> {
-        match self.fold(index) {
-            Some(&Op::Binary(Binary::Add, a, b)) => Some((Some(a), self.imm(b)?)),
-            Some(&Op::Binary(Binary::Sub, a, b)) => Some((Some(a), self.imm(b)?.checked_neg()?)),
-            _ => Some((None, self.imm(index)?)),
-        }
     }
 }

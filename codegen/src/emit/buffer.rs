@@ -18,13 +18,13 @@ use crate::{Relocation, RelocationKind};
 
 const RELAXATION_ROUNDS: usize = 3;
 
-/// Keeps every distance within 32 bits.
-const LIMIT: usize = 1 << 30;
-
-/// A jump to a label, in whichever form reaches.
+/// A jump to a label, or some other use of one, in whichever form reaches.
 pub trait Branch: Copy + Send {
     /// The jump that is always taken.
     const ALWAYS: Self;
+
+    /// The most bytes that a function may take, so that the longest forms reach across it.
+    const LIMIT: u32 = 1 << 30;
 
     /// The size of the shortest form that reaches `distance` bytes from its own start, and so any
     /// nearer target in the same direction.
@@ -131,7 +131,7 @@ impl<B: Branch> Buffer<B> {
     /// Appends a branch.
     #[inline]
     pub fn branch(&mut self, branch: B, target: Label) {
-        let (at, size) = (self.bytes.len() as u32, branch.size(LIMIT as i64));
+        let (at, size) = (self.bytes.len() as u32, branch.size((B::LIMIT - 1).into()));
         self.branches.push(PendingBranch { at, target, branch, size });
     }
 
@@ -190,9 +190,11 @@ impl<B: Branch> Buffer<B> {
         let data_bytes = 8 + 8 * self.literals.len() + 4 * self.table_entries.len();
         let branch_bytes: usize =
             self.branches.iter().map(|pending| usize::from(pending.size)).sum();
-        if self.bytes.len() + branch_bytes + data_bytes > LIMIT {
-            return Err(format!("its code passes the limit of {LIMIT} bytes"));
+        if self.bytes.len() + branch_bytes + data_bytes > B::LIMIT as usize {
+            return Err(format!("its code passes the limit of {} bytes", B::LIMIT));
         }
+        // The data is at its farthest, too, until its padding is known.
+        self.place_data(Mark { bytes: self.bytes.len() as u32 + 8, ..self.mark() });
         self.sum_branches();
         for _ in 0..if relax { RELAXATION_ROUNDS } else { 0 } {
             if !self.shrink_branches() {
@@ -201,6 +203,13 @@ impl<B: Branch> Buffer<B> {
             self.sum_branches();
         }
         self.text_len = self.offset(self.mark());
+        let data_start = match (self.literals.is_empty(), self.tables.is_empty()) {
+            (true, true) => self.text_len,
+            (true, false) => self.text_len.next_multiple_of(4),
+            (false, _) => self.text_len.next_multiple_of(8),
+        };
+        // With no branches counted, a mark is a final offset.
+        self.place_data(Mark { bytes: data_start, branches: 0 });
 
         let mut out = Vec::with_capacity(self.text_len as usize + data_bytes);
         let mut copied = 0;
@@ -210,13 +219,14 @@ impl<B: Branch> Buffer<B> {
             copied = at as usize;
         }
         out.extend_from_slice(&self.bytes[copied..]);
+        out.resize(data_start as usize, 0);
         self.append_data(&mut out);
 
         for &Fixup { at, kind, target, addend } in &self.fixups {
             let place = self.offset(at);
-            let distance =
-                i64::from(self.label_offset(target)) + i64::from(addend) - i64::from(place);
-            kind.apply(&mut out[place as usize..], distance).expect("the size was limited");
+            let target = u64::from(self.label_offset(target)).wrapping_add_signed(addend.into());
+            kind.apply(&mut out[place as usize..], place.into(), target)
+                .expect("the size was limited");
         }
         let relocations = self.relocations.drain(..).map(|Fixup { at, kind, target, addend }| {
             let offset = at.bytes + self.branch_bytes[at.branches as usize];
@@ -247,23 +257,20 @@ impl<B: Branch> Buffer<B> {
         shrank
     }
 
-    fn append_data(&mut self, out: &mut Vec<u8>) {
-        // With no branches counted, a mark is a final offset.
-        let here = |out: &[u8]| Some(Mark { bytes: out.len() as u32, branches: 0 });
-        if !self.literals.is_empty() {
-            out.resize(out.len().next_multiple_of(8), 0);
+    fn place_data(&mut self, mut next: Mark) {
+        let literals = self.literals.iter().map(|&(label, _)| (label, 8));
+        let tables = self.tables.iter().map(|(label, entries)| (*label, 4 * entries.len() as u32));
+        for (label, bytes) in literals.chain(tables) {
+            self.labels[label] = Some(next);
+            next.bytes += bytes;
         }
-        for &(label, bits) in &self.literals {
-            self.labels[label] = here(out);
-            out.extend_from_slice(&bits.to_le_bytes());
-        }
-        for (label, entries) in &self.tables {
-            out.resize(out.len().next_multiple_of(4), 0);
-            self.labels[*label] = here(out);
-            let start = out.len() as i32;
-            for &target in &self.table_entries[entries.clone()] {
-                out.extend_from_slice(&(self.label_offset(target) as i32 - start).to_le_bytes());
-            }
+    }
+
+    fn append_data(&self, out: &mut Vec<u8>) {
+        out.extend(self.literals.iter().flat_map(|(_, bits)| bits.to_le_bytes()));
+        for (label, targets) in self.tables() {
+            let distance = |&to| self.label_offset(to) as i32 - self.label_offset(label) as i32;
+            out.extend(targets.iter().flat_map(|target| distance(target).to_le_bytes()));
         }
     }
 }

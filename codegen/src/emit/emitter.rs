@@ -1,5 +1,7 @@
 //! What a target encodes an instruction with.
 
+use std::ops::Not;
+
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts::{Conversion, Fact};
 use rootwise_ir::host::Host;
@@ -10,8 +12,8 @@ use super::{
     Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Reason, Region, ReturnAddress,
     SlowPath,
 };
-use crate::machine::CallSite;
-use crate::{Target, kinds};
+use crate::machine::{Bump, CallSite};
+use crate::{Features, Target, kinds};
 
 /// The state of emitting one function.
 pub struct Emitter<'a, T: Target> {
@@ -47,6 +49,12 @@ impl<'a, T: Target> Emitter<'a, T> {
         self.input.host
     }
 
+    /// The extensions that it may use.
+    #[inline]
+    pub fn features(&self) -> Features {
+        self.input.options.features
+    }
+
     /// Its frame.
     #[inline]
     pub fn frame(&self) -> &'a Frame {
@@ -55,22 +63,40 @@ impl<'a, T: Target> Emitter<'a, T> {
 
     /// Where the current terminator's edge with this index goes.
     #[inline]
-    pub fn successor(&self, index: usize) -> Label {
+    pub(super) fn successor(&self, index: usize) -> Label {
         self.block_label(self.successors[index])
     }
 
     /// Whether the current terminator reaches `label` by falling through.
     #[inline]
-    pub fn is_next(&self, label: Label) -> bool {
+    fn is_next(&self, label: Label) -> bool {
         self.next_block == Some(label)
     }
 
     /// Ends the current terminator by going to `label`.
     #[inline]
-    pub fn jump(&mut self, label: Label) {
+    pub(super) fn jump(&mut self, label: Label) {
         if !self.is_next(label) {
             self.out.buffer.branch(Branch::ALWAYS, label);
         }
+    }
+
+    /// Ends the current terminator by following its first edge if `test` holds, and else its second.
+    #[inline]
+    pub fn branch<C: Not<Output = C>>(
+        &mut self,
+        test: C,
+        jump_if: impl FnOnce(&mut Self, C, Label),
+    ) {
+        let (then, otherwise) = (self.successor(0), self.successor(1));
+        let (test, taken, other) = match self.is_next(then) {
+            true => (!test, otherwise, then),
+            false => (test, then, otherwise),
+        };
+        if taken != other {
+            jump_if(self, test, taken);
+        }
+        self.jump(other);
     }
 
     /// The place to jump to for a trap.
@@ -116,6 +142,18 @@ impl<'a, T: Target> Emitter<'a, T> {
     /// Makes a direct call. It ends the current instruction.
     pub fn call(&mut self, site: CallSite) {
         self.call_through(site, None);
+    }
+
+    /// Puts the header word of an allocation in a register.
+    pub fn header(&mut self, to: Reg, bump: &Bump) {
+        let constant = self.function().constant(bump.header).expect("a header is a constant");
+        T::emit_constant(self, to, Type::I64, constant);
+    }
+
+    /// The slow path of an inline allocation.
+    pub fn refill(&mut self, bump: &Bump) {
+        self.header(bump.header_register, bump);
+        self.call(bump.refill);
     }
 
     /// Calls the host's routine for a trap, right here.

@@ -5,7 +5,7 @@
 //!   ---------------------- the caller's stack pointer
 //!   return address
 //!   caller's frame pointer
-//!   saved registers        in ascending order, going down
+//!   saved registers        in ascending order, going down; integers before floats
 //!   spill slots
 //!   the IR's slots         smallest first, so that most stay near the frame pointer
 //!   padding
@@ -19,7 +19,7 @@ use cranelift_entity::SecondaryMap;
 use rootwise_gcinfo::{self as gcinfo, Arch, Base, FramePointer, ReturnAddress, Run};
 use rootwise_ir::host::{ContextField, Host};
 use rootwise_ir::{Function, Slot};
-use rootwise_lsra::{Allocation, Location, RegSet};
+use rootwise_lsra::{Allocation, Location, Reg, RegSet};
 
 use crate::abi::Abi;
 use crate::kinds;
@@ -127,6 +127,23 @@ impl Frame {
         self.saved
     }
 
+    /// The caller's stack pointer minus the stack pointer.
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    /// Where the stack pointer is.
+    #[inline]
+    pub fn bottom(&self) -> i32 {
+        self.pointer_depth - self.size as i32
+    }
+
+    /// Each saved register with its place, from the top down.
+    pub fn saves(&self) -> impl Iterator<Item = (Reg, i32)> + Clone + use<> {
+        let top = self.pointer_depth - LINKAGE_BYTES as i32;
+        self.saved.iter().zip(1..).map(move |(reg, word)| (reg, top - 8 * word))
+    }
+
     /// The bytes between the saved registers and the stack pointer.
     pub fn local_bytes(&self) -> u32 {
         self.size - LINKAGE_BYTES - 8 * self.saved.len() as u32
@@ -164,7 +181,7 @@ impl Frame {
         match location {
             Location::Slot(slot) => self.spills - 8 * (slot as i32 + 1),
             Location::Incoming(word) => self.pointer_depth + 8 * i32::from(word),
-            Location::Outgoing(word) => self.pointer_depth - self.size as i32 + 8 * i32::from(word),
+            Location::Outgoing(word) => self.bottom() + 8 * i32::from(word),
             Location::Reg(reg) => panic!("{reg:?} is not on the stack"),
         }
     }

@@ -8,6 +8,7 @@
 mod buffer;
 mod emitter;
 mod frame;
+mod load_store;
 mod switch;
 
 use std::ops::Range;
@@ -22,6 +23,7 @@ pub(crate) use buffer::Mark;
 pub use buffer::{Branch, Buffer, Label};
 pub use emitter::Emitter;
 pub use frame::Frame;
+pub use load_store::LoadStore;
 pub use switch::{Dispatch, Table};
 
 use crate::machine::{Inst, MachineFunction};

@@ -2,27 +2,13 @@
 //! store of a stack argument, so each pointer is a root wherever it is on its way.
 
 use cranelift_entity::EntityRef;
-use rootwise_ir::{self as ir, Call, Clobbers, Constant, Signature, Values};
-use rootwise_lsra::{self as lsra, Operand, Reg};
+use rootwise_ir::{self as ir, BumpRef, Call, Clobbers, Constant, Signature, Values};
+use rootwise_lsra::{self as lsra, Operand};
 
 use super::{Lowering, require_context};
 use crate::Target;
 use crate::abi::{Abi, Passing, Placement};
-use crate::machine::{CallData, CallSite, Fixed, Inst};
-
-/// The call that an inline allocation falls back on, and the registers that it fixes. All three
-/// differ, and the inline path may use the first two as it likes.
-#[derive(Clone, Copy, Debug)]
-pub struct Refill {
-    /// The call. It declares these registers: the length is read, and the others are written early.
-    pub site: CallSite,
-    /// Where the new object must end up.
-    pub object: Reg,
-    /// Where the out-of-line path must put the header.
-    pub header: Reg,
-    /// Where the length is, if there is one.
-    pub length: Option<Reg>,
-}
+use crate::machine::{Bump, BumpSize, CallData, CallSite, Fixed, Inst};
 
 /// Checks first of all that the function being compiled can be entered and left on this target.
 pub(super) fn check_own_signature(
@@ -43,8 +29,14 @@ impl<T: Target> Lowering<'_, T> {
         self.call_site(call, Values::default())
     }
 
-    /// Prepares the call of the `bump` instruction `inst`.
-    pub fn refill(&mut self, inst: ir::Inst, call: Call) -> Option<Refill> {
+    /// Prepares the `bump` instruction `inst`, unless it must be refused.
+    pub fn bump(
+        &mut self,
+        inst: ir::Inst,
+        plan: BumpRef,
+        size: ir::Value,
+        call: Call,
+    ) -> Option<Bump> {
         self.refusal = require_context(self.host).err();
         if !self.place(&self.function[call.signature]) {
             return None;
@@ -55,8 +47,8 @@ impl<T: Target> Lowering<'_, T> {
             [Passing::Reg(header), Passing::Reg(length)] => (header, Some(length)),
             _ => unreachable!("a refill routine takes one or two integers"),
         };
-        if object == header || Some(object) == length {
-            let cause = "an allocation routine must not return in an argument's register";
+        if Some(object) == length {
+            let cause = "an allocation routine must not return in the register of the length";
             self.refusal = Some(cause.to_owned());
             return None;
         }
@@ -67,25 +59,37 @@ impl<T: Target> Lowering<'_, T> {
             self.machine.fixed.push(Operand::read(length).fixed(reg));
         }
         let result = lsra::Value::new(self.function.results(inst).get(0).index());
-        self.machine.fixed.push(Operand::temp(header.class()).fixed(header));
+        if header != object {
+            self.machine.fixed.push(Operand::temp(header.class()).fixed(header));
+        }
         self.machine.fixed.push(Operand::write_early(result).fixed(object));
-        Some(Refill { site: self.add_site(call, start), object, header, length })
+        let known = self.literal(size).and_then(|bytes| bytes.try_into().ok());
+        Some(Bump {
+            plan,
+            header: self.function.list(call.args)[0],
+            size: known.map_or_else(|| BumpSize::In(self.var(size)), BumpSize::Known),
+            refill: self.add_site(call, start),
+            object,
+            header_register: header,
+            length,
+        })
     }
 
-    pub(super) fn call(&mut self, inst: ir::Inst, call: Call) -> Inst<T::Inst> {
+    pub(super) fn call(&mut self, inst: ir::Inst, call: Call) {
         let site = self.call_site(call, self.function.results(inst));
-        match self.machine.calls[site].symbol {
+        let call = match self.machine.calls[site].symbol {
             Some(_) => Inst::Call(site),
             None => Inst::IndirectCall(site, self.var(call.target)),
-        }
+        };
+        self.machine.insts.push(call);
+        self.restore_floats();
     }
 
     pub(super) fn ret(&mut self, values: &[ir::Value]) -> Inst<T::Inst> {
         let start = self.machine.fixed.len() as u32;
         if self.place(self.function.signature()) {
             for (index, &value) in values.iter().enumerate() {
-                let operand = Operand::read(self.want(value)).fixed(self.placement.results[index]);
-                self.machine.fixed.push(operand);
+                self.send(value, Passing::Reg(self.placement.results[index]));
             }
         }
         Inst::Return(self.fixed_since(start))
@@ -96,15 +100,11 @@ impl<T: Target> Lowering<'_, T> {
         self.place(self.function.signature());
         let start = self.machine.fixed.len() as u32;
         let params = self.function.params(self.function.entry());
-        for (param, &passing) in params.iter().zip(&self.placement.params) {
-            if self.usage[param.index()].wanted {
-                let operand = Operand::write(lsra::Value::new(param.index()));
-                self.machine.fixed.push(match passing {
-                    Passing::Reg(reg) => operand.fixed(reg),
-                    Passing::Stack(word) => operand.incoming(word),
-                });
-            }
+        for (index, &param) in params.iter().enumerate() {
+            self.receive(param, self.placement.params[index]);
         }
+        // The instructions are still in reverse.
+        self.restore_floats();
         self.machine.needs.incoming_bytes = self.placement.stack_bytes;
         self.machine.needs.popped = self.placement.popped;
         self.machine.insts.push(Inst::Entry(self.fixed_since(start)));
@@ -114,21 +114,52 @@ impl<T: Target> Lowering<'_, T> {
         let start = self.machine.fixed.len() as u32;
         if self.place(&self.function[call.signature]) {
             for (index, &arg) in self.function.list(call.args).iter().enumerate() {
-                let operand = Operand::read(self.want(arg));
-                self.machine.fixed.push(match self.placement.params[index] {
-                    Passing::Reg(reg) => operand.fixed(reg),
-                    Passing::Stack(word) => operand.outgoing(word),
-                });
+                self.send(arg, self.placement.params[index]);
             }
-            for (result, &reg) in results.iter().zip(&self.placement.results) {
-                if self.usage[result.index()].wanted {
-                    self.machine
-                        .fixed
-                        .push(Operand::write(lsra::Value::new(result.index())).fixed(reg));
-                }
+            for (index, result) in results.iter().enumerate() {
+                self.receive(result, Passing::Reg(self.placement.results[index]));
             }
         }
         self.add_site(call, start)
+    }
+
+    /// Declares an argument of a call, or a result of this function.
+    fn send(&mut self, value: ir::Value, passing: Passing) {
+        let (ty, mut var) = (self.ty(value), self.var(value));
+        let carrier = T::ABI.carrier(ty, passing);
+        if carrier != ty {
+            var = self.step(carrier, |dst| T::bitcast(dst, var, carrier));
+        }
+        let operand = Operand::read(var.value().expect("it is virtual"));
+        self.machine.fixed.push(match passing {
+            Passing::Reg(reg) => operand.fixed(reg),
+            Passing::Stack(word) => operand.outgoing(word),
+        });
+    }
+
+    /// Declares a result of a call, or a parameter of this function, if anything reads it.
+    fn receive(&mut self, value: ir::Value, passing: Passing) {
+        if !self.usage[value.index()].wanted {
+            return;
+        }
+        let (ty, mut var) = (self.ty(value), self.var(value));
+        let carrier = T::ABI.carrier(ty, passing);
+        if carrier != ty {
+            var = self.temp(carrier);
+            self.arrivals.push((value, var));
+        }
+        let operand = Operand::write(var.value().expect("it is virtual"));
+        self.machine.fixed.push(match passing {
+            Passing::Reg(reg) => operand.fixed(reg),
+            Passing::Stack(word) => operand.incoming(word),
+        });
+    }
+
+    fn restore_floats(&mut self) {
+        while let Some((float, bits)) = self.arrivals.pop() {
+            let dst = self.var(float);
+            self.push(T::bitcast(dst, bits, self.ty(float)));
+        }
     }
 
     /// Records a call whose signature has just been placed, and whose operands start at `start`.

@@ -12,21 +12,24 @@
 //! Calls, returns, jumps, regions and raw conversions are lowered here; the rest goes to
 //! [`Target::lower`].
 
+mod address;
 mod calls;
 mod order;
 
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts;
 use rootwise_ir::host::Host;
-use rootwise_ir::{self as ir, Constant, Conversion, Effect, Error, Function, Op, TagOp, Type};
-use rootwise_lsra::{self as lsra, Reg, ValueInfo};
+use rootwise_ir::{
+    self as ir, Binary, Constant, Conversion, Effect, Error, Function, Op, TagOp, Type,
+};
+use rootwise_lsra::{self as lsra, ValueInfo};
 
-pub use calls::Refill;
+pub use address::Address;
 use order::Order;
 
 use crate::abi::Placement;
 use crate::machine::{BlockData, Inst, MachineFunction, Var};
-use crate::{Target, kinds};
+use crate::{Features, Options, Target, kinds};
 
 /// What the sweeps know about one IR value.
 #[derive(Clone, Copy, Debug)]
@@ -48,15 +51,19 @@ pub(crate) struct Buffers {
     placement: Placement,
     /// How many instructions each block has, last block first.
     lengths: Vec<u32>,
+    arrivals: Vec<(ir::Value, Var)>,
 }
 
 /// What a target lowers one instruction with.
 pub struct Lowering<'a, T: Target> {
     function: &'a Function,
     host: &'a dyn Host,
+    options: &'a Options,
     machine: &'a mut MachineFunction<T>,
     usage: &'a mut [Usage],
     placement: &'a mut Placement,
+    /// The floats that the current call or entry gets as integers, and those integers.
+    arrivals: &'a mut Vec<(ir::Value, Var)>,
     epoch: u32,
     /// Why the current instruction cannot be lowered.
     refusal: Option<String>,
@@ -65,18 +72,28 @@ pub struct Lowering<'a, T: Target> {
 pub(crate) fn run<T: Target>(
     function: &Function,
     host: &dyn Host,
-    stress: Option<u64>,
+    options: &Options,
     buffers: &mut Buffers,
     machine: &mut MachineFunction<T>,
 ) -> Result<(), Error> {
-    let Buffers { order, usage, placement, lengths } = buffers;
+    let Buffers { order, usage, placement, lengths, arrivals } = buffers;
     let fault = |cause: String| Error::in_item(function.name(), cause);
-    order.compute(function, stress);
+    order.compute(function, options.stress);
     machine.clear();
     describe_values(function, host, usage, &mut machine.values).map_err(fault)?;
     calls::check_own_signature(T::ABI, function.signature(), placement).map_err(fault)?;
 
-    let mut cx = Lowering { function, host, machine, usage, placement, epoch: 0, refusal: None };
+    let mut cx = Lowering {
+        function,
+        host,
+        options,
+        machine,
+        usage,
+        placement,
+        arrivals,
+        epoch: 0,
+        refusal: None,
+    };
     for placed in order.blocks() {
         cx.count_uses(placed.block);
     }
@@ -120,6 +137,24 @@ fn describe_values(
     if uses_context { require_context(host) } else { Ok(()) }
 }
 
+/// [`Target::is_free`] for a target whose `i32`s may have anything in the upper half of a register,
+/// but whose 32-bit instructions clear that half. Narrowing is then always free, and widening is
+/// free after such an instruction.
+pub fn is_free_if_writes_clear(
+    function: &Function,
+    conversion: Conversion,
+    operand: ir::Value,
+) -> bool {
+    match (conversion, function.definition(operand)) {
+        (Conversion::Narrow, _) | (Conversion::ZeroExtend, ir::Definition::Constant(_)) => true,
+        (Conversion::ZeroExtend, ir::Definition::Result(inst)) => matches!(
+            function.op(inst),
+            Op::Unary(..) | Op::Binary(..) | Op::Checked(..) | Op::Compare(..) | Op::Load(..)
+        ),
+        _ => false,
+    }
+}
+
 pub(crate) fn require_context(host: &dyn Host) -> Result<(), String> {
     match host.has_context() {
         true => Ok(()),
@@ -140,9 +175,36 @@ impl<'a, T: Target> Lowering<'a, T> {
         self.function
     }
 
-    /// The host that it was morphed for.
-    pub fn host(&self) -> &'a dyn Host {
-        self.host
+    /// The extensions that it may use.
+    #[inline]
+    pub fn features(&self) -> Features {
+        self.options.features
+    }
+
+    /// Whether a collection may start between any two machine instructions.
+    #[inline]
+    pub fn is_fully_interruptible(&self) -> bool {
+        self.options.interruptible == ir::Interruptible::Full
+    }
+
+    /// The type of a value.
+    #[inline]
+    pub fn ty(&self, value: ir::Value) -> Type {
+        self.function.ty(value)
+    }
+
+    /// A constant's bits, sign-extended from its width.
+    #[inline]
+    pub fn literal(&self, value: ir::Value) -> Option<i64> {
+        self.function.literal(value)
+    }
+
+    /// Appends an instruction that computes an intermediate value.
+    #[inline]
+    pub fn step(&mut self, ty: Type, make: impl FnOnce(Var) -> T::Inst) -> Var {
+        let dst = self.temp(ty);
+        self.push(make(dst));
+        dst
     }
 
     /// Appends an instruction to those for the current operation.
@@ -185,17 +247,6 @@ impl<'a, T: Target> Lowering<'a, T> {
         !self.usage[value.index()].wanted
     }
 
-    /// Whether an access at `base + offset` would break a slot's layout, as a constant index may in
-    /// code that never runs. It must then stay indexed: at a fixed offset, the verifier would take
-    /// it for a mistake of ours.
-    pub fn misses_slot(&self, base: ir::Value, offset: i32, holds: Type) -> bool {
-        let Some(Constant::Slot(slot)) = self.function.constant(base) else { return false };
-        let (layout, access) = (&self.function[slot], ir::Storage::from(holds));
-        !u32::try_from(offset).is_ok_and(|offset| {
-            offset + access.bytes() <= layout.size() && layout.admits(offset.into(), access)
-        })
-    }
-
     /// A new virtual register.
     pub fn temp(&mut self, ty: Type) -> Var {
         self.make(ty, None)
@@ -206,14 +257,19 @@ impl<'a, T: Target> Lowering<'a, T> {
         self.make(ty, Some(bits))
     }
 
-    /// The register that holds the host's context. It is no operand for the allocator.
-    pub fn context(&self) -> Reg {
-        T::ABI.context
-    }
-
-    /// Gives `dst` the bits of `src` under another GC kind, in no bytes if `src` dies here.
-    pub fn convert(&mut self, dst: Var, src: Var, conversion: facts::Conversion) {
-        self.machine.insts.push(Inst::Convert { dst, src, conversion });
+    /// The arithmetic of a tag operation that [`Target::lower`] is given: `or`, `xor` or `and`, with
+    /// a constant that is not zero. It must be one machine instruction whose first source is the
+    /// word, so that no half-tagged word is ever in a register. The conversion follows it.
+    pub fn tag_arithmetic(&self, op: TagOp) -> (Binary, u64, facts::Conversion) {
+        let tags = self.host.tags();
+        match op {
+            TagOp::WrapRef => (Binary::Or, tags.ref_tag, facts::Conversion::WrapRef),
+            TagOp::UnwrapRef => (Binary::Xor, tags.ref_tag, facts::Conversion::UnwrapRef),
+            TagOp::TagOf => (Binary::And, tags.mask, facts::Conversion::UnwrapBits),
+            TagOp::IsRef | TagOp::WrapBits | TagOp::UnwrapBits => {
+                unreachable!("morph or the shared lowering handles this")
+            }
+        }
     }
 }
 
@@ -292,6 +348,7 @@ impl<T: Target> Lowering<'_, T> {
 
     #[inline]
     fn inst(&mut self, inst: ir::Inst, op: &Op) {
+        let tag_is_zero = matches!(op, Op::Tag(..)) && self.host.tags().ref_tag == 0;
         let mut retype = |operand, conversion| {
             let src = self.var(operand);
             Inst::Convert { dst: self.result(inst), src, conversion }
@@ -301,7 +358,9 @@ impl<T: Target> Lowering<'_, T> {
             Op::Convert(Conversion::FromRaw, _, a) => retype(a, facts::Conversion::FromRaw),
             Op::Tag(TagOp::WrapBits, a) => retype(a, facts::Conversion::WrapBits),
             Op::Tag(TagOp::UnwrapBits, a) => retype(a, facts::Conversion::UnwrapBits),
-            Op::Call(call) => self.call(inst, call),
+            Op::Tag(TagOp::WrapRef, a) if tag_is_zero => retype(a, facts::Conversion::WrapRef),
+            Op::Tag(TagOp::UnwrapRef, a) if tag_is_zero => retype(a, facts::Conversion::UnwrapRef),
+            Op::Call(call) => return self.call(inst, call),
             Op::NoGcBegin => Inst::NoGcBegin,
             Op::NoGcEnd => Inst::NoGcEnd,
             Op::Jump(_) => Inst::Jump,

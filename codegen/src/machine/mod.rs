@@ -2,6 +2,7 @@
 //! allocator's input.
 
 mod operands;
+mod parts;
 mod var;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use rootwise_lsra::{self as lsra, Block, Operand, RegSet, Value, ValueInfo};
 
 pub use operands::Operands;
 pub(crate) use operands::{Assign, Collect};
+pub use parts::{Base, Bump, BumpSize};
 pub use var::Var;
 
 use crate::Target;

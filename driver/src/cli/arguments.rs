@@ -6,7 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use rootwise::ir::host::TagScheme;
 use rootwise::reference::{GcStress, RunOptions, Tagging};
-use rootwise::{Interruptible, Opt, Options, Pass, Target};
+use rootwise::{Feature, Interruptible, Opt, Options, Pass, Target};
 
 /// A compiler back end for garbage-collected languages, with exact GC maps.
 #[derive(Parser)]
@@ -95,8 +95,12 @@ pub(crate) struct Run {
 #[command(next_help_heading = "Compilation")]
 pub(crate) struct Compile {
     /// The machine to compile for
-    #[arg(long, default_value = "x64", value_parser = one_of([("x64", Target::X64)]))]
+    #[arg(long, default_value_t, value_parser = one_of(Target::ALL.iter().map(|&it| (it.name(), it))))]
     target: Target,
+    /// Extensions of its instruction set that the code may use, with commas between
+    #[arg(long, value_name = "LIST", value_delimiter = ',',
+          value_parser = one_of(Feature::ALL.iter().map(|&it| (it.name(), it))))]
+    features: Vec<Feature>,
     /// Compile fastest, or make the best code
     #[arg(long, value_name = "LEVEL", default_value = "full",
           value_parser = one_of([("min", Opt::Min), ("full", Opt::Full)]))]
@@ -142,6 +146,7 @@ impl Compile {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.target = self.target;
+        options.features = self.features.iter().copied().collect();
         options.opt = self.opt;
         options.interruptible = self.interruptible;
         options.stress = self.stress;

@@ -8,8 +8,10 @@
 //! ```
 //!
 //! It is written while none of it is executable, and no page is ever writable and executable.
+//! Code for another machine is placed in the same way, for an emulator, but stays unexecutable.
 
-#![allow(unsafe_code, reason = "page protection is a system call")]
+mod layout;
+mod system;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -19,10 +21,8 @@ use memmap2::{MmapMut, MmapRaw};
 use rootwise_ir::Symbol;
 use rootwise_runtime::vm::{CodeMap, CodeMapError};
 
-use crate::{Code, Relocation, RelocationKind};
-
-/// `jmp [rip+2]; ud2`, which a symbol's cell follows. It reaches anywhere, and overwrites no register.
-const VENEER: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b];
+use self::layout::Layout;
+use crate::{Code, Reach, Relocation, Target};
 
 /// Bytes that an [`Image`] holds besides code, aligned to 8.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +42,9 @@ pub enum LoadError {
     /// Two functions or pieces of data have this name.
     #[error("`{0}` is defined twice")]
     Duplicate(Symbol),
+    /// These two functions were compiled for different targets.
+    #[error("`{0}` and `{1}` are for different targets")]
+    MixedTargets(Symbol, Symbol),
     /// The first symbol, a function, refers to the second, which nothing defines.
     #[error("`{0}` refers to `{1}`, which is not defined")]
     Undefined(Symbol, Symbol),
@@ -75,6 +78,12 @@ impl Image {
     ) -> Result<Self, LoadError> {
         let mut layout = Layout::default();
         for code in functions {
+            if code.arch != functions[0].arch {
+                return Err(LoadError::MixedTargets(
+                    functions[0].symbol.clone(),
+                    code.symbol.clone(),
+                ));
+            }
             layout.place(&code.symbol, &code.bytes, Code::ALIGNMENT)?;
         }
         let own: HashSet<_> = (functions.iter().map(|code| &code.symbol))
@@ -82,25 +91,29 @@ impl Image {
             .collect();
         for code in functions {
             for Relocation { symbol, kind, .. } in &code.relocations {
-                match (own.contains(symbol), *kind) {
-                    (true, RelocationKind::CellRelative32) => layout.add_veneer(symbol, None),
-                    (true, _) => {}
-                    (false, RelocationKind::CellRelative32 | RelocationKind::X64Call) => {
+                match (own.contains(symbol), kind.reach()) {
+                    (true, Reach::Cell) => layout.add_veneer(code.arch, symbol, None),
+                    (true, Reach::Direct | Reach::Call) => {}
+                    (false, Reach::Cell | Reach::Call) => {
                         let undefined =
                             || LoadError::Undefined(code.symbol.clone(), symbol.clone());
-                        layout.add_veneer(symbol, Some(import(symbol).ok_or_else(undefined)?));
+                        layout.add_veneer(
+                            code.arch,
+                            symbol,
+                            Some(import(symbol).ok_or_else(undefined)?),
+                        );
                     }
-                    (false, _) => {
+                    (false, Reach::Direct) => {
                         return Err(LoadError::OutOfReach(code.symbol.clone(), symbol.clone()));
                     }
                 }
             }
         }
-        let code_end = layout.end_section();
+        let code_end = layout.align(system::page_size());
         for data in data.iter().filter(|data| !data.writable) {
             layout.place(data.symbol, data.bytes, 8)?;
         }
-        let read_only_end = layout.end_section();
+        let read_only_end = layout.align(system::page_size());
         for data in data.iter().filter(|data| data.writable) {
             layout.place(data.symbol, data.bytes, 8)?;
         }
@@ -111,8 +124,10 @@ impl Image {
         memory.copy_from_slice(&layout.bytes);
         let mut image =
             Self { memory: memory.into(), offsets: layout.offsets, code_map: CodeMap::new() };
-        image.protect(0..code_end, libc::PROT_READ | libc::PROT_EXEC)?;
-        image.protect(code_end..read_only_end, libc::PROT_READ)?;
+        let is_native =
+            functions.iter().all(|code| Target::HOST.map(Target::arch) == Some(code.arch));
+        system::seal(&image.memory, 0..code_end, is_native)?;
+        system::seal(&image.memory, code_end..read_only_end, false)?;
         for code in functions {
             let start = image.memory.as_ptr() as usize + image.offsets[&code.symbol];
             image.code_map.add(&code.symbol.to_string(), start as u64, &code.gc_info)?;
@@ -130,71 +145,8 @@ impl Image {
         &self.code_map
     }
 
-    fn protect(&self, pages: Range<usize>, protection: libc::c_int) -> io::Result<()> {
-        let start = self.memory.as_mut_ptr().wrapping_add(pages.start);
-        // SAFETY: these are whole pages of our own mapping, and no Rust reference points into it.
-        match unsafe { libc::mprotect(start.cast(), pages.len(), protection) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
-}
-
-/// The contents of an image, before it has an address.
-#[derive(Default)]
-struct Layout {
-    bytes: Vec<u8>,
-    offsets: HashMap<Symbol, usize>,
-    /// Where each veneer is, and its symbol's address if that is imported.
-    veneers: HashMap<Symbol, (usize, Option<u64>)>,
-}
-
-impl Layout {
-    fn add_veneer(&mut self, symbol: &Symbol, imported: Option<u64>) {
-        self.veneers.entry(symbol.clone()).or_insert_with(|| {
-            let start = self.bytes.len().next_multiple_of(Code::ALIGNMENT);
-            self.bytes.resize(start, 0);
-            self.bytes.extend([VENEER, [0; 8]].as_flattened());
-            (start, imported)
-        });
-    }
-
-    fn fill_cells(&mut self, base: u64) {
-        for (symbol, &(veneer, imported)) in &self.veneers {
-            let address = imported.unwrap_or_else(|| base + self.offsets[symbol] as u64);
-            self.bytes[veneer + VENEER.len()..][..8].copy_from_slice(&address.to_le_bytes());
-        }
-    }
-
-    fn place(&mut self, symbol: &Symbol, bytes: &[u8], alignment: usize) -> Result<(), LoadError> {
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
-        if self.offsets.insert(symbol.clone(), self.bytes.len()).is_some() {
-            return Err(LoadError::Duplicate(symbol.clone()));
-        }
-        self.bytes.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn end_section(&mut self) -> usize {
-        // SAFETY: `sysconf` only reads a setting.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        self.bytes.resize(self.bytes.len().next_multiple_of(page), 0);
-        self.bytes.len()
-    }
-
-    fn relocate(&mut self, code: &Code) -> Result<(), LoadError> {
-        let start = self.offsets[&code.symbol];
-        code.relocations.iter().try_for_each(|relocation| {
-            let place = start + relocation.offset as usize;
-            let veneer = || self.veneers[&relocation.symbol].0;
-            let target = match relocation.kind {
-                RelocationKind::CellRelative32 => veneer() + VENEER.len(),
-                _ => self.offsets.get(&relocation.symbol).copied().unwrap_or_else(veneer),
-            };
-            let target = target as i64 + i64::from(relocation.addend);
-            let applied = relocation.kind.apply(&mut self.bytes[place..], target - place as i64);
-            applied
-                .map_err(|_| LoadError::OutOfReach(code.symbol.clone(), relocation.symbol.clone()))
-        })
+    /// The whole mapping. It starts on a page.
+    pub fn memory(&self) -> Range<*mut u8> {
+        self.memory.as_mut_ptr()..self.memory.as_mut_ptr().wrapping_add(self.memory.len())
     }
 }

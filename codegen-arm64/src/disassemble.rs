@@ -1,0 +1,50 @@
+//! Assembly text for listings.
+
+use rootwise_codegen::Disassembled;
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
+
+const TARGET: &str = Disassembled::TARGET;
+
+pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
+    let decode = |word: &[u8; 4]| {
+        InstDecoder::default().decode(&mut U8Reader::new(word)).expect("we emit only instructions")
+    };
+    let insts: Vec<_> = text.as_chunks().0.iter().map(decode).collect();
+    (0..insts.len()).map(|index| describe(&insts, index)).collect()
+}
+
+fn describe(insts: &[Instruction], index: usize) -> Disassembled {
+    let (inst, offset) = (&insts[index], 4 * index as u32);
+    let text = inst.to_string();
+    if index > 0 && insts[index - 1].opcode == Opcode::ADRP {
+        let text = match text.strip_suffix(']') {
+            Some(access) => format!("{access}, :lo12:{TARGET}]"),
+            None => format!("add {0}, {0}, :lo12:{TARGET}", inst.operands[0]),
+        };
+        return Disassembled { offset, text, target: Some(offset - 4) };
+    }
+
+    let relative = inst.operands.iter().find_map(|operand| match *operand {
+        Operand::PCOffset(distance) => Some((operand.to_string(), distance)),
+        _ => None,
+    });
+    let Some((written, distance)) = relative else {
+        return Disassembled { offset, text, target: None };
+    };
+    let (name, rest) = match rest_of_far_address(&insts[index..]) {
+        0 => (TARGET.to_owned(), 0),
+        rest => (format!("{TARGET}-{rest:#x}"), rest),
+    };
+    let target = Some((i64::from(offset) + distance + rest) as u32);
+    Disassembled { offset, text: text.replace(&written, &name), target }
+}
+
+/// What the additions after an `adr` add to it.
+fn rest_of_far_address(insts: &[Instruction]) -> i64 {
+    let added = |inst: &Instruction| match (inst.opcode, inst.operands[2]) {
+        (Opcode::ADD, Operand::ImmShift(pages, shift)) => Some(i64::from(pages) << shift),
+        _ => None,
+    };
+    if insts[0].opcode == Opcode::ADR { insts[1..].iter().map_while(added).sum() } else { 0 }
+}

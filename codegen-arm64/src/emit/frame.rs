@@ -1,0 +1,173 @@
+//! Prologs and epilogs, and the steps of the sequences that load-store machines share.
+
+use rootwise_codegen::emit::{Emitter, Frame, Label, LoadStore};
+use rootwise_codegen::ir::{Storage, Type};
+use rootwise_codegen::lsra::{Reg, RegClass};
+
+use super::{Assembler, whole_load};
+use crate::Arm64;
+use crate::encoding::{Access, Cond, Extend, Jump, Opcode, Size, Sum, Writeback};
+use crate::registers::{FP, LR, SCRATCH, SP, ZR};
+
+const STORE_WORD: Access = Access::store(8, RegClass::Int);
+
+/// One or two registers that are saved by one instruction.
+#[derive(Clone, Copy)]
+struct Save {
+    /// That of `lower`, from the frame pointer.
+    offset: i32,
+    lower: Reg,
+    upper: Option<Reg>,
+}
+
+impl Save {
+    const LINKAGE: Self = Self { offset: 0, lower: FP, upper: Some(LR) };
+
+    /// From the top of the frame down.
+    fn all(frame: &Frame) -> impl Iterator<Item = Self> + use<> {
+        let (mut saves, bottom) = (frame.saves().peekable(), frame.bottom());
+        std::iter::from_fn(move || {
+            let (first, offset) = saves.next()?;
+            Some(match saves.next_if(|(second, _)| second.class() == first.class()) {
+                Some((lower, offset)) => Self { offset, lower, upper: Some(first) },
+                // Paired with the last word of the frame, it can move the stack pointer.
+                None if offset - 8 == bottom
+                    && saves.peek().is_none()
+                    && first.class() == RegClass::Int =>
+                {
+                    Self { offset: bottom, lower: ZR, upper: Some(first) }
+                }
+                None => Self { offset, lower: first, upper: None },
+            })
+        })
+    }
+
+    /// The save at the very bottom of the frame, if any. It can move the stack pointer as well.
+    fn at_bottom(frame: &Frame) -> Option<Self> {
+        Self::all(frame).find(|save| save.offset == frame.bottom())
+    }
+
+    fn op(self, loads: bool, base: Reg, offset: i32, writeback: Writeback) -> Opcode {
+        let class = self.lower.class();
+        let single = if loads { whole_load(class) } else { Access::store(8, class) };
+        match self.upper {
+            Some(upper) => Opcode::pair(loads, [self.lower, upper], base, offset, writeback)
+                .expect("there are few registers to save"),
+            None => single.stepping(base, offset, writeback).d(self.lower),
+        }
+    }
+}
+
+impl Assembler<'_, '_> {
+    pub(crate) fn prolog(&mut self) {
+        let frame = self.0.frame();
+        self.put(Save::LINKAGE.op(false, SP, -16, Writeback::Before));
+        self.add_constant(FP, SP, 0);
+
+        let saved_bytes = (8 * frame.saved().len() as u32).next_multiple_of(16);
+        let made = if frame.is_large() { 16 + saved_bytes } else { frame.size() };
+        match Save::at_bottom(frame) {
+            Some(save) => self.put(save.op(false, SP, save.offset, Writeback::Before)),
+            None => self.0.move_stack_pointer(16 - made as i32),
+        }
+        self.move_saves(false);
+        self.0.finish_prolog(made);
+    }
+
+    pub(crate) fn epilog(&mut self) {
+        let frame = self.0.frame();
+        if frame.exists() {
+            self.move_saves(true);
+            match Save::at_bottom(frame) {
+                Some(save) => self.put(save.op(true, SP, -save.offset, Writeback::After)),
+                None if frame.bottom() != 0 => self.add_constant(SP, FP, 0),
+                None => {}
+            }
+            self.put(Save::LINKAGE.op(true, SP, 16, Writeback::After));
+        }
+        self.0.move_stack_pointer(frame.popped() as i32);
+        self.put(Opcode::RET);
+    }
+
+    /// Stores or loads every save but one at the bottom.
+    fn move_saves(&mut self, loads: bool) {
+        let frame = self.0.frame();
+        for save in Save::all(frame).filter(|save| save.offset != frame.bottom()) {
+            self.put(save.op(loads, FP, save.offset, Writeback::Never));
+        }
+    }
+
+    fn scalar(&mut self, access: Access, reg: Reg, base: Reg, offset: i32) {
+        let op = self.reach_offset(access, base, offset);
+        self.0.note_access(Type::I64);
+        self.put(op.d(reg));
+    }
+
+    /// Runs `body` with the scratch register counting from `times` down to 1.
+    fn repeat(&mut self, times: u32, body: &[Opcode]) {
+        self.mov_immediate(SCRATCH, times.into());
+        body.iter().for_each(|&op| self.put(op));
+        self.put(subtract(SCRATCH, 1));
+        let again = Jump::IfWord { reg: SCRATCH, size: Size::S64, zero: false };
+        self.put(again.near(-4 * (body.len() as i64 + 1)).expect("the loop is short"));
+    }
+}
+
+fn subtract(reg: Reg, constant: u32) -> Opcode {
+    Opcode::sum_immediate(Sum::Sub, Size::S64, constant.into()).expect("it fits").d(reg).n(reg)
+}
+
+impl LoadStore for Arm64 {
+    const STACK_POINTER: Reg = SP;
+    const SCRATCH: Reg = SCRATCH;
+    const UNROLLED_WORDS: u32 = 16;
+
+    fn load_scalar(e: &mut Emitter<'_, Self>, dst: Reg, base: Reg, offset: i32) {
+        Assembler(e).scalar(Access::load(Storage::I64), dst, base, offset);
+    }
+
+    fn store_scalar(e: &mut Emitter<'_, Self>, src: Reg, base: Reg, offset: i32) {
+        Assembler(e).scalar(STORE_WORD, src, base, offset);
+    }
+
+    fn add(e: &mut Emitter<'_, Self>, dst: Reg, a: Reg, b: Reg) {
+        Assembler(e).put(Opcode::sum(Sum::Add, Size::S64).d(dst).n(a).m(b));
+    }
+
+    fn add_constant(e: &mut Emitter<'_, Self>, dst: Reg, src: Reg, constant: i32) {
+        Assembler(e).add_constant(dst, src, constant);
+    }
+
+    fn jump_if_below(e: &mut Emitter<'_, Self>, below: bool, a: Reg, b: Reg, target: Label) {
+        let compare = match a {
+            SP => Opcode::sum_extended(Sum::Subs, Extend::Whole, 0),
+            _ => Opcode::sum(Sum::Subs, Size::S64),
+        };
+        Assembler(e).put(compare.d(ZR).n(a).m(b));
+        e.buffer().branch(Jump::If(if below { Cond::Lo } else { Cond::Hs }), target);
+    }
+
+    fn probe_loop(e: &mut Emitter<'_, Self>, pages: u32) {
+        let touch = STORE_WORD.stepping(SP, 0, Writeback::Never).d(ZR);
+        Assembler(e).repeat(pages, &[subtract(SP, Frame::PAGE), touch]);
+    }
+
+    fn zero_loop(e: &mut Emitter<'_, Self>, cursor: Reg, words: u32) {
+        Assembler(e).repeat(words, &[STORE_WORD.stepping(cursor, 8, Writeback::After).d(ZR)]);
+    }
+
+    fn zero_words(e: &mut Emitter<'_, Self>, mut offset: i32, words: u32) {
+        let (asm, end) = (&mut Assembler(e), offset + 8 * words as i32);
+        while offset < end {
+            let pair = [(SP, offset - asm.0.frame().bottom()), (FP, offset)]
+                .into_iter()
+                .find_map(|(base, at)| Opcode::pair(false, [ZR; 2], base, at, Writeback::Never));
+            let (op, bytes) = match pair.filter(|_| end - offset >= 16) {
+                Some(pair) => (pair, 16),
+                None => (asm.reach_frame(STORE_WORD, offset).d(ZR), 8),
+            };
+            asm.put(op);
+            offset += bytes;
+        }
+    }
+}

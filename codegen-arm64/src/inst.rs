@@ -1,0 +1,225 @@
+//! The instructions, and the one declaration of what each reads, writes and destroys.
+
+use std::ops::Not;
+
+use rootwise_codegen::gcinfo::facts::Conversion;
+use rootwise_codegen::ir::{CasesRef, Trap, Type};
+use rootwise_codegen::machine::{Base, Bump, CallSite, Operands, Var};
+
+use crate::encoding::{Access, Cond, Extend, Opcode, Size};
+
+/// One machine instruction that reads only registers, less its destination.
+#[derive(Clone, Copy, Debug)]
+pub struct Compute {
+    pub op: Opcode,
+    /// For its fields n, m and a.
+    pub sources: [Option<Var>; 3],
+}
+
+impl Compute {
+    #[inline]
+    pub(crate) fn unary(op: Opcode, n: Var) -> Self {
+        Self { op, sources: [Some(n), None, None] }
+    }
+
+    #[inline]
+    pub(crate) fn binary(op: Opcode, n: Var, m: Var) -> Self {
+        Self { op, sources: [Some(n), Some(m), None] }
+    }
+
+    #[inline]
+    pub(crate) fn ternary(op: Opcode, n: Var, m: Var, a: Var) -> Self {
+        Self { op, sources: [Some(n), Some(m), Some(a)] }
+    }
+
+    /// The instruction that puts its result in `dst`.
+    #[inline]
+    pub(crate) fn to(self, dst: Var) -> Inst {
+        Inst::Compute { compute: self, dst, conversion: None }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, visit: &mut impl Operands) {
+        self.sources.iter_mut().flatten().for_each(|source| visit.read(source));
+    }
+}
+
+/// A whole instruction that sets the flags, and what is asked of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Flags {
+    pub compare: Compute,
+    pub cond: Cond,
+}
+
+/// What a jump depends on.
+#[derive(Clone, Copy, Debug)]
+pub enum Test {
+    Flags(Flags),
+    /// Whether a register is zero, or is not.
+    Word {
+        value: Var,
+        size: Size,
+        zero: bool,
+    },
+    /// The same of one bit.
+    Bit {
+        value: Var,
+        bit: u8,
+        zero: bool,
+    },
+}
+
+impl Test {
+    #[inline(always)]
+    fn read(&mut self, visit: &mut impl Operands) {
+        match self {
+            Self::Flags(flags) => flags.compare.read(visit),
+            Self::Word { value, .. } | Self::Bit { value, .. } => visit.read(value),
+        }
+    }
+}
+
+impl Not for Test {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::Flags(flags) => Self::Flags(Flags { cond: !flags.cond, ..flags }),
+            Self::Word { value, size, zero } => Self::Word { value, size, zero: !zero },
+            Self::Bit { value, bit, zero } => Self::Bit { value, bit, zero: !zero },
+        }
+    }
+}
+
+/// `base + (index + offset)`, whether or not one address mode can form it.
+#[derive(Clone, Copy, Debug)]
+pub struct Mem {
+    pub base: Base,
+    pub index: Option<Index>,
+    pub offset: i32,
+}
+
+/// A register, widened and shifted left.
+#[derive(Clone, Copy, Debug)]
+pub struct Index {
+    pub value: Var,
+    pub extend: Extend,
+    pub shift: u8,
+}
+
+impl Mem {
+    #[inline(always)]
+    fn read(&mut self, visit: &mut impl Operands) {
+        self.base.read(visit);
+        if let Some(index) = &mut self.index {
+            visit.read(&mut index.value);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Inst {
+    /// With a conversion, the result is of another GC kind than arithmetic would give.
+    Compute {
+        compute: Compute,
+        dst: Var,
+        conversion: Option<Conversion>,
+    },
+    /// An instruction that also reads its destination, which starts as `src`.
+    Insert {
+        compute: Compute,
+        dst: Var,
+        src: Var,
+    },
+    /// `adds` or `subs`, and the overflow trap.
+    Checked {
+        compute: Compute,
+        dst: Var,
+        overflow: Cond,
+    },
+    /// An instruction that reads the flags that `compare` sets.
+    Conditional {
+        compare: Compute,
+        compute: Compute,
+        dst: Var,
+    },
+
+    Load {
+        access: Access,
+        holds: Type,
+        dst: Var,
+        mem: Mem,
+    },
+    Store {
+        access: Access,
+        holds: Type,
+        src: Var,
+        mem: Mem,
+    },
+    AddressOf {
+        dst: Var,
+        mem: Mem,
+    },
+
+    TrapIf {
+        test: Test,
+        trap: Trap,
+    },
+    CallIf {
+        test: Test,
+        site: CallSite,
+    },
+    Bump(Bump),
+
+    Branch(Test),
+    Switch {
+        size: Size,
+        value: Var,
+        cases: CasesRef,
+        temp: Var,
+    },
+}
+
+impl Inst {
+    #[inline(always)]
+    pub(crate) fn operands(&mut self, visit: &mut impl Operands) {
+        match self {
+            Self::Compute { compute, dst, .. } | Self::Checked { compute, dst, .. } => {
+                compute.read(visit);
+                visit.write(dst);
+            }
+            Self::Insert { compute, dst, src } => {
+                visit.modify(dst, src);
+                compute.read(visit);
+            }
+            Self::Conditional { compare, compute, dst } => {
+                compare.read(visit);
+                compute.read(visit);
+                visit.write(dst);
+            }
+            Self::Load { dst, mem, .. } | Self::AddressOf { dst, mem } => {
+                mem.read(visit);
+                visit.write(dst);
+            }
+            Self::Store { src, mem, .. } => {
+                mem.read(visit);
+                visit.read(src);
+            }
+            Self::TrapIf { test, .. } | Self::Branch(test) => test.read(visit),
+            Self::CallIf { test, site } => {
+                test.read(visit);
+                visit.call(*site);
+            }
+            Self::Bump(bump) => bump.operands(visit),
+            Self::Switch { value, temp, .. } => {
+                visit.read(value);
+                visit.temp(temp);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_instruction_stays_small() {
+    assert!(size_of::<Inst>() <= 40, "{} bytes", size_of::<Inst>());
+}

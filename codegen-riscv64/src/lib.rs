@@ -1,0 +1,134 @@
+//! Rootwise's riscv64 target: LP64D and Rootwise's own convention, for RV64GC processors. It uses
+//! Zba and Zbb if [`Options::features`](rootwise_codegen::Options::features) has them.
+//!
+//! ```
+//! use rootwise_codegen::ir::host::Host;
+//! use rootwise_codegen::ir::{Builder, Callee, Signature, Trap, Type};
+//! use rootwise_codegen::{Backend, Options};
+//! use rootwise_codegen_riscv64::Riscv64;
+//!
+//! struct Bare;
+//!
+//! impl Host for Bare {
+//!     fn trap(&self, _: Trap) -> Callee {
+//!         Callee::new("abort", Signature::new([], []).c().no_gc().no_return())
+//!     }
+//! }
+//!
+//! let mut b = Builder::new("identity", Signature::new([Type::Ref], [Type::Ref]));
+//! let object = b.param(0);
+//! b.ret(&[object]);
+//! let function = b.finish()?; // has nothing for morph to do
+//!
+//! let code = Backend::<Riscv64>::default().compile(&function, &Bare, &Options::default(), &mut |_| {})?;
+//! assert_eq!(code.bytes, 0x8082_u16.to_le_bytes()); // ret
+//! # Ok::<(), rootwise_codegen::ir::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![allow(unreachable_pub, reason = "`Target` names the instruction types, which stay private")]
+
+mod disassemble;
+mod emit;
+mod encoding;
+mod inst;
+mod lower;
+mod registers;
+
+use rootwise_codegen::abi::Abi;
+use rootwise_codegen::emit::{Emitter, Label};
+use rootwise_codegen::gcinfo::Arch;
+use rootwise_codegen::ir::host::ContextField;
+use rootwise_codegen::ir::{self, Constant, Function, Symbol, Type};
+use rootwise_codegen::lower::Lowering;
+use rootwise_codegen::lsra::{Location, Reg, RegClass};
+use rootwise_codegen::machine::{Operands, Var};
+use rootwise_codegen::{Disassembled, Target};
+
+use emit::Assembler;
+use encoding::Opcode;
+
+/// The riscv64 [`Target`].
+#[derive(Clone, Copy, Debug)]
+pub struct Riscv64;
+
+impl Target for Riscv64 {
+    type Inst = inst::Inst;
+    type Branch = encoding::Jump;
+
+    const ARCH: Arch = Arch::Riscv64;
+    const ABI: &'static Abi = &registers::ABI;
+
+    fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {
+        lower::is_free(function, conversion, operand)
+    }
+
+    fn lower(cx: &mut Lowering<'_, Self>, inst: ir::Inst) {
+        lower::Selector(cx).lower(inst);
+    }
+
+    fn bitcast(dst: Var, src: Var, to: Type) -> Self::Inst {
+        inst::Compute::unary(Opcode::bitcast(to), src).to(dst)
+    }
+
+    #[inline]
+    fn operands(inst: &mut Self::Inst, visit: &mut impl Operands) {
+        inst.operands(visit);
+    }
+
+    fn emit(e: &mut Emitter<'_, Self>, inst: &Self::Inst) {
+        Assembler(e).inst(inst);
+    }
+
+    fn emit_slow_path(e: &mut Emitter<'_, Self>, inst: &Self::Inst) {
+        Assembler(e).slow_path(inst);
+    }
+
+    fn emit_prolog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).prolog();
+    }
+
+    fn emit_stack_check(e: &mut Emitter<'_, Self>, limit: ContextField, overflow: Label) {
+        e.check_stack(limit, overflow);
+    }
+
+    fn emit_epilog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).epilog();
+    }
+
+    fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass) {
+        Assembler(e).copy(from, to, class);
+    }
+
+    fn emit_constant(e: &mut Emitter<'_, Self>, to: Reg, ty: Type, constant: Constant) {
+        Assembler(e).constant(to, ty, constant);
+    }
+
+    fn emit_call(e: &mut Emitter<'_, Self>, callee: &Symbol) {
+        Assembler(e).call_symbol(callee);
+    }
+
+    fn emit_indirect_call(e: &mut Emitter<'_, Self>, target: Reg) {
+        Assembler(e).put(Opcode::JALR.rd(registers::RA).rs1(target));
+    }
+
+    fn emit_reserve_stack(e: &mut Emitter<'_, Self>, bytes: u32) {
+        e.move_stack_pointer(-(bytes as i32));
+    }
+
+    fn emit_nop(e: &mut Emitter<'_, Self>) {
+        Assembler(e).put(Opcode::ADDI);
+    }
+
+    fn emit_halt(e: &mut Emitter<'_, Self>) {
+        e.buffer().bytes(encoding::UNIMP);
+    }
+
+    fn register_name(number: u8) -> &'static str {
+        registers::NAMES[usize::from(number)]
+    }
+
+    fn disassemble(text: &[u8]) -> Vec<Disassembled> {
+        disassemble::run(text)
+    }
+}

@@ -1,0 +1,127 @@
+//! The sequences that are the same on every load-store machine: inline allocation, the stack check,
+//! and the parts of a prolog that a large frame needs.
+//!
+//! They use two scratch registers. The first is never allocated, and any of the target's steps may
+//! overwrite it to reach a far offset. The second is allocated, but destroyed by every call and
+//! free in a prolog.
+
+use rootwise_gcinfo::facts::Conversion;
+use rootwise_ir::Trap;
+use rootwise_ir::host::ContextField;
+use rootwise_lsra::Reg;
+
+use super::{Emitter, Frame, Label};
+use crate::Target;
+use crate::machine::{Bump, BumpSize};
+
+/// A target whose arithmetic works only on registers. Each step may overwrite
+/// [`SCRATCH`](Self::SCRATCH), and all work on whole words.
+pub trait LoadStore: Target {
+    /// The stack pointer.
+    const STACK_POINTER: Reg;
+
+    /// The register that is never allocated.
+    const SCRATCH: Reg;
+
+    /// A longer run of pointer words is zeroed by a loop.
+    const UNROLLED_WORDS: u32;
+
+    /// Loads a scalar of the program's from `base + offset`.
+    fn load_scalar(e: &mut Emitter<'_, Self>, dst: Reg, base: Reg, offset: i32);
+
+    /// Stores a scalar of the program's at `base + offset`.
+    fn store_scalar(e: &mut Emitter<'_, Self>, src: Reg, base: Reg, offset: i32);
+
+    /// `dst = a + b`
+    fn add(e: &mut Emitter<'_, Self>, dst: Reg, a: Reg, b: Reg);
+
+    /// `dst = src + constant`. Either may be the stack pointer, and neither is the scratch.
+    fn add_constant(e: &mut Emitter<'_, Self>, dst: Reg, src: Reg, constant: i32);
+
+    /// Jumps if `a < b`, unsigned, or if not, as `below` says. `a` may be the stack pointer.
+    fn jump_if_below(e: &mut Emitter<'_, Self>, below: bool, a: Reg, b: Reg, target: Label);
+
+    /// Lowers the stack pointer by so many pages, touching each.
+    fn probe_loop(e: &mut Emitter<'_, Self>, pages: u32);
+
+    /// Zeroes so many words from `cursor` up, in a loop that advances it.
+    fn zero_loop(e: &mut Emitter<'_, Self>, cursor: Reg, words: u32);
+
+    /// Zeroes so many words from this offset in the frame, with no loop.
+    fn zero_words(e: &mut Emitter<'_, Self>, offset: i32, words: u32);
+}
+
+impl<T: LoadStore> Emitter<'_, T> {
+    /// Emits an inline allocation. Until its header is written the new object is only an integer,
+    /// so no collection may start.
+    pub fn bump(&mut self, bump: &Bump) {
+        let (plan, object) = (self.function()[bump.plan], bump.object);
+        let (context, end) = (T::ABI.context, T::ABI.prolog_scratch);
+        let (slow, resume) = self.slow_path();
+
+        self.begin_no_gc();
+        T::load_scalar(self, object, context, plan.cursor.0);
+        match bump.size {
+            BumpSize::Known(bytes) => T::add_constant(self, end, object, bytes),
+            BumpSize::In(bytes) => T::add(self, end, object, bytes.reg()),
+        }
+        T::load_scalar(self, T::SCRATCH, context, plan.limit.0);
+        T::jump_if_below(self, true, T::SCRATCH, end, slow);
+        T::store_scalar(self, end, context, plan.cursor.0);
+
+        if let (Some(offset), Some(length)) = (plan.length_offset, bump.length) {
+            T::store_scalar(self, length, object, offset as i32);
+        }
+        self.header(end, bump);
+        T::store_scalar(self, end, object, plan.header_offset);
+        self.note_conversion(object, Conversion::Allocated);
+        self.end_no_gc();
+        self.buffer().bind(resume);
+    }
+
+    /// Jumps to `overflow` if the stack pointer is below the limit in the context.
+    pub fn check_stack(&mut self, limit: ContextField, overflow: Label) {
+        T::load_scalar(self, T::SCRATCH, T::ABI.context, limit.0);
+        T::jump_if_below(self, true, T::STACK_POINTER, T::SCRATCH, overflow);
+    }
+
+    /// Ends a prolog that has saved its registers and has `made` so many bytes of its frame, a
+    /// multiple of 16.
+    pub fn finish_prolog(&mut self, made: u32) {
+        let (frame, spare) = (self.frame(), T::ABI.prolog_scratch);
+        let mut rest = frame.size() - made;
+        if frame.is_large() {
+            if let Some(limit) = frame.stack_limit() {
+                let fits = self.buffer().label();
+                // Adding to the limit cannot wrap, as subtracting from a low stack pointer could.
+                T::load_scalar(self, spare, T::ABI.context, limit.0);
+                T::add_constant(self, spare, spare, rest as i32);
+                T::jump_if_below(self, false, T::STACK_POINTER, spare, fits);
+                self.call_trap_routine(Trap::StackOverflow);
+                self.buffer().bind(fits);
+            }
+            if rest >= Frame::PAGE {
+                T::probe_loop(self, rest / Frame::PAGE);
+            }
+            rest %= Frame::PAGE;
+        }
+        self.move_stack_pointer(-(rest as i32));
+
+        let frame_pointer = Reg::int(T::ARCH.frame_pointer().number());
+        for run in frame.untracked() {
+            if run.words <= T::UNROLLED_WORDS {
+                T::zero_words(self, run.offset, run.words);
+            } else {
+                T::add_constant(self, spare, frame_pointer, run.offset);
+                T::zero_loop(self, spare, run.words);
+            }
+        }
+    }
+
+    /// Adds to the stack pointer.
+    pub fn move_stack_pointer(&mut self, bytes: i32) {
+        if bytes != 0 {
+            T::add_constant(self, T::STACK_POINTER, T::STACK_POINTER, bytes);
+        }
+    }
+}

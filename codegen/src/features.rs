@@ -1,0 +1,54 @@
+//! Extensions of an instruction set that code may use.
+
+/// An extension that not every processor of its target has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Feature {
+    /// riscv64: address generation.
+    Zba,
+    /// riscv64: basic bit manipulation.
+    Zbb,
+}
+
+impl Feature {
+    /// Every feature.
+    pub const ALL: &'static [Self] = &[Self::Zba, Self::Zbb];
+
+    /// Its name in lower case.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Zba => "zba",
+            Self::Zbb => "zbb",
+        }
+    }
+}
+
+/// A set of [`Feature`]s. A target ignores those of other targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Features(u32);
+
+impl Features {
+    /// Only what every processor of the target has.
+    pub const NONE: Self = Self(0);
+
+    /// Every feature.
+    pub const ALL: Self = Self((1 << Feature::ALL.len()) - 1);
+
+    /// This set and `feature`.
+    #[must_use]
+    pub const fn with(self, feature: Feature) -> Self {
+        Self(self.0 | 1 << feature as u32)
+    }
+
+    /// Whether `feature` is a member.
+    #[inline]
+    pub const fn has(self, feature: Feature) -> bool {
+        self.0 >> feature as u32 & 1 != 0
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        features.into_iter().fold(Self::NONE, Self::with)
+    }
+}
