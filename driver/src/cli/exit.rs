@@ -1,9 +1,33 @@
-//! The ways in which a command ends early, and their exit statuses.
+//! How a command ends, and its exit status.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
+use std::{panic, thread};
 
+/// The stack that programs run on, whatever `ulimit -s` says.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Runs a command that writes to standard output, and reports how it ended.
+pub(crate) fn conclude(
+    command: impl FnOnce(&mut dyn Write) -> Result<(), Exit> + Send + 'static,
+) -> ExitCode {
+    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| {
+        let stdout = io::stdout().lock();
+        // Standard output is flushed at each line, which only a person watching needs.
+        let buffer = if stdout.is_terminal() { 0 } else { 1 << 16 };
+        let out = &mut BufWriter::with_capacity(buffer, stdout);
+        let outcome = command(out);
+        outcome.and(out.flush().map_err(Exit::from))
+    });
+    let outcome = match worker {
+        Ok(worker) => worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+        Err(error) => Err(Exit::failed(format!("cannot make a stack to run on: {error}"))),
+    };
+    outcome.map_or_else(Exit::report, |()| ExitCode::SUCCESS)
+}
+
+/// Why a command ends early.
 #[derive(Debug)]
 pub(crate) enum Exit {
     /// The program trapped, or could not be compiled safely: status 1.
@@ -25,7 +49,7 @@ impl Exit {
         Self::BadInput(format!("error: {cause}"))
     }
 
-    pub(crate) fn report(self) -> ExitCode {
+    fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::Failed(message) => (message, 1),
             Self::BadInput(message) => (message, 2),

@@ -1,7 +1,8 @@
-//! `rootwise run`.
+//! Running a program, on whichever machine: `rootwise run`, and the emulator's version of it.
 
 use std::io::Write;
 
+use rootwise::ir::Module;
 use rootwise::reference::{self, Failure, Outcome, ReferenceHost, Stats};
 use rootwise::{Code, Compiler};
 
@@ -10,7 +11,11 @@ use crate::commands::report_timings;
 use crate::exit::{Exit, note};
 use crate::source::Source;
 
-pub(crate) fn run(arguments: &Run, out: &mut dyn Write) -> Result<(), Exit> {
+pub(crate) fn run(
+    arguments: &Run,
+    out: &mut dyn Write,
+    execute: impl FnOnce(&Module, &ReferenceHost, &[Code], &[i64], &mut dyn Write) -> Outcome,
+) -> Result<(), Exit> {
     let (options, run_options) = arguments.options();
     let source = Source::read(&arguments.file)?;
     let host = source.host(&run_options)?;
@@ -23,7 +28,7 @@ pub(crate) fn run(arguments: &Run, out: &mut dyn Write) -> Result<(), Exit> {
     }
     let outcome = match arguments.interpret {
         true => reference::interpret(&source.module, &host, &arguments.args, out),
-        false => run_natively(&source, &host, &code, &arguments.args, out)?,
+        false => execute(&source.module, &host, &code, &arguments.args, out),
     };
 
     let flushed = out.flush();
@@ -37,31 +42,6 @@ pub(crate) fn run(arguments: &Run, out: &mut dyn Write) -> Result<(), Exit> {
         failure => Exit::failed(failure),
     })?;
     Ok(flushed?)
-}
-
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-#[allow(unsafe_code, reason = "this is where compiled code is run")]
-fn run_natively(
-    source: &Source,
-    host: &ReferenceHost,
-    code: &[Code],
-    args: &[i64],
-    out: &mut dyn Write,
-) -> Result<Outcome, Exit> {
-    // SAFETY: the code is this module's, for this host and machine. Running a program that may be
-    // faulty is what the user asked for, and the process has nothing else to protect.
-    Ok(unsafe { reference::run(&source.module, host, code, args, out) })
-}
-
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-fn run_natively(
-    _: &Source,
-    _: &ReferenceHost,
-    _: &[Code],
-    _: &[i64],
-    _: &mut dyn Write,
-) -> Result<Outcome, Exit> {
-    Err(Exit::bad_input("compiled code runs only on x64 Linux; use --interpret here"))
 }
 
 fn report_stats(stats: Stats) {

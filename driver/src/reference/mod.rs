@@ -13,6 +13,11 @@
 //! | `collect()` | Runs a full collection |
 //! | `call_back(i64, ref) -> ref` | Calls the `func(ref) -> ref` at an address, from native code |
 
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod compiled;
 mod host;
 mod interpreted;
 mod library;
@@ -24,6 +29,11 @@ mod native;
 
 use std::io::{self, Write};
 
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+pub use compiled::{Machine, Program, Returned, run_on};
 pub use host::ReferenceHost;
 pub use interpreted::interpret;
 #[cfg(all(

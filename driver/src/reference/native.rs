@@ -1,26 +1,25 @@
-//! Loading a compiled program, and running it under the reference collector.
+//! Running a compiled program on this processor.
 
 #![allow(unsafe_code, reason = "this is where compiled code is run")]
 
-use std::cell::Cell;
 use std::io::Write;
 
+use rootwise_gcinfo::Arch;
+use rootwise_ir::Module;
 use rootwise_ir::interpret::Datum;
-use rootwise_ir::{Function, HeapConstant, Module, Symbol, Trap, Type};
-use rootwise_runtime::reference::{Cause, PointerKind, Routine, RunError, Runtime};
-use rootwise_runtime::vm::{Arguments, Results};
+use rootwise_runtime::reference::{Routine, RunError, Runtime};
+use rootwise_runtime::vm::Results;
 
-use super::host::pointer_kind;
-use super::{Failure, Outcome, ReferenceHost, Stats, entry_point, library, print_results};
-use crate::Code;
-use crate::jit::{Data, Image, LoadError};
+use super::{Machine, Outcome, Program, ReferenceHost, Returned, run_on};
+use crate::{Code, Target};
 
-/// Runs `main` natively, on this thread's stack.
+/// Runs `main` natively, on this thread's stack. It refuses code for any target but
+/// [`Target::HOST`], and [`GcStress::Instruction`](super::GcStress::Instruction) except on x64.
 ///
 /// # Safety
 ///
-/// `code` must be `module` compiled for `host` and this machine. The IR can address any memory, so
-/// the program must also be free of the faults that [`interpret`](super::interpret) reports.
+/// `code` must be `module` compiled for `host`. The IR can address any memory, so the program must
+/// also be free of the faults that [`interpret`](super::interpret) reports.
 pub unsafe fn run(
     module: &Module,
     host: &ReferenceHost,
@@ -28,108 +27,35 @@ pub unsafe fn run(
     args: &[i64],
     output: &mut dyn Write,
 ) -> Outcome {
-    let mut stats = Stats::default();
-    let mut attempt = || {
-        let (main, args) = entry_point(module, args)?;
-        library::check_externs(module)?;
-        let image = load(module, code).map_err(|error| Failure::Fault(error.to_string()))?;
-        let mut runtime = Runtime::new(image.code_map(), &host.shapes, host.options, output)?;
-        add_roots(&mut runtime, module, host, &image)?;
+    // SAFETY: as the caller promises.
+    unsafe { run_on(&Native, module, host, code, args, output) }
+}
 
-        let entry = image.address("main").ok_or(Failure::Fault("`main` has no code".to_owned()))?;
-        let words = args.iter().map(|arg| match *arg {
+struct Native;
+
+impl Machine for Native {
+    fn arch(&self) -> Arch {
+        Target::HOST.expect("this module is built only for a host").arch()
+    }
+
+    fn address(&self, routine: Routine) -> u64 {
+        routine.address()
+    }
+
+    unsafe fn call(
+        &self,
+        program: &Program<'_>,
+        runtime: &mut Runtime<'_>,
+    ) -> Result<Returned, RunError> {
+        // Only riscv64 needs an i32 sign-extended, but that suits every target.
+        let words = program.arguments.iter().map(|argument| match *argument {
             Datum::I32(n) => n as u64,
             Datum::I64(n) => n as u64,
             _ => unreachable!("`main` takes only integers"),
         });
-        // SAFETY: the arguments suit `main`, the roots are registered, and the externs are routines
-        // of the runtime with their own signatures. The caller promises the rest.
-        let results = unsafe { runtime.call(entry as u64, &Arguments::from_iter(words)) };
-        stats = runtime.stats();
-        drop(runtime);
-        Ok(print_results(&typed(main, results?), output)?)
-    };
-    Outcome { result: attempt(), stats }
-}
-
-fn load(module: &Module, code: &[Code]) -> Result<Image, LoadError> {
-    let globals = module.globals.iter().map(|global| (&global.symbol, global.initial));
-    let constants = module.heap_constants.iter().map(|constant| (&constant.symbol, 0));
-    let cells: Vec<_> =
-        globals.chain(constants).map(|(name, bits)| (name, bits.to_le_bytes())).collect();
-
-    let writable = cells.iter().map(|(symbol, bytes)| Data { symbol, bytes, writable: true });
-    let read_only = module.data.iter().map(|data| Data {
-        symbol: &data.symbol,
-        bytes: &data.bytes,
-        writable: false,
-    });
-    let import = |symbol: &Symbol| Routine::from_symbol(symbol.as_str()).map(Routine::address);
-    Image::load(code, &writable.chain(read_only).collect::<Vec<_>>(), &import)
-}
-
-/// Registers the cells that hold pointers, and allocates the heap constants.
-fn add_roots<'a>(
-    runtime: &mut Runtime<'a>,
-    module: &Module,
-    host: &ReferenceHost,
-    image: &'a Image,
-) -> Result<(), Failure> {
-    let cell = |symbol: &Symbol| -> &'a Cell<u64> {
-        let address = image.address(symbol.as_str()).expect("`load` gave it a cell");
-        // SAFETY: `load` made this an aligned, writable word of the image, which no other thread has.
-        unsafe { &*address.cast() }
-    };
-    for global in &module.globals {
-        if let Some(kind) = pointer_kind(global.ty.into()) {
-            runtime.add_root(cell(&global.symbol), kind);
-        }
-    }
-    for HeapConstant { symbol, layout, tail } in &module.heap_constants {
-        let length =
-            layout.tail().map_or(0, |own| tail.len() as u64 / u64::from(own.element.bytes()));
-        let object = runtime.allocate(host.headers[layout], length).map_err(|mut error| {
-            error.function = Some(symbol.to_string());
-            error
-        })?;
-        let fields = runtime.fields(object).expect("the object is new");
-        for (word, bytes) in fields[layout.size() as usize / 8..].iter().zip(tail.chunks(8)) {
-            let mut padded = [0; 8];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            word.set(u64::from_le_bytes(padded));
-        }
-        cell(symbol).set(object);
-        runtime.add_root(cell(symbol), PointerKind::Ref);
-    }
-    Ok(())
-}
-
-fn typed(main: &Function, results: Results) -> Vec<Datum> {
-    let (mut integers, mut floats) = (results.integers.into_iter(), results.floats.into_iter());
-    let typed = main.signature().result_types().filter_map(|ty| match ty {
-        Type::F32 => floats.next().map(|bits| Datum::F32(f32::from_bits(bits as u32))),
-        Type::F64 => floats.next().map(|bits| Datum::F64(f64::from_bits(bits))),
-        Type::I32 => integers.next().map(|bits| Datum::I32(bits as i32)),
-        _ => integers.next().map(|bits| Datum::I64(bits as i64)),
-    });
-    typed.collect()
-}
-
-impl From<RunError> for Failure {
-    fn from(error: RunError) -> Self {
-        let function = Symbol::from(error.function.as_deref().unwrap_or("main"));
-        match error.cause {
-            Cause::Trap(trap) => {
-                let own = Trap::ALL.iter().find(|&&own| library::runtime_trap(own) == trap);
-                Self::Trap(*own.expect("the runtime's traps are the IR's"), function)
-            }
-            Cause::HeapExhausted(_) | Cause::OutOfMemory(_) => Self::HeapExhausted(function),
-            Cause::StepBudget(_) => Self::OutOfSteps(function),
-            Cause::CannotStep => {
-                Self::Refused(rootwise_ir::Error::in_item(&function, error.cause.to_string()))
-            }
-            Cause::Output(error) => Self::Output(error),
-            _ => Self::Fault(error.to_string()),
-        }
+        // SAFETY: as the caller promises.
+        let Results { integers, floats, .. } =
+            unsafe { runtime.call(program.main, &words.collect()) }?;
+        Ok(Returned { integers, floats })
     }
 }

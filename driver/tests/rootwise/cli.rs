@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use rootwise::Target;
+
 use crate::support::example;
 
 /// The exit status, standard output and standard error.
@@ -136,4 +138,19 @@ fn a_closed_pipe_ends_an_endless_program_quietly() {
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
+#[test]
+fn running_for_another_machine_gives_the_command_that_emulates_it() {
+    for target in Target::ALL.iter().filter(|&&target| Some(target) != Target::HOST) {
+        let message = format!(
+            "error: this machine cannot run {target} code; in Rootwise's source tree, use `cargo \
+             run -p rootwise-fuzz --features emulator --example emulate -- 'it'\\''s $x.rw' -4 \
+             --target {target}`\n"
+        );
+        let args = ["run", "it's $x.rw", "-4", "--target", target.name()];
+        assert_eq!(rootwise(&args, b""), (2, String::new(), message));
+        let args = ["run", "-", "8", "2", "--target", target.name(), "--interpret"];
+        assert_eq!(rootwise(&args, DIVIDE), (0, "4\n".into(), String::new()));
+    }
 }

@@ -89,7 +89,7 @@ impl Runtime<'_> {
         function: u64,
         arguments: &Arguments,
     ) -> Result<Results, RunError> {
-        if self.stresses(Stress::Instruction) && !cfg!(target_arch = "x86_64") {
+        if self.stresses(Stress::Instruction) && !vm::CAN_SINGLE_STEP {
             return Err(Cause::CannotStep.into());
         }
         // SAFETY: as the caller promises.
