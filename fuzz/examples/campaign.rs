@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use rootwise_fuzz::Settings;
+use rootwise::Target;
 use rootwise_fuzz::pipeline::Trial;
+use rootwise_fuzz::{Settings, can_execute, chosen_targets};
 
 /// Tests generated programs, each with the options that its seed chooses.
 #[derive(Parser)]
-#[command(after_help = "Exit status: 1 if a program fails.")]
+#[command(after_help = "Every target is tested, unless ROOTWISE_TARGET names one.\n\
+                        Exit status: 1 if a program fails.")]
 struct Arguments {
     part: Part,
     /// The programs to test
@@ -29,29 +31,36 @@ enum Part {
 }
 
 fn main() -> ExitCode {
-    let Arguments { part, seeds, reduce } = Arguments::parse();
+    let arguments = Arguments::parse();
+    let failures: u64 = chosen_targets().iter().map(|&target| test(&arguments, target)).sum();
+    ExitCode::from(u8::from(failures > 0))
+}
+
+/// Gives the number of failures.
+fn test(Arguments { part, seeds, reduce }: &Arguments, target: Target) -> u64 {
     let mut failures = 0;
     for seed in seeds.clone() {
-        let settings = Settings::seeded(seed);
+        let settings = Settings::seeded(seed).on(target);
         let module = settings.generator().seeded(seed);
         let result = match part {
             Part::Verify => Trial::Verify.check(&module, settings),
             Part::Execute => {
-                Trial::EXECUTED.iter().try_for_each(|trial| trial.check_apart(&module, settings))
+                Trial::all_for(target).iter().try_for_each(|it| it.check_apart(&module, settings))
             }
         };
         if let Err(finding) = result {
             println!("# `{}`, {settings}: {}", settings.gen_command(seed), finding.summary());
             failures += 1;
-            if failures <= reduce {
+            if failures <= *reduce {
                 println!("{}", finding.report(&module));
             }
         }
     }
     let done = match part {
         Part::Verify => "verified",
-        Part::Execute => "executed",
+        Part::Execute if can_execute(target) => "executed",
+        Part::Execute => "only verified (executing them needs `--features emulator`)",
     };
-    println!("{} programs {done}, {failures} failed", seeds.end - seeds.start);
-    ExitCode::from(u8::from(failures > 0))
+    println!("{target}: {} programs {done}, {failures} failed", seeds.end - seeds.start);
+    failures
 }

@@ -2,9 +2,52 @@
 
 use std::io::{self, Write};
 
-use rootwise::Code;
 use rootwise::ir::{Module, Symbol, Trap};
-use rootwise::reference::{self, Failure, ReferenceHost, Stats};
+use rootwise::reference::{self, Failure, GcStress, Outcome, ReferenceHost, Stats};
+use rootwise::runtime::vm::CAN_SINGLE_STEP;
+use rootwise::{Code, Target};
+
+use crate::Settings;
+
+const HAS_EMULATOR: bool = cfg!(feature = "emulator");
+
+/// The most stress that this build can apply.
+pub(crate) const MOST_STRESS: GcStress =
+    if HAS_EMULATOR || CAN_SINGLE_STEP { GcStress::Instruction } else { GcStress::Safepoint };
+
+/// Whether this build can execute code for `target`.
+pub fn can_execute(target: Target) -> bool {
+    Engine::choose(target, None).is_some()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Engine {
+    Native,
+    Emulator,
+}
+
+impl Engine {
+    /// The real processor where possible, except that the emulator steps far faster.
+    pub(crate) fn choose(target: Target, stress: Option<GcStress>) -> Option<Self> {
+        let native = (Target::HOST == Some(target)).then_some(Self::Native);
+        let emulator = HAS_EMULATOR.then_some(Self::Emulator);
+        if stress == Some(GcStress::Instruction) {
+            emulator.or(native)
+        } else {
+            native.or(emulator)
+        }
+    }
+}
+
+/// A program, its code, and what that was compiled for.
+#[derive(Clone, Copy)]
+pub(crate) struct Compiled<'a> {
+    pub(crate) module: &'a Module,
+    pub(crate) host: &'a ReferenceHost,
+    pub(crate) code: &'a [Code],
+    pub(crate) settings: Settings,
+    pub(crate) stress: Option<GcStress>,
+}
 
 /// What a program must do.
 pub(crate) struct Expected {
@@ -22,14 +65,9 @@ impl Expected {
     }
 
     /// Runs the compiled program as far as its first difference.
-    pub(crate) fn check(
-        &self,
-        module: &Module,
-        host: &ReferenceHost,
-        code: &[Code],
-    ) -> Result<Stats, String> {
+    pub(crate) fn check(&self, subject: &Compiled<'_>) -> Result<Stats, String> {
         let mut rest = Unprinted(&self.output);
-        let (result, stats) = run(module, host, code, &mut rest);
+        let Outcome { result, stats, .. } = run(subject, &mut rest);
         let printed = self.output.len() - rest.0.len();
         match ending(result) {
             Err(Failure::Output(_)) => Err(format!("the output differs after {printed} bytes")),
@@ -65,18 +103,20 @@ impl Write for Unprinted<'_> {
     }
 }
 
-type Ran = (Result<(), Failure>, Stats);
-
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #[allow(unsafe_code, reason = "this is where compiled code is run")]
-fn run(module: &Module, host: &ReferenceHost, code: &[Code], output: &mut dyn Write) -> Ran {
-    // SAFETY: the interpreter found no fault in the program. That the code is right is what is being
-    // tested, in a process that exists for nothing else.
-    let outcome = unsafe { reference::run(module, host, code, &[], output) };
-    (outcome.result, outcome.stats)
-}
-
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-fn run(_: &Module, _: &ReferenceHost, _: &[Code], _: &mut dyn Write) -> Ran {
-    (Err(Failure::Fault("compiled code runs only on x64 Linux".into())), Stats::default())
+fn run(subject: &Compiled<'_>, output: &mut dyn Write) -> Outcome {
+    let &Compiled { module, host, code, settings, stress } = subject;
+    let options = settings.compiler();
+    match Engine::choose(options.target, stress) {
+        #[cfg(feature = "emulator")]
+        Some(Engine::Emulator) => crate::emulator::run(&options, module, host, code, &[], output),
+        #[cfg(all(
+            target_os = "linux",
+            any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+        ))]
+        // SAFETY: the interpreter found no fault in the program. That the code is right is what is
+        // being tested, in a process that exists for nothing else.
+        Some(Engine::Native) => unsafe { reference::run(module, host, code, &[], output) },
+        _ => unreachable!("{} code cannot be executed here", options.target),
+    }
 }

@@ -3,10 +3,15 @@
 //! Each of the [`targets`] is a function of bytes, which come from libFuzzer or from a seed. The
 //! chief one puts a random program through the whole [`pipeline`]. [`mutants`] tests the checks
 //! themselves, with maps that are wrong on purpose.
+//!
+//! Every target is compiled and verified. With the `emulator` feature every target is executed too;
+//! without it, only this machine's.
 
 #![deny(unsafe_code)]
 
 pub mod disassembly;
+#[cfg(feature = "emulator")]
+pub mod emulator;
 mod execute;
 mod guard;
 mod maps;
@@ -17,7 +22,8 @@ pub mod targets;
 
 use std::ops::Range;
 
-pub use settings::Settings;
+pub use execute::can_execute;
+pub use settings::{Settings, chosen_targets};
 
 /// Reads `A..B`, for a command line.
 pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {

@@ -2,10 +2,10 @@
 
 use rootwise::ir::Module;
 use rootwise::reference::{GcStress, ReferenceHost};
-use rootwise::{CompileError, Compiler, Interruptible};
+use rootwise::{CompileError, Compiler, Interruptible, Target};
 
 use crate::Settings;
-use crate::execute::Expected;
+use crate::execute::{Compiled, Engine, Expected, MOST_STRESS, can_execute};
 use crate::guard::{catch, isolate};
 
 /// One way to test a program. Each compiles it with all the compiler's checks and the verifier.
@@ -29,8 +29,11 @@ pub struct Finding {
 }
 
 impl Trial {
-    /// The trials that execute. Only the first has a step budget, so it goes first.
-    pub const EXECUTED: [Self; 2] = [Self::Stress, Self::Run];
+    /// The most that this build can do for `target`.
+    pub fn all_for(target: Target) -> &'static [Self] {
+        // Only stress has a step budget, so it goes first.
+        if can_execute(target) { &[Self::Stress, Self::Run] } else { &[Self::Verify] }
+    }
 
     /// Tests a program in this process.
     pub fn check(self, module: &Module, settings: Settings) -> Result<(), Finding> {
@@ -48,7 +51,7 @@ impl Trial {
     }
 
     fn attempt(self, module: &Module, settings: Settings) -> Result<(), String> {
-        let stress = (self == Self::Stress).then_some(GcStress::Instruction);
+        let stress = self.stress();
         let host = ReferenceHost::new(module, &settings.runtime(stress))
             .map_err(|error| format!("the host refuses the program\n{error}"))?;
         let code = Compiler::new(settings.compiler()).compile_module(module, &host);
@@ -60,22 +63,30 @@ impl Trial {
         if self != Self::Verify {
             Expected::of(module, &host)
                 .map_err(|cause| format!("the program is faulty\n{cause}"))?
-                .check(module, &host, &code)
+                .check(&Compiled { module, host: &host, code: &code, settings, stress })
                 .map_err(|cause| format!("the code differs from the interpreter\n{cause}"))?;
         }
         Ok(())
     }
 
-    fn command(self, settings: Settings) -> &'static str {
-        match self {
-            Self::Verify => "rootwise verify reduced.rw",
+    fn stress(self) -> Option<GcStress> {
+        (self == Self::Stress).then_some(MOST_STRESS)
+    }
+
+    fn command(self, settings: Settings) -> String {
+        let options = settings.compiler();
+        let run = match Engine::choose(options.target, self.stress()) {
+            _ if self == Self::Verify => return "rootwise verify reduced.rw".into(),
+            Some(Engine::Native) => "rootwise run",
+            _ => "cargo run -p rootwise-fuzz --features emulator --example emulate --",
+        };
+        let stress = match (self.stress(), options.interruptible) {
+            (None, _) => "",
+            (Some(GcStress::Instruction), Interruptible::Full) => " --gc-stress instruction",
             // The command's `instruction` mode would compile other, fully interruptible code.
-            Self::Stress if settings.compiler().interruptible == Interruptible::Partial => {
-                "rootwise run reduced.rw --verify --gc-stress safepoint"
-            }
-            Self::Stress => "rootwise run reduced.rw --verify --gc-stress instruction",
-            Self::Run => "rootwise run reduced.rw --verify",
-        }
+            (Some(_), _) => " --gc-stress safepoint",
+        };
+        format!("{run} reduced.rw --verify{stress}")
     }
 }
 

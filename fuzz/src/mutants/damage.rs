@@ -67,7 +67,7 @@ pub(super) struct Site<'a> {
     pub(super) code: &'a Code,
     pub(super) map: GcMap,
     /// The stopping places at which it was stopped.
-    reached: &'a BTreeSet<u32>,
+    reached: BTreeSet<u32>,
     boundaries: Vec<u32>,
     /// The boundaries that are stopping places.
     stops: Vec<u32>,
@@ -76,7 +76,8 @@ pub(super) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub(super) fn new(code: &'a Code, reached: &'a BTreeSet<u32>) -> Self {
+    /// Without a run to say which stopping places were `reached`, they all count.
+    pub(super) fn new(code: &'a Code, reached: Option<&BTreeSet<u32>>) -> Self {
         let map = GcMap::decode(&code.gc_info).expect("the compiler wrote it");
         let boundaries = Disassembly::new(code).boundaries();
         let stops: Vec<_> = boundaries.iter().copied().filter(|&at| is_stop(&map, at)).collect();
@@ -87,6 +88,7 @@ impl<'a> Site<'a> {
             (birth.root, index(birth)..death.map_or(stops.len(), index))
         });
         let lives = lives.filter(|(_, life)| !life.is_empty()).collect();
+        let reached = reached.cloned().unwrap_or_else(|| stops.iter().copied().collect());
         Self { code, map, reached, boundaries, stops, lives }
     }
 
@@ -108,6 +110,11 @@ impl<'a> Site<'a> {
         Some((map, what))
     }
 
+    /// The next offset that a map can name.
+    fn just_after(&self, offset: u32) -> u32 {
+        offset + self.map.arch.code_unit()
+    }
+
     /// The offsets of a part of some root's life, at which the program stopped.
     fn pick_life(
         &self,
@@ -117,7 +124,7 @@ impl<'a> Site<'a> {
         let parts = self.lives.iter().filter_map(|(root, life)| {
             let stops = self.stops.get(part(life.clone()))?;
             let is_reached = stops.iter().any(|stop| self.reached.contains(stop));
-            is_reached.then(|| (*root, stops[0]..stops[stops.len() - 1] + 1))
+            is_reached.then(|| (*root, stops[0]..self.just_after(stops[stops.len() - 1])))
         });
         pick(rng, parts)
     }
@@ -141,17 +148,18 @@ impl<'a> Site<'a> {
         } else {
             let kind = rng.choice(KINDS)?;
             let root = match rng.bool() {
-                true => Root::reg(pick(rng, Disassembly::registers())?, kind),
+                true => Root::reg(pick(rng, Disassembly::registers(map.arch))?, kind),
                 false => {
-                    // Spills and saved registers are near the frame pointer.
+                    // Spills and saved registers are at the top of the frame.
                     let words = (map.frame.size / 8).min(40) as i32;
-                    Root::stack(Base::FramePointer, 8 * rng.i32(2 - words..=2), kind)
+                    let top = map.frame.frame_pointer?.to_caller_sp;
+                    Root::stack(Base::FramePointer, top - 8 * rng.i32(0..=words), kind)
                 }
             };
-            (root, *rng.choice(self.reached)?)
+            (root, *rng.choice(&self.reached)?)
         };
         let is_free = tracked_at(map, offset).iter().all(|live| live.location != root.location);
-        set(map, root, offset..offset + 1, true);
+        set(map, root, offset..self.just_after(offset), true);
         is_free.then(|| format!("{} is reported at {offset:#x}", describe(root)))
     }
 
@@ -167,16 +175,17 @@ impl<'a> Site<'a> {
         pick(rng, map.safepoints.iter_mut().filter(|call| self.reached.contains(&call.offset)))
     }
 
-    /// By an instruction or a byte. Its roots go with it.
+    /// By an instruction, or the least that a map can say. Its roots go with it.
     fn shift_safepoint(&self, map: &mut GcMap, rng: &mut Rng) -> Option<String> {
         let safepoint = self.pick_safepoint(map, rng)?;
         let from = safepoint.offset;
         let index = self.boundaries.binary_search(&from).ok()?;
         let next = self.boundaries.get(index + 1).copied().unwrap_or(from);
-        let to = rng.choice([self.boundaries[index - 1], from - 1, from + 1, next])?;
+        let unit = self.map.arch.code_unit();
+        let to = rng.choice([self.boundaries[index - 1], from - unit, from + unit, next])?;
         safepoint.offset = to;
         if !is_stop(&self.map, to) {
-            self.copy_roots(map, from, to..to + 1);
+            self.copy_roots(map, from, to..to + unit);
         }
         Some(format!("the safepoint at {from:#x} moves to {to:#x}"))
     }
@@ -197,7 +206,7 @@ impl<'a> Site<'a> {
         let depth = rng.choice([1, 1, 2, 4])?;
         let uncovered: Vec<_> = (1..=depth).map_while(|distance| covered(side, distance)).collect();
         let (first, last) = (*uncovered.iter().min()?, *uncovered.iter().max()?);
-        let offsets = self.boundaries[first]..self.boundaries[last] + 1;
+        let offsets = self.boundaries[first]..self.just_after(self.boundaries[last]);
 
         let at = map.interruptible.partition_point(|range| range.start < offsets.start);
         map.interruptible.insert(at, offsets.clone());
@@ -247,6 +256,11 @@ fn misdescribe_frame(map: &mut GcMap, rng: &mut Rng) -> Option<String> {
         (0, _, ReturnAddress::Stack(offset), _) => {
             frame.return_address = ReturnAddress::Stack(offset + word);
             format!("the return address moves by {word}")
+        }
+        (0, _, ReturnAddress::Reg(_), _) => {
+            let reg = pick(rng, Disassembly::registers(map.arch))?;
+            frame.return_address = ReturnAddress::Reg(reg);
+            format!("the return address moves to register {}", reg.number())
         }
         (1, _, _, Some(pointer)) => {
             pointer.to_caller_sp += word;

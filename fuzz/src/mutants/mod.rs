@@ -3,6 +3,9 @@
 //! Stress sees only what one run does, so it may pass a wrong map. The verifier must not: a mutant
 //! that it passes and that then runs wrongly is *missed*. One that passes both *survives*, and must
 //! be a valid map for a [`Reason`] that is established without the verifier.
+//!
+//! The mutants of a target that this build cannot execute go to the verifier alone, and prove
+//! nothing more than that it ends.
 
 mod damage;
 mod survivor;
@@ -15,7 +18,7 @@ use std::rc::Rc;
 pub use damage::Damage;
 use rootwise::gcinfo::GcMap;
 use rootwise::ir::Module;
-use rootwise::reference::{GcStress, ReferenceHost};
+use rootwise::reference::{ReferenceHost, Stats};
 use rootwise::verify::Verifier;
 use rootwise::{Code, Compiler};
 use rootwise_runtime::reference::watch::{Stop, watch};
@@ -24,7 +27,7 @@ pub use tally::{Count, Tally};
 
 use crate::Settings;
 use crate::disassembly::Disassembly;
-use crate::execute::Expected;
+use crate::execute::{Compiled, Expected, MOST_STRESS, can_execute};
 use crate::guard::isolate;
 use crate::maps::encode;
 use damage::Site;
@@ -35,12 +38,12 @@ const PER_KIND: usize = 2;
 /// Single-stepping is slow, so a program that takes more IR steps than this gives no mutants.
 const MAX_STEPS: u64 = 1500;
 
-/// Makes and judges the mutants of the program numbered `seed`.
+/// Makes and judges the mutants of the program numbered `seed`, on the tally's target.
 ///
 /// # Errors
 /// If the undamaged program does not pass.
 pub fn run(seed: u64, tally: &mut Tally) -> Result<(), String> {
-    let settings = Settings::seeded(seed);
+    let settings = Settings::seeded(seed).on(tally.target);
     let module = settings.generator().seeded(seed);
     if settings.generator().evaluate(&module).is_ok_and(|outcome| outcome.steps > MAX_STEPS) {
         return Ok(());
@@ -48,7 +51,10 @@ pub fn run(seed: u64, tally: &mut Tally) -> Result<(), String> {
     let origin = format!("`{}`, {settings}", settings.gen_command(seed));
     let subject = Subject::new(module, settings).map_err(|cause| format!("{origin}: {cause}"))?;
     let sites: Vec<_> = (subject.code.iter())
-        .filter_map(|code| Some(Site::new(code, subject.reached.get(code.symbol.as_str())?)))
+        .filter_map(|code| match &subject.reached {
+            Some(reached) => Some(Site::new(code, Some(reached.get(code.symbol.as_str())?))),
+            None => Some(Site::new(code, None)),
+        })
         .collect();
 
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -81,37 +87,51 @@ struct Verdict {
 /// A program that passes.
 struct Subject {
     module: Module,
+    settings: Settings,
     host: ReferenceHost,
     code: Vec<Code>,
     expected: Expected,
-    /// The stopping places at which each function was stopped.
-    reached: BTreeMap<String, BTreeSet<u32>>,
+    /// The stopping places at which each function was stopped, if the code can be executed.
+    reached: Option<BTreeMap<String, BTreeSet<u32>>>,
 }
 
 impl Subject {
     fn new(module: Module, settings: Settings) -> Result<Self, String> {
-        let options = settings.runtime(Some(GcStress::Instruction));
+        let options = settings.runtime(Some(MOST_STRESS));
         let host = ReferenceHost::new(&module, &options).map_err(|error| error.to_string())?;
         let code = Compiler::new(settings.compiler()).compile_module(&module, &host);
         let code = code.map_err(|error| error.to_string())?;
         let expected = Expected::of(&module, &host)?;
+        let subject = Self { module, settings, host, code, expected, reached: None };
+        if !can_execute(settings.compiler().target) {
+            return Ok(subject);
+        }
 
         let record = |reached: &mut BTreeMap<String, BTreeSet<u32>>, stop: &Stop<'_>| {
             reached.entry(stop.function().into()).or_default().insert(stop.offset());
         };
-        let (result, reached) = observe(record, || expected.check(&module, &host, &code));
-        result.map(|_| Self { module, host, code, expected, reached })
+        let (result, reached) = observe(record, || subject.execute(&subject.code));
+        result.map(|_| Self { reached: Some(reached), ..subject })
+    }
+
+    fn execute(&self, code: &[Code]) -> Result<Stats, String> {
+        let Self { module, settings, host, expected, .. } = self;
+        let (settings, stress) = (*settings, Some(MOST_STRESS));
+        expected.check(&Compiled { module, host, code, settings, stress })
     }
 
     fn judge(&self, site: &Site<'_>, gc_info: Vec<u8>) -> Verdict {
         let facts = site.code.facts.as_ref().expect("the verifier was on");
         let holes = Verifier::new().verify(&site.code.bytes, &gc_info, facts);
         let caught_by_verifier = !holes.is_ok_and(|holes| holes.is_empty());
+        if self.reached.is_none() {
+            return Verdict { caught_by_verifier, failure: None, reason: None };
+        }
 
         let mut code = self.code.clone();
         let own = code.iter_mut().find(|code| code.symbol == site.code.symbol);
         own.expect("the site is one of ours").gc_info.clone_from(&gc_info);
-        let execute = || self.expected.check(&self.module, &self.host, &code);
+        let execute = || self.execute(&code);
         // The answer is a failure, a reason's name, or nothing.
         let answer = isolate(|| {
             let outcome = if caught_by_verifier {

@@ -122,7 +122,7 @@ fn differences(
             }
             [None, Some(added)] => {
                 // A register that the function neither clobbers nor saves is its caller's to report.
-                let own = Disassembly::registers().filter(|&reg| {
+                let own = Disassembly::registers(correct.arch).filter(|&reg| {
                     disassembly.clobbers(reg) || correct.frame.saved.get(reg).is_some()
                 });
                 let all = own.map(|reg| Root::reg(reg, Kind::Interior));

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::AddAssign;
+
+use rootwise::Target;
 
 use super::{Damage, Reason, Verdict};
+use crate::can_execute;
 
 /// What became of some mutants.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,9 +24,31 @@ pub struct Count {
     pub missed: u64,
 }
 
-/// The results so far. Displays as the whole report.
-#[derive(Debug, Default)]
+impl AddAssign for Count {
+    fn add_assign(&mut self, other: Self) {
+        self.mutants += other.mutants;
+        self.verifier += other.verifier;
+        self.stress += other.stress;
+        self.survived += other.survived;
+        self.missed += other.missed;
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { mutants, verifier, stress, missed, .. } = self;
+        write!(
+            f,
+            "{mutants} mutants, {verifier} caught by the verifier, {stress} caught by stress, \
+             {missed} missed"
+        )
+    }
+}
+
+/// The results so far on one target. Displays as its whole report.
+#[derive(Debug)]
 pub struct Tally {
+    pub(super) target: Target,
     /// By kind of damage.
     pub counts: BTreeMap<Damage, Count>,
     /// Over all kinds.
@@ -34,17 +60,25 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// No results yet.
+    pub fn new(target: Target) -> Self {
+        let (counts, total, alarms, survivors) = Default::default();
+        Self { target, counts, total, alarms, survivors }
+    }
+
     pub(super) fn add(&mut self, damage: Damage, verdict: Verdict, mutant: String) {
         let (refused, failed) = (verdict.caught_by_verifier, verdict.failure.is_some());
-        for count in [self.counts.entry(damage).or_default(), &mut self.total] {
-            count.mutants += 1;
-            count.verifier += u64::from(refused);
-            count.stress += u64::from(failed);
-            count.survived += u64::from(!refused && !failed);
-            count.missed += u64::from(!refused && failed);
-        }
+        let count = Count {
+            mutants: 1,
+            verifier: refused.into(),
+            stress: failed.into(),
+            survived: (!refused && !failed).into(),
+            missed: (!refused && failed).into(),
+        };
+        *self.counts.entry(damage).or_default() += count;
+        self.total += count;
         match (verdict.failure, verdict.reason) {
-            _ if refused => {}
+            _ if refused || !can_execute(self.target) => {}
             (Some(failure), _) => self.alarms.push(format!("MISSED: {mutant}: {failure}")),
             (None, None) => self.alarms.push(format!("UNEXPLAINED SURVIVOR: {mutant}")),
             (None, Some(why)) => self.survivors.entry((damage, why)).or_insert((0, mutant)).0 += 1,
@@ -54,7 +88,17 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:24}  mutants verifier   stress survived   missed", "damage")?;
+        let Self { target, total, .. } = self;
+        if !can_execute(*target) {
+            let Count { mutants, verifier, .. } = total;
+            return write!(
+                f,
+                "{target}: {mutants} mutants, {verifier} caught by the verifier; executing them \
+                 needs `--features emulator`"
+            );
+        }
+        let heading = format!("damage on {target}");
+        writeln!(f, "{heading:24}  mutants verifier   stress survived   missed")?;
         for &damage in Damage::ALL {
             let Count { mutants, verifier, stress, survived, missed } =
                 self.counts.get(&damage).copied().unwrap_or_default();
@@ -80,12 +124,6 @@ impl fmt::Display for Tally {
             )?;
         }
         self.alarms.iter().try_for_each(|alarm| writeln!(f, "{alarm}"))?;
-
-        let Count { mutants, verifier, stress, missed, .. } = self.total;
-        write!(
-            f,
-            "\n{mutants} mutants, {verifier} caught by the verifier, {stress} caught by stress, \
-             {missed} missed"
-        )
+        write!(f, "\n{target}: {total}")
     }
 }

@@ -77,7 +77,7 @@ fn assert_lookups_agree(map: &GcMap, bytes: &[u8]) {
 /// Some correct functions.
 static FUNCTIONS: LazyLock<Vec<Code>> = LazyLock::new(|| {
     let compile = |seed| {
-        let settings = Settings::seeded(seed);
+        let settings = Settings::rotating(seed);
         let module = settings.generator().seeded(seed);
         let host = ReferenceHost::new(&module, &settings.runtime(None)).expect("it is generated");
         Compiler::new(settings.compiler()).compile_module(&module, &host).expect("it is generated")

@@ -22,7 +22,7 @@ pub fn ir_text(input: &[u8]) {
     match text::parse(&source) {
         Ok(module) => {
             assert_round_trip(&module);
-            compile_and_interpret(&module, Settings::seeded(input.len() as u64));
+            compile_and_interpret(&module, Settings::rotating(input.len() as u64));
         }
         Err(error) => assert!(!error.to_string().is_empty()),
     }

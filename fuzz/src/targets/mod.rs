@@ -12,18 +12,22 @@ pub use ir_text::ir_text;
 use rootwise_lsra::Allocator;
 use rootwise_lsra::testing::Case;
 
-use crate::Settings;
 use crate::pipeline::Trial;
+use crate::{Settings, chosen_targets};
 
-/// A random program, under random settings, must verify and do what the interpreter does: once with
-/// a collection at every stopping place, and once with the ordinary collector.
+/// A random program, under random settings, must verify on every target. Wherever it can run, it
+/// must do what the interpreter does: once with a collection at every stopping place, and once with
+/// the ordinary collector.
 pub fn gc_liveness(input: &[u8]) {
     let mut input = Unstructured::new(input);
     let settings = Settings::arbitrary(&mut input).expect("any bytes will do");
     let module = settings.generator().module(&mut input);
-    if let Err(finding) = Trial::EXECUTED.iter().try_for_each(|it| it.check(&module, settings)) {
-        eprintln!("{}; reducing the program", finding.summary());
-        panic!("\n{}", finding.report(&module));
+    for &target in chosen_targets() {
+        let mut trials = Trial::all_for(target).iter();
+        if let Err(finding) = trials.try_for_each(|it| it.check(&module, settings.on(target))) {
+            eprintln!("{target}: {}; reducing the program", finding.summary());
+            panic!("\n{}", finding.report(&module));
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 //! Seeded, quick versions of the fuzzers.
 
+mod forms;
 mod mutants;
 mod targets;
-mod x64_forms;

@@ -4,8 +4,9 @@ use std::fs;
 
 use fastrand::Rng;
 use rootwise::ir::text;
+use rootwise::runtime::vm::CAN_SINGLE_STEP;
 use rootwise_fuzz::pipeline::Trial;
-use rootwise_fuzz::{Settings, targets};
+use rootwise_fuzz::{Settings, chosen_targets, targets};
 
 /// Inputs of every length up to 4 KiB, the short ones more often.
 fn feed(target: fn(&[u8]), count: u64, first: Option<u8>) {
@@ -25,14 +26,15 @@ fn generated_programs_verify() {
     for seed in 0..500 {
         let settings = Settings::seeded(seed);
         let module = settings.generator().seeded(seed);
-        if let Err(finding) = Trial::Verify.check(&module, settings) {
-            panic!("seed {seed}\n{}", finding.report(&module));
+        for &target in chosen_targets() {
+            if let Err(finding) = Trial::Verify.check(&module, settings.on(target)) {
+                panic!("seed {seed}\n{}", finding.report(&module));
+            }
         }
     }
 }
 
 #[test]
-#[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), ignore = "runs x64 code")]
 fn gc_liveness() {
     feed(targets::gc_liveness, 200, None);
 }
@@ -71,6 +73,7 @@ fn ir_text_of_examples_with_a_word_replaced() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "runs compiled code")]
 fn a_finding_is_a_reduced_program_with_its_command() {
     // The runtime's `collect` has the C convention, so this fails without any bug.
     let source = "
@@ -84,9 +87,13 @@ fn a_finding_is_a_reduced_program_with_its_command() {
         }";
     let (module, settings) = (text::parse(source).unwrap(), Settings::seeded(0));
     let report = Trial::Stress.check(&module, settings).unwrap_err().report(&module);
-    let command = format!(
-        "# rootwise run reduced.rw --verify --gc-stress instruction --check-passes {settings}\n"
-    );
+    let (run, stress) = match (cfg!(feature = "emulator"), CAN_SINGLE_STEP) {
+        (true, _) => ("--example emulate --", "instruction"),
+        (false, true) => ("# rootwise run", "instruction"),
+        (false, false) => ("# rootwise run", "safepoint"),
+    };
+    let command =
+        format!("{run} reduced.rw --verify --gc-stress {stress} --check-passes {settings}\n");
     assert!(report.contains(&command) && !report.contains("@idle"), "{report}");
     assert!(Trial::Stress.check(&text::parse(&report).unwrap(), settings).is_err());
 }

@@ -1,44 +1,71 @@
-//! Generated programs produce every form of instruction that the x64 target can emit.
+//! Generated programs produce every form of instruction that each target can emit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rootwise::Compiler;
 use rootwise::reference::ReferenceHost;
+use rootwise::{Compiler, Target};
 use rootwise_fuzz::Settings;
-use rootwise_fuzz::disassembly::Disassembly;
+use rootwise_fuzz::disassembly::{self, Instruction};
 
-const SEEDS: u64 = 3000;
+/// How many programs are tried: the least, and the most while a listed form is still missing.
+const SEEDS: Range<u64> = 500..3000;
 
-#[derive(Default)]
-struct Produced {
-    /// The decoder's names.
-    forms: BTreeSet<String>,
-    /// Escape bytes and opcode.
-    opcodes: BTreeSet<Vec<u8>>,
-}
+/// Each form, by the decoder's name for it, with the bytes of one such instruction.
+type Produced = BTreeMap<String, Vec<u8>>;
 
-static PRODUCED: LazyLock<Produced> = LazyLock::new(|| {
-    let mut produced = Produced::default();
-    for seed in 0..SEEDS {
-        let settings = Settings::seeded(seed);
+static X64: LazyLock<Produced> = LazyLock::new(|| produce(Target::X64, include_str!("x64.txt")));
+
+/// Compiles programs, and checks that the forms produced are exactly those in `list`.
+fn produce(target: Target, list: &str) -> Produced {
+    let lines = list.lines().filter(|line| !line.starts_with('#'));
+    let listed: BTreeSet<_> = lines.flat_map(str::split_whitespace).collect();
+    let mut produced = Produced::new();
+    for seed in 0..SEEDS.end {
+        if seed >= SEEDS.start && listed.iter().all(|&form| produced.contains_key(form)) {
+            break;
+        }
+        let settings = Settings::seeded(seed).on(target);
         let module = settings.generator().seeded(seed);
         let host = ReferenceHost::new(&module, &settings.runtime(None)).unwrap();
         let mut options = settings.compiler();
         (options.verify, options.check_passes) = (false, false);
         for code in Compiler::new(options).compile_module(&module, &host).unwrap() {
-            for instruction in Disassembly::decode(&code) {
-                if produced.forms.insert(format!("{:?}", instruction.code())) {
-                    produced.opcodes.insert(opcode(&code.bytes[instruction.ip() as usize..]));
-                }
+            for Instruction { offsets, form, .. } in disassembly::decode(&code) {
+                let bytes = &code.bytes[offsets.start as usize..offsets.end as usize];
+                produced.entry(form).or_insert_with(|| bytes.to_vec());
             }
         }
     }
-    produced
-});
 
+    let found: BTreeSet<_> = produced.keys().map(String::as_str).collect();
+    let (missing, unlisted) = (&listed - &found, &found - &listed);
+    assert!(
+        missing.is_empty() && unlisted.is_empty(),
+        "never produced, so extend the generator: {missing:?}\nnot in {target}.txt: {unlisted:?}"
+    );
+    produced
+}
+
+#[test]
+fn x64() {
+    LazyLock::force(&X64);
+}
+
+#[test]
+fn arm64() {
+    produce(Target::Arm64, include_str!("arm64.txt"));
+}
+
+#[test]
+fn riscv64() {
+    produce(Target::Riscv64, include_str!("riscv64.txt"));
+}
+
+/// The escape bytes and the opcode of an x64 instruction.
 fn opcode(instruction: &[u8]) -> Vec<u8> {
     match instruction {
         [0x40..=0x4f | 0x66 | 0xf0 | 0xf2 | 0xf3, rest @ ..] => opcode(rest),
@@ -48,20 +75,9 @@ fn opcode(instruction: &[u8]) -> Vec<u8> {
     }
 }
 
-#[test]
-fn the_forms_produced_are_exactly_those_listed() {
-    let lines = include_str!("x64_forms.txt").lines().filter(|line| !line.starts_with('#'));
-    let listed: BTreeSet<_> = lines.flat_map(str::split_whitespace).map(String::from).collect();
-    let (missing, unlisted) = (&listed - &PRODUCED.forms, &PRODUCED.forms - &listed);
-    assert!(
-        missing.is_empty() && unlisted.is_empty(),
-        "never produced, so extend the generator: {missing:?}\nnot in x64_forms.txt: {unlisted:?}"
-    );
-}
-
 /// The list cannot know of an encoding that is neither listed nor produced, but the source does.
 #[test]
-fn each_opcode_that_the_encoder_spells_out_is_produced() {
+fn each_opcode_that_the_x64_encoder_spells_out_is_produced() {
     let spellings: [(&str, &[u8]); 7] = [
         ("Opcode::new(0x", &[]),
         ("Opcode::two(0x", &[0x0f]),
@@ -72,6 +88,7 @@ fn each_opcode_that_the_encoder_spells_out_is_produced() {
         // The SSE operations are numbered by their opcodes.
         (" = 0x", &[0x0f]),
     ];
+    let opcodes: BTreeSet<_> = X64.values().map(|bytes| opcode(bytes)).collect();
     let mut count = 0;
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../codegen-x64/src");
     let encoders = fs::read_dir(root.join("emit")).unwrap().map(|entry| entry.unwrap().path());
@@ -87,7 +104,7 @@ fn each_opcode_that_the_encoder_spells_out_is_produced() {
                 let has_register = matches!((escape, byte), ([], 0x50 | 0x58 | 0xb8) | ([_], 0xc8));
                 let mut family = byte..=byte + if has_register { 7 } else { 0 };
                 assert!(
-                    family.any(|byte| PRODUCED.opcodes.contains(&[escape, &[byte]].concat())),
+                    family.any(|byte| opcodes.contains(&[escape, &[byte]].concat())),
                     "no generated program reaches `{spelling}{byte:02x}` in {}",
                     path.display()
                 );

@@ -1,0 +1,153 @@
+//! Machine code, as outside decoders read it, and a search of it for the uses of a value.
+//!
+//! Each architecture's file reduces an instruction to where it goes and what it reads, writes and
+//! copies. That owes nothing to the verifier's own tables.
+
+mod arm64;
+mod liveness;
+mod riscv64;
+mod x64;
+
+use std::ops::Range;
+
+use rootwise::Code;
+use rootwise::gcinfo::facts::{Fact, Facts};
+use rootwise::gcinfo::{Arch, GcInfo, GcMap, Reg};
+
+/// One instruction.
+pub struct Instruction {
+    /// Its code offsets.
+    pub offsets: Range<u32>,
+    /// The decoder's name for its opcode, without spaces.
+    pub form: String,
+    flow: Flow,
+    /// The 64-bit values that it only moves: from where, and to where.
+    copies: Vec<(Operand, Operand)>,
+    reads: Vec<Operand>,
+    writes: Vec<Operand>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flow {
+    Next,
+    Call,
+    Branch(u32),
+    Jump(u32),
+    Table,
+    Return,
+    Halt,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operand {
+    Reg(Reg),
+    /// An index register leaves the offset unknown.
+    Memory {
+        base: Reg,
+        offset: Option<i32>,
+    },
+}
+
+impl Instruction {
+    fn new(offsets: Range<u32>, form: String, flow: Flow) -> Self {
+        Self { offsets, form, flow, copies: Vec::new(), reads: Vec::new(), writes: Vec::new() }
+    }
+
+    fn sources(&self) -> impl Iterator<Item = Operand> {
+        self.reads.iter().copied().chain(self.copies.iter().map(|copy| copy.0))
+    }
+
+    fn destinations(&self) -> impl Iterator<Item = Operand> {
+        self.writes.iter().copied().chain(self.copies.iter().map(|copy| copy.1))
+    }
+}
+
+/// The instructions of any function, in order.
+pub fn decode(code: &Code) -> Vec<Instruction> {
+    let info = GcInfo::parse(&code.gc_info).expect("the compiler wrote it");
+    let bytes = &code.bytes[..info.code_len() as usize];
+    match code.arch {
+        Arch::X64 => x64::decode(bytes),
+        Arch::Arm64 => arm64::decode(bytes),
+        Arch::Riscv64 => riscv64::decode(bytes),
+        arch => unimplemented!("there is no decoder for {arch:?}"),
+    }
+}
+
+/// One function that was compiled with the verifier on.
+pub(crate) struct Disassembly<'a> {
+    code: &'a Code,
+    facts: &'a Facts,
+    /// The compiler's map, which says where the frame is.
+    map: GcMap,
+    instructions: Vec<Instruction>,
+}
+
+impl<'a> Disassembly<'a> {
+    pub(crate) fn new(code: &'a Code) -> Self {
+        let facts = code.facts.as_ref().expect("the verifier was on");
+        let map = GcMap::decode(&code.gc_info).expect("the compiler wrote it");
+        Self { code, facts, map, instructions: decode(code) }
+    }
+
+    /// The general registers, but for the stack pointer.
+    pub(crate) fn registers(arch: Arch) -> impl Iterator<Item = Reg> {
+        let count = if arch == Arch::X64 { 16 } else { 32 };
+        (0..count).map(Reg::new).filter(move |&reg| reg != stack_pointer(arch))
+    }
+
+    /// The offset of each instruction, and then of the end.
+    pub(crate) fn boundaries(&self) -> Vec<u32> {
+        [0].into_iter().chain(self.instructions.iter().map(|it| it.offsets.end)).collect()
+    }
+
+    /// Whether the function's convention lets it overwrite `reg`.
+    pub(crate) fn clobbers(&self, reg: Reg) -> bool {
+        self.facts.convention.clobbers.contains(reg)
+    }
+
+    /// The return address of each call.
+    pub(crate) fn return_addresses(&self) -> Vec<u32> {
+        let calls = self.instructions.iter().filter(|it| it.flow == Flow::Call);
+        calls.map(|call| call.offsets.end).collect()
+    }
+
+    fn facts_of(&self, instruction: &Instruction) -> impl Iterator<Item = Fact> {
+        let offset = instruction.offsets.start;
+        let notes = &self.facts.notes[self.facts.notes.partition_point(|note| note.0 < offset)..];
+        notes.iter().take_while(move |note| note.0 == offset).map(|note| note.1)
+    }
+
+    fn successors(&self, instruction: &Instruction) -> Vec<u32> {
+        let next = instruction.offsets.end;
+        match instruction.flow {
+            Flow::Return | Flow::Halt => Vec::new(),
+            Flow::Jump(target) => vec![target],
+            Flow::Branch(target) => vec![next, target],
+            Flow::Table => {
+                self.facts_of(instruction).flat_map(|fact| self.table_targets(fact)).collect()
+            }
+            Flow::Next | Flow::Call => {
+                let returns = |index: u32| self.facts.callees[index as usize].returns;
+                let never_returns = |fact| matches!(fact, Fact::Call(index) if !returns(index));
+                if self.facts_of(instruction).any(never_returns) { Vec::new() } else { vec![next] }
+            }
+        }
+    }
+
+    fn table_targets(&self, fact: Fact) -> Vec<u32> {
+        let Fact::JumpTable { table, entries } = fact else { return Vec::new() };
+        let distances =
+            self.code.bytes[table as usize..].as_chunks().0.iter().take(entries as usize);
+        distances.map(|&bytes| table.wrapping_add_signed(i32::from_le_bytes(bytes))).collect()
+    }
+}
+
+fn stack_pointer(arch: Arch) -> Reg {
+    Reg::new(match arch {
+        Arch::X64 => 4,
+        Arch::Arm64 => 31,
+        Arch::Riscv64 => 2,
+        _ => unimplemented!("there is no decoder for {arch:?}"),
+    })
+}

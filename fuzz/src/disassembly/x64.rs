@@ -1,0 +1,69 @@
+//! x64, as iced reads it.
+
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
+    Register,
+};
+use rootwise::gcinfo::Reg;
+
+use super::{Flow, Instruction, Operand};
+
+pub(super) fn decode(bytes: &[u8]) -> Vec<Instruction> {
+    let mut factory = InstructionInfoFactory::new();
+    let decoded = Decoder::new(64, bytes, DecoderOptions::NONE).into_iter();
+    decoded.map(|raw| describe(&raw, &mut factory)).collect()
+}
+
+fn describe(raw: &iced_x86::Instruction, factory: &mut InstructionInfoFactory) -> Instruction {
+    let target = raw.near_branch_target() as u32;
+    let flow = match raw.flow_control() {
+        FlowControl::Return => Flow::Return,
+        FlowControl::Exception => Flow::Halt,
+        FlowControl::UnconditionalBranch => Flow::Jump(target),
+        FlowControl::ConditionalBranch => Flow::Branch(target),
+        FlowControl::IndirectBranch => Flow::Table,
+        FlowControl::Call | FlowControl::IndirectCall => Flow::Call,
+        _ => Flow::Next,
+    };
+    let mut it = Instruction::new(raw.ip32()..raw.next_ip32(), format!("{:?}", raw.code()), flow);
+    if raw.mnemonic() == Mnemonic::Mov
+        && let (Some(to), Some(from)) = (operand(raw, 0), operand(raw, 1))
+    {
+        it.copies.push((from, to));
+        return it;
+    }
+
+    let info = factory.info(raw);
+    let registers = info.used_registers().iter().filter_map(|used| {
+        Some((Operand::Reg(general(used.register().full_register())?), used.access()))
+    });
+    let words = (0..raw.op_count())
+        .filter(|&n| raw.op_kind(n) == OpKind::Memory)
+        .filter_map(|n| Some((operand(raw, n)?, info.op_access(n))));
+    for (operand, access) in registers.chain(words) {
+        match access {
+            OpAccess::Write => it.writes.push(operand),
+            OpAccess::CondWrite => {}
+            _ => it.reads.push(operand),
+        }
+    }
+    it
+}
+
+/// A whole register, or a word that is addressed from the frame pointer, as every spill is.
+fn operand(raw: &iced_x86::Instruction, n: u32) -> Option<Operand> {
+    match raw.op_kind(n) {
+        OpKind::Register => general(raw.op_register(n)).map(Operand::Reg),
+        OpKind::Memory
+            if raw.memory_base() == Register::RBP && raw.memory_index() == Register::None =>
+        {
+            let offset = Some(raw.memory_displacement32() as i32);
+            Some(Operand::Memory { base: general(Register::RBP)?, offset })
+        }
+        _ => None,
+    }
+}
+
+fn general(register: Register) -> Option<Reg> {
+    register.is_gpr64().then(|| Reg::new(register.number() as u8))
+}

@@ -1,0 +1,70 @@
+//! Code and frames beyond the reach of every short branch and offset.
+
+use std::fmt::Write;
+
+use rootwise::reference::GcStress;
+use rootwise_fuzz::chosen_targets;
+
+use crate::support::{Built, EVERY_STRESS, agreed_output, interpret, options, parse, runtime};
+
+#[test]
+fn a_function_of_over_2_mb() {
+    // The loop, its early exit and the traps all span the body, with a ref live throughout.
+    let mut body = String::new();
+    for n in 0..56_000_u64 {
+        let [a, b, c] = [1, 2, 3].map(|k| (3 * n + k).wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64);
+        writeln!(body, "x = add (xor (mul x, {a}), {b}), {c}").unwrap();
+        if n % 8000 == 0 {
+            body += "store.i64 [cell], (add (load.i64 [cell]), (udiv x, turns))\ncall @collect()\n";
+        }
+    }
+    let module = parse(&format!(
+        "extern c func collect()
+         layout Cell {{ value: i64 }}
+         func main(turns: i64) -> i64 {{
+             cell = new Cell
+             x = turns
+             jump again
+         again:
+             branch (eq turns, 0), done, work
+         work:
+             {body}
+             turns = sub turns, 1
+             jump again
+         done:
+             return (add x, (load.i64 [cell]))
+         }}"
+    ));
+    let expected = interpret(&module, &[1]);
+    for &target in chosen_targets() {
+        for stress in [Some(GcStress::Safepoint), Some(GcStress::Instruction)] {
+            let built = Built::new(&module, options(target), runtime(stress));
+            assert!(built.code[0].bytes.len() > 2 << 20, "{}", built.code[0].bytes.len());
+            assert_eq!(built.run(&[1]), expected, "{target}, {stress:?}");
+        }
+    }
+}
+
+#[test]
+fn a_frame_of_over_1_mb_with_refs_at_both_ends() {
+    let module = parse(
+        "extern c func collect()
+         layout Box { value: i64 }
+         layout Wide { first: ref, padding: [i64; 140000], last: ref }
+         func box(value: i64) -> ref {
+             b = new Box
+             store.i64 [b], value
+             return b
+         }
+         func main() -> i64, i64 {
+             slot wide: Wide
+             store.ref [&wide + Wide.first], (call @box(1))
+             store.ref [&wide + Wide.last], (call @box(2))
+             call @collect()
+             first = load.ref [&wide + Wide.first]
+             last = load.ref [&wide + Wide.last]
+             return (load.i64 [first]), (load.i64 [last])
+         }",
+    );
+    assert_eq!(agreed_output(&module, &[], EVERY_STRESS), "1\n2\n");
+}
