@@ -43,10 +43,11 @@ use rootwise_codegen::ir::{self, Constant, Function, Symbol, Type};
 use rootwise_codegen::lower::Lowering;
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
 use rootwise_codegen::machine::{Operands, Var};
-use rootwise_codegen::{Disassembled, Target};
+use rootwise_codegen::{Disassembled, RelocationKind, Target};
 
 use emit::Assembler;
 use encoding::Opcode;
+use registers::RA;
 
 /// The riscv64 [`Target`].
 #[derive(Clone, Copy, Debug)]
@@ -104,12 +105,17 @@ impl Target for Riscv64 {
         Assembler(e).constant(to, ty, constant);
     }
 
-    fn emit_call(e: &mut Emitter<'_, Self>, callee: &Symbol) {
-        Assembler(e).call_symbol(callee);
+    fn emit_before_call(e: &mut Emitter<'_, Self>, callee: &Symbol) {
+        e.buffer().refer_to_symbol(RelocationKind::Riscv64Call, callee, 0);
+        e.buffer().bytes(Opcode::AUIPC.rd(RA).bytes());
+    }
+
+    fn emit_call(e: &mut Emitter<'_, Self>, _: &Symbol) {
+        e.buffer().bytes(Opcode::JALR.rd(RA).rs1(RA).bytes());
     }
 
     fn emit_indirect_call(e: &mut Emitter<'_, Self>, target: Reg) {
-        Assembler(e).put(Opcode::JALR.rd(registers::RA).rs1(target));
+        Assembler(e).put(Opcode::JALR.rd(RA).rs1(target));
     }
 
     fn emit_reserve_stack(e: &mut Emitter<'_, Self>, bytes: u32) {

@@ -65,7 +65,10 @@ pub trait Target: Sized + 'static {
     /// Produces a constant, writing only `to` and the flags.
     fn emit_constant(e: &mut Emitter<'_, Self>, to: Reg, ty: Type, constant: Constant);
 
-    /// Calls a symbol. The last byte emitted ends the call instruction.
+    /// Emits whatever a direct call needs before its call instruction.
+    fn emit_before_call(_: &mut Emitter<'_, Self>, _callee: &Symbol) {}
+
+    /// Calls a symbol, with one instruction.
     fn emit_call(e: &mut Emitter<'_, Self>, callee: &Symbol);
 
     /// Calls the address in a register.

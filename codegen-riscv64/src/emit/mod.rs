@@ -6,13 +6,13 @@ mod switch;
 
 use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::{Emitter, Label};
-use rootwise_codegen::ir::{Constant, Storage, Symbol, Type};
+use rootwise_codegen::ir::{Constant, Storage, Type};
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
 
 use crate::Riscv64;
 use crate::encoding::{Access, Float, Jump, Opcode, Recipe, Size};
 use crate::inst::{Compute, Inst, Test};
-use crate::registers::{ABI, RA, SCRATCH, ZERO};
+use crate::registers::{ABI, SCRATCH, ZERO};
 
 /// The shared emitter, with riscv64's encodings as its methods.
 pub(crate) struct Assembler<'s, 'a>(pub(crate) &'s mut Emitter<'a, Riscv64>);
@@ -124,12 +124,6 @@ impl Assembler<'_, '_> {
         let literal = self.0.buffer().literal(bits as u64);
         self.0.buffer().refer_to_label(RelocationKind::Riscv64Address, literal, 0);
         self.access_relative(Access::load(ty.into()), to, through, ty);
-    }
-
-    pub(crate) fn call_symbol(&mut self, callee: &Symbol) {
-        self.0.buffer().refer_to_symbol(RelocationKind::Riscv64Call, callee, 0);
-        self.put_whole(Opcode::AUIPC.rd(RA));
-        self.put_whole(Opcode::JALR.rd(RA).rs1(RA));
     }
 
     #[inline]

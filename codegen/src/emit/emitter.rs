@@ -166,6 +166,7 @@ impl<'a, T: Target> Emitter<'a, T> {
             self.refusal =
                 Some(format!("the host's `{symbol}` must not collect: a prolog calls it"));
         }
+        T::emit_before_call(self, &symbol);
         self.note(Note::Trap(trap));
         T::emit_call(self, &symbol);
         if signature.collects {
@@ -240,6 +241,7 @@ impl<'a, T: Target> Emitter<'a, T> {
 
     pub(super) fn call_through(&mut self, site: CallSite, register: Option<Reg>) {
         let (function, call) = (self.input.function, self.input.machine.calls[site]);
+        call.symbol.into_iter().for_each(|symbol| T::emit_before_call(self, &function[symbol]));
         self.note(Note::Call(call.signature));
         match (register, call.symbol) {
             (Some(register), _) => T::emit_indirect_call(self, register),
