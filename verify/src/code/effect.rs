@@ -14,6 +14,8 @@ pub(crate) enum Effect {
         dst: Reg,
         src: Operand,
     },
+    /// Reads a value and does nothing with it, as a copy to the zero register does.
+    Discard(Operand),
     /// Sets a register to a constant that is small enough to be a distance in a frame.
     Constant {
         dst: Reg,

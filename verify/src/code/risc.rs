@@ -32,7 +32,7 @@ impl Builder<'_> {
     pub(super) fn copy(&mut self, dst: Option<Reg>, src: Operand) {
         match dst {
             Some(dst) => self.push(Effect::Copy { dst, src }),
-            None => self.compare(src),
+            None => self.push(Effect::Discard(src)),
         }
     }
 

@@ -160,6 +160,7 @@ impl<'a> Machine<'a> {
                 let read = self.read(src)?;
                 self.write(dst, read)
             }
+            Effect::Discard(src) => self.read(src).map_continue(drop),
             Effect::Constant { dst, value } => self.constant(dst, value),
             Effect::Select { dst, a, b } => {
                 let (a, b) = (self.read(a)?, self.read(b)?);

@@ -127,6 +127,14 @@ fn the_zero_register_is_null_and_discards_what_it_is_given() {
 }
 
 #[test]
+fn a_load_into_the_zero_register_uses_only_its_address() {
+    catches(HoleKind::StrayAccess, |f, fault| {
+        asm!(f: takes &[Some(Ref)]; prolog 16; store A0, Sp, 0; poll;);
+        asm!(f: load Zero, Sp, fault.pick(0, -8); epilog;);
+    });
+}
+
+#[test]
 fn the_zero_registers_number_is_no_root() {
     for arch in ARCHES {
         let function = assemble(arch, |f| asm!(f: root Zero, Ref; allow_stops; ret;));
