@@ -26,12 +26,14 @@ impl Save {
     /// From the top of the frame down.
     fn all(frame: &Frame) -> impl Iterator<Item = Self> + use<> {
         let (mut saves, bottom) = (frame.saves().peekable(), frame.bottom());
+        let only_saves = !frame.has_locals();
         std::iter::from_fn(move || {
             let (first, offset) = saves.next()?;
             Some(match saves.next_if(|(second, _)| second.class() == first.class()) {
                 Some((lower, offset)) => Self { offset, lower, upper: Some(first) },
-                // Paired with the last word of the frame, it can move the stack pointer.
-                None if offset - 8 == bottom
+                // Paired with the frame's padding, it can move the stack pointer.
+                None if only_saves
+                    && offset - 8 == bottom
                     && saves.peek().is_none()
                     && first.class() == RegClass::Int =>
                 {

@@ -36,6 +36,7 @@ const LIMIT: u64 = 1 << 29;
 #[derive(Debug, Default)]
 pub struct Frame {
     exists: bool,
+    has_locals: bool,
     saved: RegSet,
     /// The caller's stack pointer minus the frame pointer, and minus the stack pointer.
     pointer_depth: i32,
@@ -76,6 +77,8 @@ impl Frame {
             depth += u64::from(function[slot].size());
             self.slots[slot] = self.pointer_depth - depth.min(LIMIT) as i32;
         }
+        self.has_locals =
+            allocation.num_slots() > 0 || !self.by_size.is_empty() || needs.outgoing_bytes > 0;
         depth = (depth + u64::from(needs.outgoing_bytes)).next_multiple_of(16);
         if depth > LIMIT {
             return Err(format!("its frame takes {depth} bytes; the limit is {LIMIT}"));
@@ -115,6 +118,11 @@ impl Frame {
     /// Whether the function has a frame, and so a prolog and a frame pointer.
     pub fn exists(&self) -> bool {
         self.exists
+    }
+
+    /// Whether anything but padding lies below the saved registers.
+    pub fn has_locals(&self) -> bool {
+        self.has_locals
     }
 
     /// Whether the frame is larger than a [`PAGE`](Self::PAGE).
