@@ -2,16 +2,25 @@
 
 use rootwise_codegen::Disassembled;
 use yaxpeax_arch::{Decoder, U8Reader};
-use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
+use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, ShiftStyle};
 
 const TARGET: &str = Disassembled::TARGET;
 
 pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
-    let decode = |word: &[u8; 4]| {
-        InstDecoder::default().decode(&mut U8Reader::new(word)).expect("we emit only instructions")
-    };
     let insts: Vec<_> = text.as_chunks().0.iter().map(decode).collect();
     (0..insts.len()).map(|index| describe(&insts, index)).collect()
+}
+
+/// The decoder takes the `uxtw` of a sum for `lsl`.
+pub(crate) fn decode(word: &[u8; 4]) -> Instruction {
+    let decoded = InstDecoder::default().decode(&mut U8Reader::new(word));
+    let mut inst = decoded.expect("we emit only instructions");
+    if u32::from_le_bytes(*word) & 0x1fe0_e000 == 0x0b20_4000
+        && let Operand::RegShift(style, ..) = &mut inst.operands[2]
+    {
+        *style = ShiftStyle::UXTW;
+    }
+    inst
 }
 
 fn describe(insts: &[Instruction], index: usize) -> Disassembled {

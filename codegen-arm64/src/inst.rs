@@ -105,6 +105,8 @@ pub struct Index {
     pub value: Var,
     pub extend: Extend,
     pub shift: u8,
+    /// Whether the base plus this may pass through the scratch, since nothing can move meanwhile.
+    pub may_go_first: bool,
 }
 
 impl Mem {

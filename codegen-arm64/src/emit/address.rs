@@ -1,8 +1,7 @@
 //! Reaching any address, with the scratch register where no address mode will do.
 //!
-//! The scratch holds integers and frame addresses, and never an address in an object: the index and
-//! the offset are summed there, and the last instruction adds the base. So a collection may start
-//! at any step.
+//! Where a collection may start at any step, the scratch never holds an address in an object: the
+//! index and the offset are summed there, and the last instruction adds the base.
 
 use rootwise_codegen::RelocationKind;
 use rootwise_codegen::ir::Symbol;
@@ -49,7 +48,7 @@ impl Assembler<'_, '_> {
     }
 
     fn reach_indexed(&mut self, access: Access, base: Reg, index: Index, offset: i32) -> Opcode {
-        let Index { value, extend, shift } = index;
+        let Index { value, extend, shift, may_go_first } = index;
         let indexed_by = |reg| access.at(Mode::Indexed(base, reg, extend, shift));
         if offset == 0
             && let Some(op) = indexed_by(value.reg())
@@ -58,6 +57,10 @@ impl Assembler<'_, '_> {
         }
         if let (Some(op), Some(add)) = (indexed_by(SCRATCH), add_elements(index, offset)) {
             self.put(add);
+            return op;
+        }
+        if may_go_first && let Some(op) = access.at(Mode::Offset(SCRATCH, offset)) {
+            self.put(add_index(base, value.reg(), extend, shift).d(SCRATCH).n(base));
             return op;
         }
         self.sum_in_scratch(index, offset);
@@ -101,7 +104,7 @@ impl Assembler<'_, '_> {
                 self.mov_immediate(SCRATCH, i64::from(offset) as u64);
                 add_index(base, SCRATCH, Extend::Whole, 0)
             }
-            (Some(Index { value, extend, shift }), _) if offset == 0 => {
+            (Some(Index { value, extend, shift, .. }), _) if offset == 0 => {
                 add_index(base, value.reg(), extend, shift)
             }
             (Some(index), _) => match add_elements(index, offset) {
@@ -156,7 +159,7 @@ impl Assembler<'_, '_> {
         if from_bottom <= -offset { (SP, from_bottom) } else { (FP, offset) }
     }
 
-    fn sum_in_scratch(&mut self, Index { value, extend, shift }: Index, offset: i32) {
+    fn sum_in_scratch(&mut self, Index { value, extend, shift, .. }: Index, offset: i32) {
         let op = if (offset, extend) == (0, Extend::Whole) {
             Opcode::shift_immediate(Shift::Lsl, Size::S64, shift).n(value.reg())
         } else {
@@ -169,7 +172,7 @@ impl Assembler<'_, '_> {
 
 /// Puts the index plus the offset in the scratch, still to be scaled, if the offset is so many
 /// elements.
-fn add_elements(Index { value, extend, shift }: Index, offset: i32) -> Option<Opcode> {
+fn add_elements(Index { value, extend, shift, .. }: Index, offset: i32) -> Option<Opcode> {
     let add = Opcode::sum_immediate(Sum::Add, Size::S64, (offset >> shift).into())?;
     (extend == Extend::Whole && offset.trailing_zeros() >= shift.into())
         .then(|| add.d(SCRATCH).n(value.reg()))

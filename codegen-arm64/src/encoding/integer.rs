@@ -33,6 +33,7 @@ pub(crate) enum Shift {
 /// How a register is widened before it is shifted and added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extend {
+    Uxtw = 2,
     /// Not at all.
     Whole = 3,
     Sxtw = 6,

@@ -1,9 +1,11 @@
 //! Integer arithmetic. A constant, a shift or a product is folded into the instruction that uses it.
 
+use rootwise_codegen::Target;
 use rootwise_codegen::ir::{Binary, Checked, Conversion, Division, Op, Trap, Type, Unary, Value};
 use rootwise_codegen::machine::Var;
 
 use super::Selector;
+use crate::Arm64;
 use crate::encoding::{Bitwise, Cond, Extend, Opcode, Shift, Size, Sum, Wide};
 use crate::inst::{Compute, Flags, Inst, Test};
 use crate::registers::ZR;
@@ -150,11 +152,24 @@ impl Selector<'_, '_> {
         if let Some(op) = self.literal(b).and_then(|b| Opcode::sum_immediate(op, size, b)) {
             return Compute::unary(op, a);
         }
-        match self.fold(b) {
-            Some(&Op::Convert(Conversion::SignExtend, _, narrow)) => {
-                Compute::binary(Opcode::sum_extended(op, Extend::Sxtw, 0), a, self.var(narrow))
+        match self.extended(b) {
+            Some((narrow, extend)) => {
+                Compute::binary(Opcode::sum_extended(op, extend, 0), a, self.var(narrow))
             }
-            _ => self.with_shifted(Opcode::sum(op, size), a, b),
+            None => self.with_shifted(Opcode::sum(op, size), a, b),
+        }
+    }
+
+    /// `value` as a foldable extension that would otherwise take an instruction.
+    #[inline]
+    pub(super) fn extended(&self, value: Value) -> Option<(Value, Extend)> {
+        let &Op::Convert(op, _, narrow) = self.fold(value)? else { return None };
+        match op {
+            Conversion::SignExtend => Some((narrow, Extend::Sxtw)),
+            Conversion::ZeroExtend if !Arm64::is_free(self.function(), op, narrow) => {
+                Some((narrow, Extend::Uxtw))
+            }
+            _ => None,
         }
     }
 

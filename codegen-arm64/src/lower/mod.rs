@@ -9,7 +9,7 @@ mod integer;
 
 use std::ops::{Deref, DerefMut};
 
-use rootwise_codegen::ir::{self, Binary, Conversion, Op, Storage, TagOp, Type, Value};
+use rootwise_codegen::ir::{self, Binary, Op, Storage, TagOp, Type, Value};
 use rootwise_codegen::lower::{Address, Lowering};
 use rootwise_codegen::lsra::RegClass;
 use rootwise_codegen::machine::Var;
@@ -100,11 +100,9 @@ impl Selector<'_, '_> {
     fn mem(&mut self, address: ir::Address, holds: Type) -> Mem {
         let Address { base, index, offset } = self.address(address, holds);
         let index = index.map(|(index, scale)| {
-            let (value, extend) = match self.fold(index) {
-                Some(&Op::Convert(Conversion::SignExtend, _, narrow)) => (narrow, Extend::Sxtw),
-                _ => (index, Extend::Whole),
-            };
-            Index { value: self.var(value), extend, shift: scale.log2() }
+            let (value, extend) = self.extended(index).unwrap_or((index, Extend::Whole));
+            let may_go_first = !self.is_fully_interruptible();
+            Index { value: self.var(value), extend, shift: scale.log2(), may_go_first }
         });
         Mem { base, index, offset }
     }

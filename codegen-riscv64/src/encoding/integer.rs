@@ -39,6 +39,7 @@ impl Opcode {
     pub(crate) const CPOP: Self = Self::CLZ.with(20, 2);
     pub(crate) const SEXT_B: Self = Self::CLZ.with(20, 4);
     pub(crate) const SEXT_H: Self = Self::CLZ.with(20, 5);
+    pub(crate) const ZEXT_H: Self = Self::new(OP_32, 4, 0x04);
     pub(crate) const REV8: Self = Self::new(OP_IMM, 5, 0x35).with(20, 0x18);
 
     /// Zba's `sh1add` to `sh3add`, which shift their first source; for 0, plain `add`.

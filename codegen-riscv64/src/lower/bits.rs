@@ -10,11 +10,13 @@ use crate::inst::Compute;
 use crate::registers::ZERO;
 
 impl Selector<'_, '_> {
-    pub(super) fn zero_extend(&mut self, a: Value) -> Compute {
+    /// Clears all but so many low bits, which must be 32 at most for an `i32`.
+    pub(super) fn low_bits(&mut self, a: Value, bits: i64) -> Compute {
         let a = self.low_half(a);
-        match self.features().has(Feature::Zba) {
-            true => Compute::unary(Opcode::ADD_UW, a),
-            false => Compute::unary(Opcode::SRL.by(32), self.keep_by(Opcode::SLL, a, 32)),
+        match bits {
+            16 if self.has_zbb() => Compute::unary(Opcode::ZEXT_H, a),
+            32 if self.features().has(Feature::Zba) => Compute::unary(Opcode::ADD_UW, a),
+            _ => Compute::unary(Opcode::SRL.by(64 - bits), self.keep_by(Opcode::SLL, a, 64 - bits)),
         }
     }
 

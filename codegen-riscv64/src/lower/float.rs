@@ -60,7 +60,7 @@ impl Selector<'_, '_> {
                 let mem = self.mem(address, Type::I32);
                 return Inst::Load { access: Access::LOAD_UNSIGNED_WORD, dst, mem };
             }
-            (Conversion::ZeroExtend, _) => return self.zero_extend(a).to(dst),
+            (Conversion::ZeroExtend, _) => return self.low_bits(a, 32).to(dst),
             (Conversion::Narrow, _) => Opcode::ADD.sized(Size::S32).by(0),
             (Conversion::FromSigned, _) => Opcode::from_integer(true, from, size),
             (Conversion::FromUnsigned, _) => Opcode::from_integer(false, from, size),

@@ -194,6 +194,11 @@ impl Selector<'_, '_> {
         if let Some(immediate) = self.immediate(b) {
             return Compute::unary(op.by(immediate), self.var(a));
         }
+        if let (Opcode::AND, Some(mask @ 1..)) = (op, self.literal(b))
+            && mask.count_ones() == mask.trailing_ones()
+        {
+            return self.low_bits(a, mask.count_ones().into());
+        }
         let complement = |value| match self.fold(value) {
             Some(&Op::Unary(Unary::Not, inner)) if self.features().has(Feature::Zbb) => Some(inner),
             _ => None,
