@@ -32,7 +32,7 @@ pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
 
 /// An instruction, its bits and its length. The decoder misses `c.and`, and compressed shifts by 32
 /// or more.
-fn decode(bytes: &[u8], isa: &Target) -> Option<(Instruction, u32, usize)> {
+pub(crate) fn decode(bytes: &[u8], isa: &Target) -> Option<(Instruction, u32, usize)> {
     let (inst, len) = riscv_isa::decode_le_bytes(bytes, isa)?;
     let word = bytes[..len].iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
     let (rd, shamt) = ((word >> 7) % 32, 32 + (word >> 2) % 32);

@@ -1,5 +1,8 @@
 //! How addresses get into code.
 
+#[cfg(test)]
+mod tests;
+
 use rootwise_ir::Symbol;
 
 /// A place in the code that needs an address.
@@ -92,7 +95,7 @@ impl RelocationKind {
                 // A load or store counts its offset in units of its size.
                 let second = u32::from_le_bytes(words[1]);
                 let scale = if second >> 27 & 1 != 0 { second >> 30 } else { 0 };
-                set(&mut words[1], 10, 12, scaled(target as i64 % 4096, scale)? as u32);
+                set(&mut words[1], 10, 12, scaled((target % 4096) as i64, scale)? as u32);
                 set(&mut words[0], 29, 2, pages);
                 set(&mut words[0], 5, 19, pages >> 2);
             }

@@ -8,6 +8,8 @@ mod branch;
 mod float;
 mod integer;
 mod memory;
+#[cfg(test)]
+mod tests;
 
 pub use branch::{Cond, Jump};
 pub(crate) use float::{FloatBinary, FloatUnary};

@@ -10,6 +10,8 @@ mod constant;
 mod float;
 mod integer;
 mod memory;
+#[cfg(test)]
+mod tests;
 
 pub use branch::{Cond, Jump};
 pub(crate) use constant::{Recipe, split};

@@ -12,7 +12,7 @@ use crate::inst::{Alu, Cc, Size};
 /// `jmp`, or `jcc` with this condition.
 #[derive(Clone, Copy, Debug)]
 #[allow(unreachable_pub, reason = "`Target` names it")]
-pub struct Jump(Option<Cc>);
+pub struct Jump(pub(super) Option<Cc>);
 
 impl Branch for Jump {
     const ALWAYS: Self = Self(None);

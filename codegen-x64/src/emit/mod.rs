@@ -4,6 +4,8 @@ mod control;
 mod encoding;
 mod frame;
 mod mnemonics;
+#[cfg(test)]
+mod tests;
 
 use rootwise_codegen::emit::Emitter;
 use rootwise_codegen::ir::{Constant, Storage, Trap, Type};

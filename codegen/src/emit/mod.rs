@@ -162,6 +162,21 @@ pub(crate) fn run<T: Target>(
     out.buffer.finish(!long_branches)
 }
 
+/// The bytes that `script` emits, and the symbols that they name. It lets a target's tests encode
+/// instructions with registers of their own choosing.
+#[doc(hidden)]
+pub fn assemble<T: Target>(
+    function: &Function,
+    host: &dyn Host,
+    script: impl FnOnce(&mut Emitter<'_, T>),
+) -> (Vec<u8>, Vec<Relocation>) {
+    let (options, machine, allocation, frame) = &Default::default();
+    let mut out = Assembly::default();
+    let input = Input { function, host, options, machine, allocation, frame };
+    script(&mut Emitter::new(input, &mut out, false));
+    out.buffer.finish(true).expect("a script is short")
+}
+
 /// Threads jumps through the blocks that do nothing else.
 fn find_destinations<T: Target>(input: Input<'_, T>, destinations: &mut Vec<OutBlock>) {
     let Input { machine, allocation, .. } = input;
