@@ -2,7 +2,7 @@
 
 use rootwise_ir::host::Host;
 use rootwise_ir::{Error, Function, Interruptible};
-use rootwise_lsra::{self as lsra, Allocator, Effort, RegSet, RegisterFile};
+use rootwise_lsra::{Allocator, Effort, RegSet, RegisterFile};
 
 use crate::emit::{Assembly, Frame};
 use crate::machine::MachineFunction;
@@ -88,15 +88,7 @@ impl<T: Target> Backend<T> {
             callee_saved: T::ABI.callee_saved,
             preference: T::ABI.preference,
         };
-        let settings = lsra::Options { effort: options.effort, stress: options.stress };
-        let allocation = allocator
-            .run(machine, &registers, settings)
-            .map_err(|error| fault(format!("its registers cannot be allocated: {error}")))?;
-        if options.check {
-            lsra::check(machine, &registers, allocation).map_err(|error| {
-                fault(format!("compiler bug: wrong register allocation: {error}"))
-            })?;
-        }
+        let allocation = machine.graph.allocate(allocator, &registers, options).map_err(fault)?;
         machine.assign(allocation);
         done(Phase::Allocate);
 

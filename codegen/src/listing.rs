@@ -83,7 +83,7 @@ fn name_labels<T: Target>(
             Origin::Block(origin) => (origin, ""),
             Origin::Edge { to, .. } => (to, "to_"),
         };
-        let source = input.machine.blocks[to].source;
+        let source = input.machine.graph.blocks[to].source;
         let own = input.function.block_name(source).map(ToString::to_string);
         name(Label::new(block.index()), format!("{prefix}{}", own.unwrap_or(source.to_string())));
     }

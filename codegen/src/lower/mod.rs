@@ -80,7 +80,7 @@ pub(crate) fn run<T: Target>(
     let fault = |cause: String| Error::in_item(function.name(), cause);
     order.compute(function, options.stress);
     machine.clear();
-    describe_values(function, host, usage, &mut machine.values).map_err(fault)?;
+    describe_values(function, host, usage, &mut machine.graph.values).map_err(fault)?;
     calls::check_own_signature(T::ABI, function.signature(), placement).map_err(fault)?;
 
     let mut cx = Lowering {
@@ -106,7 +106,7 @@ pub(crate) fn run<T: Target>(
         }
         lengths.push((cx.machine.insts.len() - start) as u32);
     }
-    if cx.machine.values.len() > Var::LIMIT {
+    if cx.machine.graph.values.len() > Var::LIMIT {
         return Err(fault(format!("it has more than {} values", Var::LIMIT)));
     }
     cx.machine.insts.reverse();
@@ -276,8 +276,8 @@ impl<'a, T: Target> Lowering<'a, T> {
 impl<T: Target> Lowering<'_, T> {
     fn make(&mut self, ty: Type, bits: Option<u64>) -> Var {
         self.machine.made.push((ty, bits.unwrap_or(0)));
-        self.machine.values.push(value_info(ty, bits.is_some()));
-        lsra::Value::new(self.machine.values.len() - 1).into()
+        self.machine.graph.values.push(value_info(ty, bits.is_some()));
+        lsra::Value::new(self.machine.graph.values.len() - 1).into()
     }
 
     #[inline]
@@ -378,26 +378,24 @@ impl<T: Target> Lowering<'_, T> {
     }
 
     fn describe_blocks(&mut self, order: &Order, lengths: &[u32]) {
-        let (function, machine) = (self.function, &mut *self.machine);
+        let (function, graph) = (self.function, &mut self.machine.graph);
         let mut list = |values: &[ir::Value]| {
-            let start = machine.value_lists.len() as u32;
-            machine
-                .value_lists
-                .extend(values.iter().map(|value| self.usage[value.index()].register));
-            start..machine.value_lists.len() as u32
+            let start = graph.value_lists.len() as u32;
+            graph.value_lists.extend(values.iter().map(|value| self.usage[value.index()].register));
+            start..graph.value_lists.len() as u32
         };
         let mut first_inst = 0;
         for (placed, length) in order.blocks().iter().zip(lengths.iter().rev()) {
-            let first_edge = machine.successors.len() as u32;
+            let first_edge = graph.successors.len() as u32;
             for edge in function.edges(placed.block).iter() {
-                machine.successors.push(lsra::Block::from_u32(order.place(function.target(edge))));
-                machine.arguments.push(list(function.args(edge)));
+                graph.successors.push(lsra::Block::from_u32(order.place(function.target(edge))));
+                graph.arguments.push(list(function.args(edge)));
             }
             let is_entry = placed.block == function.entry();
-            machine.blocks.push(BlockData {
+            graph.blocks.push(BlockData {
                 source: placed.block,
                 insts: first_inst..first_inst + length,
-                edges: first_edge..machine.successors.len() as u32,
+                edges: first_edge..graph.successors.len() as u32,
                 params: list(if is_entry { &[] } else { function.params(placed.block) }),
                 loop_depth: placed.loop_depth,
                 cold: placed.cold,

@@ -1,17 +1,17 @@
 //! A function as machine instructions over virtual registers: lowering's output, and the register
 //! allocator's input.
 
+mod graph;
 mod operands;
 mod parts;
 mod var;
 
-use std::ops::Range;
-
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rootwise_gcinfo::facts::Conversion;
 use rootwise_ir::{self as ir, SignatureRef, SymbolRef, Trap, Type};
-use rootwise_lsra::{self as lsra, Block, Operand, RegSet, Value, ValueInfo};
+use rootwise_lsra::{self as lsra, Operand, RegSet, Value};
 
+pub(crate) use graph::{BlockData, Graph};
 pub use operands::Operands;
 pub(crate) use operands::{Assign, Collect};
 pub use parts::{Base, Bump, BumpSize};
@@ -64,18 +64,6 @@ pub(crate) enum Inst<I> {
     Isa(I),
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct BlockData {
-    pub(crate) source: ir::Block,
-    pub(crate) insts: Range<u32>,
-    /// The block's stretch of `successors` and `arguments`.
-    pub(crate) edges: Range<u32>,
-    /// The block's stretch of `value_lists`.
-    pub(crate) params: Range<u32>,
-    pub(crate) loop_depth: u32,
-    pub(crate) cold: bool,
-}
-
 /// What the function's code asks of its frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct FrameNeeds {
@@ -89,71 +77,47 @@ pub(crate) struct FrameNeeds {
 }
 
 pub(crate) struct MachineFunction<T: Target> {
-    pub(crate) blocks: PrimaryMap<Block, BlockData>,
+    pub(crate) graph: Graph,
     pub(crate) insts: Vec<Inst<T::Inst>>,
-    pub(crate) successors: Vec<Block>,
-    /// Each edge's stretch of `value_lists`.
-    pub(crate) arguments: Vec<Range<u32>>,
-    pub(crate) value_lists: Vec<Value>,
-    /// The IR's values keep their numbers; those that lowering made follow.
-    pub(crate) values: Vec<ValueInfo>,
     /// For each value that lowering made, its type, and its bits if it is a constant.
     pub(crate) made: Vec<(Type, u64)>,
     pub(crate) calls: PrimaryMap<CallSite, CallData>,
     pub(crate) fixed: Vec<Operand>,
     pub(crate) needs: FrameNeeds,
-    /// Every instruction's operands end to end, where each one's start, and its clobbers.
-    operands: Vec<Operand>,
-    first_operand: Vec<u32>,
-    clobbers: Vec<RegSet>,
 }
 
 impl<T: Target> Default for MachineFunction<T> {
     fn default() -> Self {
         Self {
-            blocks: PrimaryMap::new(),
+            graph: Graph::default(),
             insts: Vec::new(),
-            successors: Vec::new(),
-            arguments: Vec::new(),
-            value_lists: Vec::new(),
-            values: Vec::new(),
             made: Vec::new(),
             calls: PrimaryMap::new(),
             fixed: Vec::new(),
             needs: FrameNeeds::default(),
-            operands: Vec::new(),
-            first_operand: Vec::new(),
-            clobbers: Vec::new(),
         }
     }
 }
 
 impl<T: Target> MachineFunction<T> {
     pub(crate) fn clear(&mut self) {
-        self.blocks.clear();
+        self.graph.clear();
         self.insts.clear();
-        self.successors.clear();
-        self.arguments.clear();
-        self.value_lists.clear();
-        self.values.clear();
         self.made.clear();
         self.calls.clear();
         self.fixed.clear();
         self.needs = FrameNeeds::default();
-        self.operands.clear();
-        self.first_operand.clear();
-        self.clobbers.clear();
     }
 
     /// Tabulates the instructions' declarations for the allocator.
     pub(crate) fn collect_operands(&mut self) {
-        let mut collect = Collect::new(&mut self.operands, &self.calls, &self.fixed);
+        let mut collect = Collect::new(&mut self.graph.operands, &self.calls, &self.fixed);
         for inst in &mut self.insts {
-            self.first_operand.push(collect.start_inst());
+            self.graph.first_operand.push(collect.start_inst());
             Self::visit(inst, &mut collect);
-            self.clobbers.push(collect.clobbers());
+            self.graph.clobbers.push(collect.clobbers());
         }
-        self.first_operand.push(collect.start_inst());
+        self.graph.first_operand.push(collect.start_inst());
     }
 
     /// Puts the allocator's locations in place of the virtual registers.
@@ -186,67 +150,5 @@ impl<T: Target> MachineFunction<T> {
                 (function.ty(value), function.constant(value).expect("only constants are rebuilt"))
             }
         }
-    }
-}
-
-#[inline]
-fn stretch<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
-    &items[range.start as usize..range.end as usize]
-}
-
-impl<T: Target> lsra::Program for MachineFunction<T> {
-    fn num_blocks(&self) -> usize {
-        self.blocks.len()
-    }
-
-    fn num_values(&self) -> usize {
-        self.values.len()
-    }
-
-    #[inline]
-    fn insts(&self, block: Block) -> Range<u32> {
-        self.blocks[block].insts.clone()
-    }
-
-    #[inline]
-    fn successors(&self, block: Block) -> &[Block] {
-        stretch(&self.successors, &self.blocks[block].edges)
-    }
-
-    #[inline]
-    fn arguments(&self, block: Block, successor: usize) -> &[Value] {
-        let edge = self.blocks[block].edges.start as usize + successor;
-        stretch(&self.value_lists, &self.arguments[edge])
-    }
-
-    #[inline]
-    fn parameters(&self, block: Block) -> &[Value] {
-        stretch(&self.value_lists, &self.blocks[block].params)
-    }
-
-    #[inline]
-    fn loop_depth(&self, block: Block) -> u32 {
-        self.blocks[block].loop_depth
-    }
-
-    #[inline]
-    fn is_cold(&self, block: Block) -> bool {
-        self.blocks[block].cold
-    }
-
-    #[inline]
-    fn operands(&self, inst: lsra::Inst) -> &[Operand] {
-        let index = inst.index();
-        stretch(&self.operands, &(self.first_operand[index]..self.first_operand[index + 1]))
-    }
-
-    #[inline]
-    fn clobbers(&self, inst: lsra::Inst) -> RegSet {
-        self.clobbers[inst.index()]
-    }
-
-    #[inline]
-    fn value(&self, value: Value) -> ValueInfo {
-        self.values[value.index()]
     }
 }
