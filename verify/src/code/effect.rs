@@ -44,8 +44,6 @@ pub(crate) enum Effect {
     },
     /// Compares or tests a value.
     Compare(Operand),
-    /// Asks only whether a register is zero.
-    TestZero(Reg),
     /// Takes a scalar to where it is no longer followed: a float register or the program counter.
     Escape(Operand),
     Convert {

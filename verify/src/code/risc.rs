@@ -78,12 +78,6 @@ impl Builder<'_> {
         self.push(Effect::Halt);
     }
 
-    pub(super) fn test_zero(&mut self, reg: Option<Reg>) {
-        if let Some(reg) = reg {
-            self.push(Effect::TestZero(reg));
-        }
-    }
-
     /// Branches unless `reg` is zero. That may close one of a large frame's counted loops:
     ///
     /// ```text
@@ -102,7 +96,7 @@ impl Builder<'_> {
             self.summarise(count);
             self.push(Effect::Repeat { counter, round });
         } else {
-            self.test_zero(reg);
+            self.compare(whole(reg));
             self.branch(target);
         }
     }

@@ -23,9 +23,6 @@ pub(super) enum Recent {
     Constant(i32),
     /// The stack pointer or the frame pointer, plus constants.
     FixedPlace,
-    /// Arithmetic on pointers that were current at the time. Whether it is zero is the outcome of
-    /// comparing them, as flags would hold it, and so outlasts a collection.
-    Comparison,
 }
 
 impl Machine<'_> {
@@ -57,7 +54,6 @@ impl Machine<'_> {
         };
         let is_fixed = |operand| matches!(operand, Operand::Reg(reg) if self.is_fixed(reg));
         let recent = match (value, op) {
-            (Value::Derived, _) => Recent::Comparison,
             (Value::Frame(_), _) if is_fixed(a) && is_fixed(b) => Recent::FixedPlace,
             (_, Op::AddLow(low)) => {
                 self.fold(a, |old| (old as i32).wrapping_add(low.into()).into())
@@ -69,13 +65,6 @@ impl Machine<'_> {
             (_, Op::Add | Op::Subtract | Op::Mix) => Recent::Nothing,
         };
         self.define(dst, value, recent)
-    }
-
-    pub(super) fn test_zero(&mut self, reg: Reg) -> Step {
-        if self.recent[reg.index()] != Recent::Comparison {
-            self.usable(self.reg(reg), Role::Compared);
-        }
-        Continue(())
     }
 
     /// Runs all of a prolog's counted loop.

@@ -174,7 +174,6 @@ impl<'a> Machine<'a> {
             }
             Effect::Offset { dst, address } => self.offset(dst, address),
             Effect::Compute { op, dst, a, b } => self.compute(op, dst, a, b),
-            Effect::TestZero(reg) => self.test_zero(reg),
             Effect::Compare(operand) => self.operand(operand, Role::Compared).map_continue(drop),
             Effect::Escape(operand) => {
                 let read = self.read(operand)?;

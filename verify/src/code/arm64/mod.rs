@@ -152,7 +152,7 @@ impl Translator<'_, '_> {
             Bcc(_) => self.out.branch(self.target(0)?),
             CBNZ => self.out.branch_unless_zero(self.reg(0)?, self.target(1)?, SP),
             CBZ => {
-                self.out.test_zero(self.reg(0)?);
+                self.out.compare(whole(self.reg(0)?));
                 self.out.branch(self.target(1)?);
             }
             TBZ | TBNZ => {

@@ -137,11 +137,6 @@ impl Translator<'_, '_> {
             | SEXT_B { rd, rs1 } | SEXT_H { rd, rs1 } | ZEXT_H { rd, rs1 } | ORC_B { rd, rs1 }
             | REV8 { rd, rs1 } => self.compute(Op::Mix, rd, rs1, Operand::Scalar),
 
-            // `seqz` and `snez`.
-            SLTIU { rd, rs1: src, imm: 1 } | SLTU { rd, rs1: 0, rs2: src } => {
-                self.out.test_zero(reg(src));
-                self.out.copy(reg(rd), Operand::Scalar);
-            }
             SLT { rd, rs1, rs2 } | SLTU { rd, rs1, rs2 } => self.set_if(rd, rs1, rs2),
             SLTI { rd, rs1, .. } | SLTIU { rd, rs1, .. } => self.set_if(rd, rs1, 0),
 
@@ -167,10 +162,6 @@ impl Translator<'_, '_> {
 
             BNE { rs1, rs2: 0, offset } => {
                 self.out.branch_unless_zero(reg(rs1), self.target(offset), SP);
-            }
-            BEQ { rs1, rs2: 0, offset } => {
-                self.out.test_zero(reg(rs1));
-                self.out.branch(self.target(offset));
             }
             BEQ { rs1, rs2, offset } | BNE { rs1, rs2, offset } | BLT { rs1, rs2, offset }
             | BGE { rs1, rs2, offset } | BLTU { rs1, rs2, offset } | BGEU { rs1, rs2, offset } => {

@@ -153,11 +153,11 @@ fn a_tag_comes_off_the_first_source() {
 }
 
 #[test]
-fn whether_two_pointers_were_equal_outlasts_a_collection_but_their_bits_do_not() {
+fn arithmetic_on_pointers_must_be_tested_before_a_stopping_place() {
     catches(HoleKind::DerivedAcrossStop, |f, fault| {
-        asm!(f: takes &[Some(Ref), Some(Ref)]; xor Scratch, A0, A1; allow_stops; nop; forbid_stops;);
+        asm!(f: takes &[Some(Ref), Some(Ref)]; xor Scratch, A0, A1;);
         if fault.0 {
-            asm!(f: addi Scratch, Scratch, 1;);
+            asm!(f: allow_stops; nop; forbid_stops;);
         }
         asm!(f: bnez_by Scratch, 4; ret;);
     });
