@@ -86,15 +86,15 @@ test_c-calls() { ROOTWISE_SEEDS=${seeds[c-calls]} job rust_tests calls_agree_wit
 
 test_examples() {
     local file name
-    local at_full_speed=('--opt full --verify' '--opt min --interruptible full')
+    local at_full_speed=('--opt full --verify' '--opt min' '--opt min --interruptible full --stress 2')
     local under_stress=(
-        '--opt '{min,full}' --gc-stress '{alloc,safepoint}
+        '--opt '{min,full}' --gc-stress alloc'
+        '--opt min --gc-stress safepoint'
         '--opt full --gc-stress safepoint --interruptible full --stress 1'
-        '--opt min --gc-stress alloc --stress 2'
     )
     if [[ $target == riscv64 ]]; then
         at_full_speed+=('--opt full --features zba,zbb')
-        under_stress+=('--opt min --features zba,zbb --gc-stress safepoint --stress 3')
+        under_stress+=('--opt min --features zba,zbb --gc-stress alloc --stress 3')
     fi
     for file in examples/*.rw; do
         name=$(basename "$file" .rw)
