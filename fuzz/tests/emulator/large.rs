@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use rootwise::gcinfo::GcInfo;
 use rootwise::reference::GcStress;
 use rootwise_fuzz::chosen_targets;
 
@@ -9,9 +10,10 @@ use crate::support::{Built, EVERY_STRESS, agreed_output, interpret, options, par
 
 #[test]
 fn a_function_of_over_2_mb() {
-    // The loop, its early exit and the traps all span the body, with a ref live throughout.
+    // The loop, its exits and the traps all span the body, as does the way from the switch and the
+    // float to their data. A ref is live throughout.
     let mut body = String::new();
-    for n in 0..56_000_u64 {
+    for n in 0..68_000_u64 {
         let [a, b, c] = [1, 2, 3].map(|k| (3 * n + k).wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64);
         writeln!(body, "x = add (xor (mul x, {a}), {b}), {c}").unwrap();
         if n % 8000 == 0 {
@@ -26,7 +28,10 @@ fn a_function_of_over_2_mb() {
              x = turns
              jump again
          again:
-             branch (eq turns, 0), done, work
+             x = add x, (to_int.i64 (mul (from_int.f64 turns), 1234.567))
+             branch (ne (and turns, 64), 0), done, choose
+         choose:
+             switch turns, done, [1: work, 2: work, 3: done, 4: work, 5: work]
          work:
              {body}
              turns = sub turns, 1
@@ -39,7 +44,8 @@ fn a_function_of_over_2_mb() {
     for &target in chosen_targets() {
         for stress in [Some(GcStress::Safepoint), Some(GcStress::Instruction)] {
             let built = Built::new(&module, options(target), runtime(stress));
-            assert!(built.code[0].bytes.len() > 2 << 20, "{}", built.code[0].bytes.len());
+            let instructions = GcInfo::parse(&built.code[0].gc_info).unwrap().code_len();
+            assert!(instructions > 2 << 20, "{target}: only {instructions} bytes");
             assert_eq!(built.run(&[1]), expected, "{target}, {stress:?}");
         }
     }
