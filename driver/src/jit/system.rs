@@ -14,6 +14,10 @@ pub(super) fn page_size() -> usize {
 
 /// Makes whole pages of `memory` read-only, and executable too if asked.
 pub(super) fn seal(memory: &MmapRaw, pages: Range<usize>, executable: bool) -> io::Result<()> {
+    // Linux accepts an empty range, but qemu-user does not.
+    if pages.is_empty() {
+        return Ok(());
+    }
     let start = memory.as_mut_ptr().wrapping_add(pages.start);
     let protection = libc::PROT_READ | if executable { libc::PROT_EXEC } else { 0 };
     // SAFETY: these are pages of our own mapping, and no Rust reference points into it.
