@@ -1,29 +1,49 @@
 //! Small programs, each named for the rule that it shows.
 
+use rootwise::ir::{Function, Module};
 use rootwise::reference::ReferenceHost;
-use rootwise::{Compiler, Interruptible};
+use rootwise::{Compiler, Features, Interruptible, Target};
 
-use crate::support::{EVERY_STRESS, agreed_output, checked_options, compile_modes, read, runtime};
+use crate::support::{
+    EVERY_STRESS, agreed_output, checked_options, modes_of_every_target, read, runtime,
+};
 
 /// A snapshot holds the assembly of the functions called `subject…`, and the program's output.
+/// One called `…interruptible` is shown fully interruptible.
 #[test]
 fn assembly() {
     insta::glob!("../cases", "*.rw", |path| {
         let module = read(path);
-        let host = ReferenceHost::new(&module, &runtime(None)).unwrap();
-        let mut options = checked_options();
-        options.listing = true;
-        let mut snapshot = String::new();
-        for code in Compiler::new(options).compile_module(&module, &host).unwrap() {
-            if code.symbol.as_str().starts_with("subject") {
-                snapshot += &format!("{}\n", code.listing.unwrap());
+        let output = agreed_output(&module, &[], EVERY_STRESS);
+        for &target in Target::ALL {
+            let [plain, extended] =
+                [Features::NONE, Features::ALL].map(|it| subjects(&module, target, it));
+            let mut snapshot = plain.concat();
+            for (_, listing) in
+                plain.iter().zip(&extended).filter(|(plain, listing)| plain != listing)
+            {
+                snapshot += &format!("with every feature, {listing}");
             }
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(target.name(), format!("{snapshot}output:\n{output}"));
+            });
         }
-        snapshot += &format!("output:\n{}", agreed_output(&module, &[], EVERY_STRESS));
-        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
-            insta::assert_snapshot!("x64", snapshot);
-        });
     });
+}
+
+fn subjects(module: &Module, target: Target, features: Features) -> Vec<String> {
+    let host = ReferenceHost::new(module, &runtime(None)).unwrap();
+    let mut options = checked_options();
+    (options.target, options.features, options.listing) = (target, features, true);
+    let subjects = module.functions.iter().filter(|it| it.name().as_str().starts_with("subject"));
+    let list = |function: &Function| {
+        let mut options = options;
+        if function.name().as_str().ends_with("interruptible") {
+            options.interruptible = Interruptible::Full;
+        }
+        format!("{}\n", Compiler::new(options).compile(function, &host).unwrap().listing.unwrap())
+    };
+    subjects.map(list).collect()
 }
 
 /// Programs that once came out wrong.
@@ -39,7 +59,7 @@ fn regressions() {
 fn checks_listings_and_earlier_functions_change_no_byte() {
     let mut modules = Vec::new();
     insta::glob!("..", "{cases,regressions}/*.rw", |path| modules.push(read(path)));
-    for mut options in compile_modes() {
+    for mut options in modes_of_every_target() {
         (options.listing, options.time_passes) = (true, true);
         let mut seasoned = Compiler::new(options);
         (options.listing, options.time_passes) = (false, false);

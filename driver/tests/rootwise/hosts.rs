@@ -8,7 +8,7 @@ use rootwise::ir::host::{
 };
 use rootwise::ir::{Callee, Layout, Param, Role, Signature, Symbol, Trap, Type};
 
-use crate::support::compile_modes;
+use crate::support::modes_of_every_target;
 
 /// Each bit of the number decides one of the host's answers.
 struct Varied(u64);
@@ -29,7 +29,8 @@ impl Varied {
     }
 
     fn field(&self, bit: u32, offset: i32) -> Option<ContextField> {
-        (self.has_context() && self.chooses(bit)).then_some(ContextField(offset))
+        let far = if self.chooses(20) { 0 } else { -70_000 };
+        (self.has_context() && self.chooses(bit)).then_some(ContextField(offset + far))
     }
 }
 
@@ -60,7 +61,7 @@ impl Host for Varied {
         };
         let inline = self.field(6, 1000).map(|cursor| BumpRegion {
             cursor,
-            limit: ContextField(1008),
+            limit: ContextField(if self.chooses(19) { 1008 } else { 1 << 20 }),
             header_offset: -16,
             overhead: 20,
         });
@@ -88,8 +89,8 @@ impl Host for Varied {
 
 #[test]
 fn any_host_gets_code_that_verifies() {
-    let mut compilers: Vec<_> = compile_modes().map(Compiler::new).collect();
-    for (seed, turn) in (0..300u64).zip((0..compilers.len()).cycle()) {
+    let mut compilers: Vec<_> = modes_of_every_target().map(Compiler::new).collect();
+    for (seed, turn) in (0..540u64).zip((0..compilers.len()).cycle()) {
         let host = Varied(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32);
         let module = Generator::default().seeded(seed);
         if let Err(error) = compilers[turn].compile_module(&module, &host) {

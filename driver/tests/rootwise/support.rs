@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rootwise::ir::{Module, text};
 use rootwise::reference::{self, GcStress, Outcome, ReferenceHost, RunOptions};
-use rootwise::{Compiler, Interruptible, Opt, Options};
+use rootwise::{Compiler, Features, Interruptible, Opt, Options, Target};
 
 pub(crate) fn example(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../examples/{name}.rw"))
@@ -43,6 +43,17 @@ pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
     })
 }
 
+/// The same for each target, half of the modes with all features.
+pub(crate) fn modes_of_every_target() -> impl Iterator<Item = Options> {
+    Target::ALL.iter().flat_map(|&target| {
+        let features = [Features::NONE, Features::ALL, Features::ALL, Features::NONE];
+        compile_modes().zip(features.into_iter().cycle()).map(move |(mut options, features)| {
+            (options.target, options.features) = (target, features);
+            options
+        })
+    })
+}
+
 pub(crate) fn runtime(stress: Option<GcStress>) -> RunOptions {
     let mut options = RunOptions::default();
     options.stress = stress;
@@ -77,8 +88,11 @@ pub(crate) fn run(
 
 pub(crate) const NO_STRESS: &[Option<GcStress>] = &[None];
 
-pub(crate) const EVERY_STRESS: &[Option<GcStress>] =
-    &[None, Some(GcStress::Alloc), Some(GcStress::Safepoint), Some(GcStress::Instruction)];
+/// All that this machine can do natively.
+pub(crate) const EVERY_STRESS: &[Option<GcStress>] = match rootwise::runtime::vm::CAN_SINGLE_STEP {
+    true => &[None, Some(GcStress::Alloc), Some(GcStress::Safepoint), Some(GcStress::Instruction)],
+    false => &[None, Some(GcStress::Alloc), Some(GcStress::Safepoint)],
+};
 
 /// Checks that compiled code does what the interpreter does, and returns what that is.
 pub(crate) fn agreed_output(
