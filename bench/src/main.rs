@@ -12,11 +12,11 @@ mod workloads;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use rootwise::{Opt, Options};
+use rootwise::{Opt, Options, Target};
 
 use crate::workloads::Recipe;
 
-/// Compares Rootwise's compile time with Cranelift's.
+/// Compares Rootwise's compile time and code size with Cranelift's.
 #[derive(Parser)]
 struct Arguments {
     /// Only the workloads whose names contain this
@@ -31,6 +31,9 @@ struct Arguments {
     /// With --passes or --spin: compile at `min`
     #[arg(long, requires = "alone")]
     min: bool,
+    /// With --passes or --spin: compile for x64, arm64 or riscv64
+    #[arg(long, requires = "alone", default_value_t = Target::X64)]
+    target: Target,
     /// With --passes or --spin: verify too
     #[arg(long, requires = "alone")]
     verify: bool,
@@ -57,6 +60,7 @@ fn main() -> Result<()> {
 
     let mut options = Options::default();
     options.opt = if arguments.min { Opt::Min } else { Opt::Full };
+    options.target = arguments.target;
     options.verify = arguments.verify;
     if let Some(seconds) = arguments.spin {
         profile::spin(&all, options, seconds)
@@ -67,7 +71,8 @@ fn main() -> Result<()> {
     } else {
         let comparisons = report::comparison::run(&compared)?;
         let scalings = report::scaling::run(&scaled)?;
-        report::bars::print(&comparisons, &scalings);
+        let targets = report::targets::run(&compared)?;
+        report::bars::print(&comparisons, &scalings, &targets);
         Ok(())
     }
 }

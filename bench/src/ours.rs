@@ -1,7 +1,7 @@
 //! Rootwise as a contestant: from unmorphed IR to code and encoded maps.
 
 use anyhow::{Context, Result};
-use rootwise::{Compiler, Interruptible, Opt, Options};
+use rootwise::{Compiler, Interruptible, Opt, Options, Target};
 
 use crate::measure::{Contestant, Sample, contest, timed};
 use crate::workloads::Workload;
@@ -18,17 +18,17 @@ impl<'a> Rootwise<'a> {
 
     pub fn at(workload: &'a Workload, opt: Opt) -> Self {
         let mut options = Options::default();
-        options.opt = opt;
+        (options.target, options.opt) = (Target::X64, opt);
         Self::new(workload, options)
     }
 }
 
 /// What verifying adds to a compilation at `full`, over that compilation: for partially
 /// interruptible code, and for fully interruptible code.
-pub fn cost_of_verifying(workload: &Workload) -> Result<[f64; 2]> {
+pub fn cost_of_verifying(workload: &Workload, target: Target) -> Result<[f64; 2]> {
     let cost = |interruptible| -> Result<f64> {
         let mut options = Options::default();
-        options.interruptible = interruptible;
+        (options.target, options.interruptible) = (target, interruptible);
         let mut plain = Rootwise::new(workload, options);
         options.verify = true;
         let [plain, verified] = contest([&mut plain, &mut Rootwise::new(workload, options)])?;

@@ -2,7 +2,7 @@
 
 mod translate;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, bail};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable, Flags};
@@ -10,7 +10,7 @@ use cranelift_codegen::{Context, verify_function};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rootwise::ir::Function;
 use rootwise::ir::host::Host;
-use rootwise::{Compiler, Options, Pass};
+use rootwise::{Compiler, Options, Pass, Target};
 use translate::{Unsupported, translate};
 
 use crate::measure::{Contestant, Sample, timed};
@@ -24,7 +24,7 @@ pub enum Level {
     None,
 }
 
-fn target(level: Level) -> Result<OwnedTargetIsa> {
+fn isa(target: Target, level: Level) -> Result<OwnedTargetIsa> {
     let (opt_level, allocator) = match level {
         Level::Speed => ("speed", "backtracking"),
         Level::None => ("none", "single_pass"),
@@ -42,14 +42,22 @@ fn target(level: Level) -> Result<OwnedTargetIsa> {
     ] {
         flags.set(name, value)?;
     }
-    let mut isa = isa::lookup_by_name("x86_64-unknown-linux-gnu")?;
-    isa.enable("x86-64-v2")?;
+    // The same extensions as ours have.
+    let (triple, extensions): (_, &[_]) = match target {
+        Target::X64 => ("x86_64-unknown-linux-gnu", &["x86-64-v2"]),
+        Target::Arm64 => ("aarch64-unknown-linux-gnu", &[]),
+        Target::Riscv64 => ("riscv64gc-unknown-linux-gnu", &["has_zca", "has_zcd"]),
+        _ => bail!("Cranelift is not set up for {target}"),
+    };
+    let mut isa = isa::lookup_by_name(triple)?;
+    extensions.iter().try_for_each(|extension| isa.enable(extension))?;
     Ok(isa.finish(Flags::new(flags))?)
 }
 
 pub struct Cranelift<'a> {
     morphed: &'a [Function],
     host: &'a dyn Host,
+    target: Target,
     isa: OwnedTargetIsa,
     context: Context,
     frontend: FunctionBuilderContext,
@@ -57,16 +65,21 @@ pub struct Cranelift<'a> {
 
 impl<'a> Cranelift<'a> {
     /// Takes the functions that [`admit`] gave.
-    pub fn new(morphed: &'a [Function], host: &'a dyn Host, level: Level) -> Result<Self> {
+    pub fn new(
+        morphed: &'a [Function],
+        host: &'a dyn Host,
+        target: Target,
+        level: Level,
+    ) -> Result<Self> {
         let (context, frontend) = (Context::new(), FunctionBuilderContext::new());
-        Ok(Self { morphed, host, isa: target(level)?, context, frontend })
+        Ok(Self { morphed, host, target, isa: isa(target, level)?, context, frontend })
     }
 
     /// Puts the translation of `function` in the context. Compiling uses it up.
     fn load(&mut self, function: &Function, sample: &mut Sample) -> Result<(), Unsupported> {
         self.context.clear();
         let mut builder = FunctionBuilder::new(&mut self.context.func, &mut self.frontend);
-        if let Err(reason) = translate(function, self.host.tags(), &mut builder) {
+        if let Err(reason) = translate(function, self.host.tags(), self.target, &mut builder) {
             self.frontend = FunctionBuilderContext::new();
             return Err(reason);
         }
@@ -101,7 +114,7 @@ fn morph(workload: &Workload) -> Result<Vec<Function>> {
 /// Drops the functions that have no translation, saying why, so that neither compiler gets them.
 /// Gives the rest after morph, once Cranelift's verifier has accepted their translations.
 pub fn admit(workload: &mut Workload) -> Result<Vec<Function>> {
-    let mut cranelift = Cranelift::new(&[], &workload.host, Level::Speed)?;
+    let mut cranelift = Cranelift::new(&[], &workload.host, Target::X64, Level::Speed)?;
     let mut admitted = Vec::new();
     for (function, morphed) in workload.functions.iter().zip(morph(workload)?) {
         let place = format!("`{}` in {}", function.name(), workload.name);
@@ -120,7 +133,7 @@ pub fn admit(workload: &mut Workload) -> Result<Vec<Function>> {
 
 /// Prints what Cranelift's timed part starts from.
 pub fn print(workload: &Workload) -> Result<()> {
-    let mut cranelift = Cranelift::new(&[], &workload.host, Level::Speed)?;
+    let mut cranelift = Cranelift::new(&[], &workload.host, Target::X64, Level::Speed)?;
     for function in morph(workload)? {
         println!("; `{}` in {}", function.name(), workload.name);
         match cranelift.load(&function, &mut Sample::default()) {

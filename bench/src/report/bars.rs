@@ -2,16 +2,18 @@
 
 use super::comparison::Comparison;
 use super::scaling::Scaling;
+use super::targets::{AcrossTargets, TARGETS};
 use crate::workloads::{LARGE, Recipe};
 
 const COMPILE_TIME: f64 = 0.2;
 const SCALING: f64 = 2.0;
+const OTHER_TARGETS: f64 = 1.25;
 const VERIFYING: f64 = 3.0;
 
 /// A figure and where it comes from.
 type Figure = (f64, String);
 
-pub fn print(comparisons: &[Comparison], scalings: &[Scaling]) {
+pub fn print(comparisons: &[Comparison], scalings: &[Scaling], targets: &[AcrossTargets]) {
     println!();
     // Many live refs are Cranelift's weak spot, and would flatter the means.
     let typical = || comparisons.iter().filter(|row| !row.recipe.has_many_refs());
@@ -33,6 +35,17 @@ pub fn print(comparisons: &[Comparison], scalings: &[Scaling]) {
     let at_large = verifying().filter(|&(_, recipe)| *recipe == Recipe::mixed(LARGE));
     line("verify / compile, worst", worst(verifying()), Some(VERIFYING));
     line("verify / compile, in 10,000 blocks", worst(at_large), Some(VERIFYING));
+    let elsewhere = targets.iter().map(|row| (row.verify, &row.recipe));
+    line("verify / compile, other targets", worst(elsewhere), Some(VERIFYING));
+
+    for (index, target) in TARGETS.iter().enumerate().skip(1) {
+        let times = targets.iter().map(|row| (row.time[index], &row.recipe));
+        line(&format!("{target} / x64 time, worst"), worst(times), Some(OTHER_TARGETS));
+    }
+    for (index, target) in TARGETS.iter().enumerate() {
+        let sizes = targets.iter().map(|row| row.size[index]);
+        line(&format!("{target} bytes / Cranelift's, mean"), mean(sizes), None);
+    }
 }
 
 fn worst<'a>(figures: impl Iterator<Item = (f64, &'a Recipe)>) -> Option<Figure> {
@@ -47,7 +60,7 @@ fn mean(figures: impl Iterator<Item = f64>) -> Option<Figure> {
 fn line(label: &str, figure: Option<Figure>, bar: Option<f64>) {
     let Some((figure, source)) = figure else { return };
     let verdict = bar.map_or_else(String::new, |bar| {
-        format!("bar {bar:.1}: {}", if figure <= bar { "met" } else { "MISSED" })
+        format!("bar {bar}: {}", if figure <= bar { "met" } else { "MISSED" })
     });
     println!("{label:36}{figure:>8.3}  {verdict:17}({source})");
 }

@@ -1,7 +1,7 @@
 //! Compile time and code size, against Cranelift.
 
 use anyhow::Result;
-use rootwise::Opt;
+use rootwise::{Opt, Target};
 
 use super::{Table, verify_cell};
 use crate::cranelift::{self, Cranelift, Level};
@@ -24,7 +24,7 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Comparison>> {
         return Ok(Vec::new());
     }
     let table = Table::start(
-        "Compile time, in ns per IR instruction: Rootwise at `full` and `min`, Cranelift (CL) at \
+        "Compile time for x64, in ns per IR instruction: Rootwise at `full` and `min`, Cranelift (CL) at \
          `speed` and `none`.\nCranelift's stack-map spilling is in neither ratio. `verify` is \
          verifying over compiling, partially and fully interruptible.",
         &[
@@ -52,15 +52,15 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Comparison>> {
         }
         let [full, speed, min, none] = contest([
             &mut Rootwise::at(&workload, Opt::Full),
-            &mut Cranelift::new(&morphed, &workload.host, Level::Speed)?,
+            &mut Cranelift::new(&morphed, &workload.host, Target::X64, Level::Speed)?,
             &mut Rootwise::at(&workload, Opt::Min),
-            &mut Cranelift::new(&morphed, &workload.host, Level::None)?,
+            &mut Cranelift::new(&morphed, &workload.host, Target::X64, Level::None)?,
         ])?;
         let comparison = Comparison {
             recipe: recipe.clone(),
             full: full.time.div_duration_f64(speed.time),
             min: min.time.div_duration_f64(none.time),
-            verify: cost_of_verifying(&workload)?,
+            verify: cost_of_verifying(&workload, Target::X64)?,
         };
         let per_inst = |time| format!("{:.0}", workload.per_inst(time));
         table.row(

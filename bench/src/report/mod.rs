@@ -3,6 +3,7 @@
 pub mod bars;
 pub mod comparison;
 pub mod scaling;
+pub mod targets;
 
 const NAME_WIDTH: usize = 18;
 const MIN_WIDTH: usize = 7;

@@ -1,7 +1,7 @@
 //! How Rootwise's time per instruction grows with the size of a function.
 
 use anyhow::Result;
-use rootwise::Opt;
+use rootwise::{Opt, Target};
 
 use super::{Table, verify_cell};
 use crate::measure::contest;
@@ -29,7 +29,7 @@ pub fn run(pairs: &[[Recipe; 2]]) -> Result<Vec<Scaling>> {
         let (small, large) = (small.build()?, recipe.build()?);
         let [at_small, at_large] =
             contest([&mut Rootwise::at(&small, Opt::Full), &mut Rootwise::at(&large, Opt::Full)])?;
-        let verify = cost_of_verifying(&large)?;
+        let verify = cost_of_verifying(&large, Target::X64)?;
         let (at_small, at_large) = (small.per_inst(at_small.time), large.per_inst(at_large.time));
         let growth = at_large / at_small;
         table.row(

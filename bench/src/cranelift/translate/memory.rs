@@ -68,7 +68,7 @@ impl Translator<'_, '_> {
         let result = self.b.append_block_param(done, I64);
         self.b.set_cold_block(slow);
 
-        let (context, size) = (self.b.ins().get_pinned_reg(I64), self.word(size));
+        let (context, size) = (self.context(), self.word(size));
         let object = self.b.ins().load(I64, TRUSTED, context, plan.cursor.0);
         let end = self.b.ins().iadd(object, size);
         let limit = self.b.ins().load(I64, TRUSTED, context, plan.limit.0);

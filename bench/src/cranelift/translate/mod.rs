@@ -15,6 +15,7 @@ use std::collections::HashMap;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlotData, StackSlotKind};
 use cranelift_frontend::FunctionBuilder;
+use rootwise::Target;
 use rootwise::ir::host::TagScheme;
 use rootwise::ir::{Block, Function, Inst, Op, SignatureRef, Slot, Storage, Symbol, Value};
 use values::Form;
@@ -35,6 +36,7 @@ pub enum Unsupported {
 struct Translator<'a, 'b> {
     source: &'a Function,
     tags: TagScheme,
+    target: Target,
     b: &'a mut FunctionBuilder<'b>,
     forms: SecondaryMap<Value, Option<Form>>,
     /// The constants made since the last call or the start of the block.
@@ -50,11 +52,13 @@ struct Translator<'a, 'b> {
 pub fn translate(
     source: &Function,
     tags: TagScheme,
+    target: Target,
     builder: &mut FunctionBuilder<'_>,
 ) -> Result<(), Unsupported> {
     let mut translator = Translator {
         source,
         tags,
+        target,
         b: builder,
         forms: SecondaryMap::new(),
         constants: HashMap::new(),

@@ -151,7 +151,15 @@ impl Translator<'_, '_> {
                 self.b.ins().symbol_value(I64, global)
             }
             Constant::Slot(slot) => self.b.ins().stack_addr(I64, self.slots[&slot], 0),
-            Constant::Context => self.b.ins().get_pinned_reg(I64),
+            Constant::Context => self.context(),
+        }
+    }
+
+    /// Cranelift has no pinned register on riscv64. The frame pointer stands in, at the same cost.
+    pub(super) fn context(&mut self) -> clif::Value {
+        match self.target {
+            rootwise::Target::Riscv64 => self.b.ins().get_frame_pointer(I64),
+            _ => self.b.ins().get_pinned_reg(I64),
         }
     }
 }
