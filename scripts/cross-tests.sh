@@ -1,8 +1,10 @@
 # The parts of `scripts/cross test`, which sources this. Each check is a job, silent unless it fails.
 
 # Each example's argument: at full speed, and when the whole heap moves again and again.
-declare -A fair=([binary-trees]=10 [fannkuch]=7 [interior]='' [n-body]=1000 [spectral-norm]=40)
-declare -A small=([binary-trees]=0 [fannkuch]=4 [interior]='' [n-body]=2 [spectral-norm]=2)
+declare -A fair=([binary-trees]=10 [exchange]='' [fannkuch]=7 [interior]='' [n-body]=1000 [spectral-norm]=40)
+declare -A small=([binary-trees]=0 [exchange]='' [fannkuch]=4 [interior]='' [n-body]=2 [spectral-norm]=2)
+
+features=lse,zba,zbb
 
 declare -A seeds=([generated]=0..12 [c-calls]=0..30)
 
@@ -86,16 +88,15 @@ test_c-calls() { ROOTWISE_SEEDS=${seeds[c-calls]} job rust_tests calls_agree_wit
 
 test_examples() {
     local file name
-    local at_full_speed=('--opt full --verify' '--opt min' '--opt min --interruptible full --stress 2')
+    local at_full_speed=(
+        '--opt full --verify' "--opt min --features $features" '--opt min --interruptible full --stress 2'
+    )
     local under_stress=(
         '--opt '{min,full}' --gc-stress alloc'
         '--opt min --gc-stress safepoint'
         '--opt full --gc-stress safepoint --interruptible full --stress 1'
+        "--opt full --features $features --gc-stress alloc --stress 3"
     )
-    if [[ $target == riscv64 ]]; then
-        at_full_speed+=('--opt full --features zba,zbb')
-        under_stress+=('--opt min --features zba,zbb --gc-stress alloc --stress 3')
-    fi
     for file in examples/*.rw; do
         name=$(basename "$file" .rw)
         [[ -v fair[$name] ]] || die "scripts/cross-tests.sh gives no argument for $file"
@@ -152,7 +153,7 @@ generated() {
     [[ -z ${collections[seed % 5]} ]] || flags+=(--gc-stress "${collections[seed % 5]}")
     ((seed % 7 < 4)) || flags+=(--interruptible full)
     ((seed % 11 % 3)) || flags+=(--stress "$seed")
-    ((seed % 4 < 2)) || flags+=(--features zba,zbb)
+    ((seed % 4 < 2)) || flags+=(--features "$features")
 
     "$host" gen --seed "$seed" "${tags[@]}" >"$file" || return
     # A program may end in a trap, but it is never refused.

@@ -3,7 +3,7 @@
 use std::ops::Not;
 
 use rootwise_codegen::gcinfo::facts::Conversion;
-use rootwise_codegen::ir::{CasesRef, Trap, Type};
+use rootwise_codegen::ir::{CasesRef, Order, Storage, Trap, Type};
 use rootwise_codegen::machine::{Base, Bump, CallSite, Operands, Var};
 
 use crate::encoding::{Access, Cond, Extend, Opcode, Size};
@@ -119,6 +119,29 @@ impl Mem {
     }
 }
 
+/// A loop that loads the memory `at` into `dst`, until it can store without another thread having
+/// come between.
+#[derive(Clone, Copy, Debug)]
+pub struct Exclusive {
+    pub storage: Storage,
+    pub order: Order,
+    pub dst: Var,
+    pub src: Var,
+    pub at: Var,
+    pub attempt: Attempt,
+}
+
+/// What an [`Exclusive`] loop stores.
+#[derive(Clone, Copy, Debug)]
+pub enum Attempt {
+    /// Its source.
+    Always,
+    /// Its source, unless the old value differs from this.
+    IfEqual(Var),
+    /// What this instruction makes of the old value and the source, in this temporary.
+    Combined(Opcode, Var),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Inst {
     /// With a conversion, the result is of another GC kind than arithmetic would give.
@@ -162,6 +185,31 @@ pub enum Inst {
         dst: Var,
         mem: Mem,
     },
+
+    /// `ldar`, or with a source, one of LSE's operations.
+    Fetch {
+        op: Opcode,
+        holds: Type,
+        dst: Var,
+        src: Option<Var>,
+        at: Var,
+    },
+    StoreRelease {
+        op: Opcode,
+        holds: Type,
+        src: Var,
+        at: Var,
+    },
+    Cas {
+        op: Opcode,
+        holds: Type,
+        dst: Var,
+        expected: Var,
+        src: Var,
+        at: Var,
+    },
+    Exclusive(Exclusive),
+    Barrier(Opcode),
 
     TrapIf {
         test: Test,
@@ -207,6 +255,30 @@ impl Inst {
                 mem.read(visit);
                 visit.read(src);
             }
+            Self::Fetch { dst, src, at, .. } => {
+                src.iter_mut().chain([at]).for_each(|source| visit.read(source));
+                visit.write(dst);
+            }
+            Self::StoreRelease { src, at, .. } => {
+                visit.read(src);
+                visit.read(at);
+            }
+            Self::Cas { dst, expected, src, at, .. } => {
+                visit.modify(dst, expected);
+                visit.read(src);
+                visit.read(at);
+            }
+            Self::Exclusive(Exclusive { dst, src, at, attempt, .. }) => {
+                visit.read(src);
+                visit.read(at);
+                match attempt {
+                    Attempt::Always => {}
+                    Attempt::IfEqual(expected) => visit.read(expected),
+                    Attempt::Combined(_, temp) => visit.temp(temp),
+                }
+                visit.write_early(dst);
+            }
+            Self::Barrier(_) => {}
             Self::TrapIf { test, .. } | Self::Branch(test) => test.read(visit),
             Self::CallIf { test, site } => {
                 test.read(visit);

@@ -1,4 +1,5 @@
-//! Rootwise's arm64 target: AAPCS64 and Rootwise's own convention, for ARMv8.0-A processors.
+//! Rootwise's arm64 target: AAPCS64 and Rootwise's own convention, for ARMv8.0-A processors. It
+//! uses LSE if [`Options::features`](rootwise_codegen::Options::features) has it.
 //!
 //! ```
 //! use rootwise_codegen::ir::host::Host;

@@ -81,7 +81,9 @@ fn describe(insts: &[Decoded], index: usize) -> Disassembled {
     if let Some(last) = operands.last_mut() {
         *last = &new_last;
     }
-    Disassembled { offset, text: aliased(mnemonic, &operands), target }
+    let is_atomic = word % 0x80 == 0x2f;
+    let order = if is_atomic { ["", ".rl", ".aq", ".aqrl"][(word >> 25) as usize % 4] } else { "" };
+    Disassembled { offset, text: aliased(&format!("{mnemonic}{order}"), &operands), target }
 }
 
 /// The address that an `auipc` and the instruction after it make.

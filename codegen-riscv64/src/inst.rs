@@ -3,7 +3,7 @@
 use std::ops::Not;
 
 use rootwise_codegen::gcinfo::facts::Conversion;
-use rootwise_codegen::ir::{CasesRef, Trap, Type};
+use rootwise_codegen::ir::{CasesRef, Order, Trap, Type};
 use rootwise_codegen::machine::{Base, Bump, CallSite, Operands, Var};
 
 use crate::encoding::{Access, Cond, Opcode};
@@ -127,6 +127,24 @@ pub enum Inst {
         sum: Sum,
     },
 
+    Amo {
+        op: Opcode,
+        holds: Type,
+        dst: Var,
+        src: Var,
+        at: Var,
+    },
+    /// A loop of `lr` and `sc`.
+    CompareExchange {
+        order: Order,
+        holds: Type,
+        dst: Var,
+        expected: Var,
+        src: Var,
+        at: Var,
+    },
+    Fence(Opcode),
+
     TrapIf {
         test: Test,
         trap: Trap,
@@ -171,6 +189,16 @@ impl Inst {
                 sum.read(visit);
                 visit.write(dst);
             }
+            Self::Amo { dst, src, at, .. } => {
+                visit.read(src);
+                visit.read(at);
+                visit.write(dst);
+            }
+            Self::CompareExchange { dst, expected, src, at, .. } => {
+                [expected, src, at].into_iter().for_each(|source| visit.read(source));
+                visit.write_early(dst);
+            }
+            Self::Fence(_) => {}
             Self::TrapIf { test, .. } | Self::Branch(test) => test.read(visit),
             Self::CallIf { test, site } => {
                 test.read(visit);

@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Feature {
+    /// arm64: the atomic instructions of ARMv8.1.
+    Lse,
     /// riscv64: address generation.
     Zba,
     /// riscv64: basic bit manipulation.
@@ -12,11 +14,12 @@ pub enum Feature {
 
 impl Feature {
     /// Every feature.
-    pub const ALL: &'static [Self] = &[Self::Zba, Self::Zbb];
+    pub const ALL: &'static [Self] = &[Self::Lse, Self::Zba, Self::Zbb];
 
     /// Its name in lower case.
     pub const fn name(self) -> &'static str {
         match self {
+            Self::Lse => "lse",
             Self::Zba => "zba",
             Self::Zbb => "zbb",
         }

@@ -35,7 +35,9 @@ mod target;
 pub use compiler::{CompileError, Compiler};
 pub use options::{Opt, Options};
 pub use passes::Pass;
-pub use rootwise_codegen::{Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind};
+pub use rootwise_codegen::{
+    Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind,
+};
 pub use rootwise_ir::Interruptible;
 pub use target::{Target, UnknownTarget};
 pub use {

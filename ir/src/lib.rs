@@ -57,8 +57,8 @@ pub use layout::{Field, Layout, LayoutBuilder, LayoutError, Tail};
 pub use module::{Data, Extern, Global, HeapConstant, Module};
 pub use morph::{Interruptible, Morph};
 pub use op::{
-    Address, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect, Op, Scale,
-    TagOp, Trap, Unary,
+    Address, Atomic, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect, Op,
+    Order, Scale, TagOp, Trap, Unary,
 };
 pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
 pub use types::{Storage, Type};

@@ -1,6 +1,7 @@
 //! Encoding each [`Inst`], and the allocator's moves and constants.
 
 mod address;
+mod atomic;
 mod control;
 mod frame;
 
@@ -39,10 +40,20 @@ impl Assembler<'_, '_> {
             Inst::Load { access, holds, dst: reg, mem }
             | Inst::Store { access, holds, src: reg, mem } => {
                 let op = self.reach(access, mem);
-                self.0.note_access(holds);
-                self.put(op.d(reg.reg()));
+                self.access(holds, op.d(reg.reg()));
             }
             Inst::AddressOf { dst, mem } => self.address_of(dst.reg(), mem),
+            Inst::Fetch { op, holds, dst, src, at } => {
+                self.access(holds, src.map_or(op, |src| op.m(src.reg())).d(dst.reg()).n(at.reg()));
+            }
+            Inst::StoreRelease { op, holds, src, at } => {
+                self.access(holds, op.d(src.reg()).n(at.reg()))
+            }
+            Inst::Cas { op, holds, dst, src, at, .. } => {
+                self.access(holds, op.m(dst.reg()).d(src.reg()).n(at.reg()))
+            }
+            Inst::Exclusive(exclusive) => self.exclusive(exclusive),
+            Inst::Barrier(op) => self.put(op),
             Inst::TrapIf { test, trap } => {
                 let handler = self.0.trap(trap);
                 self.jump_if(test, handler);
@@ -124,6 +135,13 @@ impl Assembler<'_, '_> {
     #[inline]
     pub(crate) fn put(&mut self, op: Opcode) {
         self.0.buffer().bytes(op.bytes());
+    }
+
+    /// An access to the program's memory.
+    #[inline]
+    fn access(&mut self, holds: Type, op: Opcode) {
+        self.0.note_access(holds);
+        self.put(op);
     }
 
     #[inline]

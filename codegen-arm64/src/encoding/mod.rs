@@ -4,6 +4,7 @@
 //! immediates and all, and the emitter fills in the registers. A constructor whose operand may not
 //! fit gives an `Option`.
 
+mod atomic;
 mod branch;
 mod float;
 mod integer;
@@ -11,6 +12,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use atomic::Lse;
 pub use branch::{Cond, Jump};
 pub(crate) use float::{FloatBinary, FloatUnary};
 pub(crate) use integer::{Bitwise, Extend, Shift, Sum, Wide, moves};

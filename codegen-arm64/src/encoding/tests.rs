@@ -477,3 +477,35 @@ fn an_address_is_reached_by_its_own_form_and_every_longer_one() {
         }
     }
 }
+
+#[test]
+fn atomics() {
+    use rootwise_codegen::ir::Order::*;
+    reads!(Opcode::DMB_ISH, "dmb ish");
+    reads!(Opcode::DMB_ISHLD, "dmb ishld");
+    let widths =
+        [(Storage::I8, "b w"), (Storage::U16, "h w"), (Storage::I32, " w"), (Storage::Ref, " x")];
+    for (storage, width) in widths {
+        reads!(unary(Opcode::ldar(storage)), "ldar{width}1, [x2]");
+        reads!(unary(Opcode::stlr(storage)), "stlr{width}1, [x2]");
+    }
+    let orders = [
+        (Relaxed, "", ""),
+        (Acquire, "a", ""),
+        (Release, "", "l"),
+        (AcquireRelease, "a", "l"),
+        (Sequential, "a", "l"),
+    ];
+    let updates =
+        [(Lse::Ldadd, "ldadd"), (Lse::Ldclr, "ldclr"), (Lse::Ldset, "ldset"), (Lse::Swp, "swp")];
+    for (order, a, l) in orders {
+        for (storage, r) in [(Storage::I32, 'w'), (Storage::I64, 'x')] {
+            reads!(unary(Opcode::load_exclusive(storage, order)), "ld{a}xr {r}1, [x2]");
+            reads!(binary(Opcode::store_exclusive(storage, order)), "st{l}xr w3, {r}1, [x2]");
+            reads!(binary(Opcode::cas(storage, order)), "cas{a}{l} {r}3, {r}1, [x2]");
+            for (op, name) in updates {
+                reads!(binary(Opcode::lse(op, storage, order)), "{name}{a}{l} {r}3, {r}1, [x2]");
+            }
+        }
+    }
+}

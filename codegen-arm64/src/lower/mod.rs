@@ -3,13 +3,14 @@
 //! An `i32` may have anything in the upper half of its register, but each instruction chosen for
 //! one clears that half.
 
+mod atomic;
 mod condition;
 mod float;
 mod integer;
 
 use std::ops::{Deref, DerefMut};
 
-use rootwise_codegen::ir::{self, Binary, Op, Storage, TagOp, Type, Value};
+use rootwise_codegen::ir::{self, Binary, Op, Order, Storage, TagOp, Type, Value};
 use rootwise_codegen::lower::{Address, Lowering};
 use rootwise_codegen::lsra::RegClass;
 use rootwise_codegen::machine::Var;
@@ -52,6 +53,9 @@ impl Selector<'_, '_> {
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => self.load(Access::load(storage), storage, dst, address),
             Op::Store(storage, address, value) => self.store(storage, address, value),
+            Op::Atomic { .. } => self.atomic(dst, self.atomic_access(inst)),
+            Op::Fence(Order::Acquire) => Inst::Barrier(Opcode::DMB_ISHLD),
+            Op::Fence(_) => Inst::Barrier(Opcode::DMB_ISH),
             Op::AddressOf(address) => Inst::AddressOf { dst, mem: self.mem(address, Type::I64) },
             Op::Distance(a, b) => self.both(Opcode::sum(Sum::Sub, Size::S64), a, b).to(dst),
             Op::TrapIf(condition, trap) => Inst::TrapIf { test: self.test(condition), trap },

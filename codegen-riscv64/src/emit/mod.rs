@@ -6,11 +6,11 @@ mod switch;
 
 use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::{Emitter, Label};
-use rootwise_codegen::ir::{Constant, Storage, Type};
+use rootwise_codegen::ir::{Constant, Order, Storage, Type};
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
 
 use crate::Riscv64;
-use crate::encoding::{Access, Float, Jump, Opcode, Recipe, Size};
+use crate::encoding::{Access, Cond, Float, Jump, Opcode, Recipe, Size};
 use crate::inst::{Compute, Inst, Test};
 use crate::registers::{ABI, SCRATCH, ZERO};
 
@@ -40,6 +40,14 @@ impl Assembler<'_, '_> {
                 self.access(access, reg.reg(), mem);
             }
             Inst::AddressOf { dst, sum } => self.address_of(dst.reg(), sum),
+            Inst::Amo { op, holds, dst, src, at } => {
+                self.0.note_access(holds);
+                self.put(op.rd(dst.reg()).rs1(at.reg()).rs2(src.reg()));
+            }
+            Inst::CompareExchange { order, holds, dst, expected, src, at } => {
+                self.compare_exchange(order, holds, [dst, expected, src, at].map(|it| it.reg()));
+            }
+            Inst::Fence(op) => self.put(op),
             Inst::TrapIf { test, trap } => {
                 let handler = self.0.trap(trap);
                 self.jump_if(test, handler);
@@ -53,6 +61,18 @@ impl Assembler<'_, '_> {
             Inst::Branch(test) => self.0.branch(test, |e, test, to| Assembler(e).jump_if(test, to)),
             Inst::Switch { value, cases, temp } => self.switch(value.reg(), cases, temp.reg()),
         }
+    }
+
+    /// Its branches are near even under stress: only so short a loop is sure to succeed in the end.
+    fn compare_exchange(&mut self, order: Order, holds: Type, [old, expected, new, at]: [Reg; 4]) {
+        self.0.begin_attempt();
+        self.0.note_access(holds);
+        self.put_whole(Opcode::load_reserved(holds.into(), order).rd(old).rs1(at));
+        self.put_whole(Opcode::branch(Cond::Ne, old, expected, 12));
+        self.0.note_access(holds);
+        self.put_whole(Opcode::store_conditional(holds.into(), order).rd(SCRATCH).rs1(at).rs2(new));
+        self.put_whole(Opcode::branch(Cond::Ne, SCRATCH, ZERO, -12));
+        self.0.end_attempt(true);
     }
 
     pub(crate) fn slow_path(&mut self, inst: &Inst) {

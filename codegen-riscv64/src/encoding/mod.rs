@@ -4,6 +4,7 @@
 //! picks one, immediate and all, the emitter fills in the registers, and only then is the word
 //! [compressed](Opcode::compressed), if it can be.
 
+mod atomic;
 mod branch;
 mod compress;
 mod constant;
@@ -13,6 +14,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use atomic::Amo;
 pub use branch::{Cond, Jump};
 pub(crate) use constant::{Recipe, split};
 pub(crate) use float::{Float, Rounding};
@@ -47,11 +49,13 @@ impl From<Type> for Size {
 mod major {
     pub(super) const LOAD: u32 = 0x03;
     pub(super) const LOAD_FP: u32 = 0x07;
+    pub(super) const MISC_MEM: u32 = 0x0f;
     pub(super) const OP_IMM: u32 = 0x13;
     pub(super) const AUIPC: u32 = 0x17;
     pub(super) const OP_IMM_32: u32 = 0x1b;
     pub(super) const STORE: u32 = 0x23;
     pub(super) const STORE_FP: u32 = 0x27;
+    pub(super) const AMO: u32 = 0x2f;
     pub(super) const OP: u32 = 0x33;
     pub(super) const LUI: u32 = 0x37;
     pub(super) const OP_32: u32 = 0x3b;

@@ -382,3 +382,38 @@ fn jumps_in_each_form() {
         });
     }
 }
+
+#[test]
+fn atomics() {
+    use rootwise_codegen::ir::Order::*;
+    reads!(Opcode::FENCE_ACQUIRE, "fence r, rw");
+    reads!(Opcode::FENCE_RELEASE, "fence rw, w");
+    reads!(Opcode::FENCE_ALL, "fence rw, rw");
+    let amos = [(Amo::Add, "add"), (Amo::Swap, "swap"), (Amo::Or, "or"), (Amo::And, "and")];
+    for (size, s) in [(S32, 'w'), (S64, 'd')] {
+        reads!(unary(Opcode::load_reserved(size, Relaxed)), "lr.{s} x1, (x2)");
+        reads!(binary(Opcode::store_conditional(size, Relaxed)), "sc.{s} x1, x3, (x2)");
+        for (op, name) in amos {
+            reads!(binary(Opcode::amo(op, size, Relaxed)), "amo{name}.{s} x1, x3, (x2)");
+        }
+    }
+    // The bits aq and rl of an AMO, of `lr` and of `sc`.
+    for (order, expected) in [
+        (Relaxed, [(0, 0), (0, 0), (0, 0)]),
+        (Acquire, [(1, 0), (1, 0), (0, 0)]),
+        (Release, [(0, 1), (0, 0), (0, 1)]),
+        (AcquireRelease, [(1, 1), (1, 0), (0, 1)]),
+        (Sequential, [(1, 1), (1, 1), (0, 1)]),
+    ] {
+        let ops = [
+            Opcode::amo(Amo::Swap, S64, order),
+            Opcode::load_reserved(S64, order),
+            Opcode::store_conditional(S64, order),
+        ];
+        let bits = ops.map(|op| match decode(&op.bytes()) {
+            AMOSWAP_D { aq, rl, .. } | LR_D { aq, rl, .. } | SC_D { aq, rl, .. } => (aq, rl),
+            other => panic!("{other}"),
+        });
+        assert_eq!(bits, expected, "{order}");
+    }
+}

@@ -3,6 +3,7 @@
 //! An `i32` is always sign-extended in its register, as the ABI has it. Comparisons, signed or not,
 //! then work on whole registers, and `w` instructions keep the form.
 
+mod atomic;
 mod bits;
 mod condition;
 mod float;
@@ -79,6 +80,8 @@ impl Selector<'_, '_> {
                 mem: self.mem(address, storage.ty()),
             },
             Op::Store(storage, address, value) => self.store(storage, address, value),
+            Op::Atomic { .. } => return self.atomic(dst, self.atomic_access(inst)),
+            Op::Fence(order) => atomic::fence(order),
             Op::AddressOf(address) => Inst::AddressOf { dst, sum: self.sum(address, Type::I64) },
             Op::Distance(a, b) => self.both(Opcode::SUB, a, b).to(dst),
             Op::TrapIf(condition, trap) => Inst::TrapIf { test: self.test(condition), trap },

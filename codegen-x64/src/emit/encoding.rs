@@ -12,6 +12,7 @@ use super::{Assembler, Jump};
 use crate::inst::{Mem, Rm, Size};
 use crate::registers::{RBP, RSP};
 
+pub(super) const LOCK: u8 = 0xf0;
 const REX: u8 = 0x40;
 const REX_W: u8 = 0x48;
 

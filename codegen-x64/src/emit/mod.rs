@@ -1,5 +1,6 @@
 //! Encoding each [`Inst`], and the allocator's moves and constants.
 
+mod atomic;
 mod control;
 mod encoding;
 mod frame;
@@ -82,6 +83,16 @@ impl Assembler<'_, '_> {
                     Ri::Imm(immediate) => self.store_imm(storage, dst, immediate),
                 }
             }
+            Inst::Exchange { storage, dst, mem, .. } => self.exchange(storage, mem, dst.reg()),
+            Inst::FetchAdd { size, dst, mem, .. } => self.fetch_add(size, mem, dst.reg()),
+            Inst::CompareExchange { size, mem, src, .. } => {
+                self.compare_exchange(size, mem, src.reg())
+            }
+            Inst::LockedAlu { op, size, mem, src } => self.locked_alu(op, size, mem, src),
+            Inst::FetchAlu { op, size, mem, src, temp, .. } => {
+                self.fetch_alu(op, size, mem, src.reg(), temp.reg())
+            }
+            Inst::Fence => self.mfence(),
             Inst::Sse { op: op @ Sse::Equal, size, dst, rhs, .. } => {
                 let rhs = self.access(rhs);
                 self.encode_with(Opcode::scalar(op as u8, size).immediate(1), dst.reg(), rhs, 0);

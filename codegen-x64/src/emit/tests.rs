@@ -376,3 +376,30 @@ fn jumps_in_each_form() {
         }
     }
 }
+
+#[test]
+fn locked_instructions() {
+    reads!(mfence(), "mfence");
+    for (size, base, reg) in operands() {
+        let (mem, width) = (Mem::at(base, 8), if size == S32 { "dword" } else { "qword" });
+        let (at, r) = (format!("[{}+8]", name(base, 64)), name(reg, size.bits()));
+        reads!(fetch_add(size, mem, reg), "lock xadd {width} {at}, {r}");
+        reads!(compare_exchange(size, mem, reg), "lock cmpxchg {width} {at}, {r}");
+        for (op, text) in [(Alu::Add, "add"), (Alu::And, "and"), (Alu::Or, "or")] {
+            reads!(locked_alu(op, size, mem, Ri::Reg(reg.into())), "lock {text} {width} {at}, {r}");
+            for n in IMMEDIATES {
+                reads!(locked_alu(op, size, mem, Ri::Imm(n)), "lock {text} {width} {at}, {n}");
+            }
+        }
+        let widths = [
+            (Storage::I8, "byte"),
+            (Storage::U16, "word"),
+            (Storage::I32, "dword"),
+            (Storage::Ref, "qword"),
+        ];
+        for (storage, width) in widths {
+            let r = name(reg, 8 * storage.bytes() as u8);
+            reads!(exchange(storage, mem, reg), "xchg {width} {at}, {r}");
+        }
+    }
+}

@@ -181,6 +181,47 @@ pub enum Inst {
         src: Ri,
     },
 
+    /// `xchg`
+    Exchange {
+        storage: Storage,
+        dst: Var,
+        mem: Mem,
+        src: Var,
+    },
+    /// `lock xadd`
+    FetchAdd {
+        size: Size,
+        dst: Var,
+        mem: Mem,
+        src: Var,
+    },
+    /// `lock cmpxchg`
+    CompareExchange {
+        size: Size,
+        dst: Var,
+        mem: Mem,
+        expected: Var,
+        src: Var,
+    },
+    /// Locked arithmetic on memory, which does not give the old value.
+    LockedAlu {
+        op: Alu,
+        size: Size,
+        mem: Mem,
+        src: Ri,
+    },
+    /// A loop around `lock cmpxchg`, which does.
+    FetchAlu {
+        op: Alu,
+        size: Size,
+        dst: Var,
+        mem: Mem,
+        src: Var,
+        temp: Var,
+    },
+    /// `mfence`
+    Fence,
+
     Sse {
         op: Sse,
         size: Size,
@@ -289,10 +330,27 @@ impl Inst {
                 visit.temp(temp);
                 visit.write(dst);
             }
-            Self::Store { mem, src, .. } => {
+            Self::Store { mem, src, .. } | Self::LockedAlu { mem, src, .. } => {
                 mem.read(visit);
                 src.read(visit);
             }
+            Self::Exchange { dst, mem, src, .. } | Self::FetchAdd { dst, mem, src, .. } => {
+                visit.modify(dst, src);
+                mem.read(visit);
+            }
+            Self::CompareExchange { dst, mem, expected, src, .. } => {
+                visit.read_in(expected, RAX);
+                mem.read(visit);
+                visit.read(src);
+                visit.write_in(dst, RAX);
+            }
+            Self::FetchAlu { dst, mem, src, temp, .. } => {
+                mem.read(visit);
+                visit.read(src);
+                visit.temp(temp);
+                visit.write_early_in(dst, RAX);
+            }
+            Self::Fence => {}
             Self::SseBits { dst, lhs, rhs, .. } => {
                 visit.modify(dst, lhs);
                 visit.read(rhs);

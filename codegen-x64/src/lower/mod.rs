@@ -1,5 +1,6 @@
 //! Instruction selection for x64.
 
+mod atomic;
 mod condition;
 mod float;
 mod integer;
@@ -7,7 +8,7 @@ mod operand;
 
 use std::ops::{Deref, DerefMut};
 
-use rootwise_codegen::ir::{self, Binary, Op, Storage, TagOp, Type, Value};
+use rootwise_codegen::ir::{self, Binary, Op, Order, Storage, TagOp, Type, Value};
 use rootwise_codegen::lower::Lowering;
 use rootwise_codegen::machine::Var;
 
@@ -53,6 +54,9 @@ impl Selector<'_, '_> {
                 Inst::Read { op: Read::Move(storage), size: storage.ty().into(), dst, src }
             }
             Op::Store(storage, address, value) => self.store(storage, address, value),
+            Op::Atomic { .. } => self.atomic(dst, self.atomic_access(inst)),
+            Op::Fence(Order::Sequential) => Inst::Fence,
+            Op::Fence(_) => return,
             Op::AddressOf(address) => {
                 let mem = self.mem(address, Type::I64);
                 Inst::Lea { size: Size::S64, dst, mem, then: Then::Nothing }

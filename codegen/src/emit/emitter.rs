@@ -28,6 +28,8 @@ pub struct Emitter<'a, T: Target> {
     /// How many no-GC regions are open, and the outermost.
     region_depth: u32,
     region: Region,
+    /// Whether that has held nothing so far but the allocator's moves.
+    pub(super) region_is_idle: bool,
     last_return_address: Option<Mark>,
 }
 
@@ -139,6 +141,27 @@ impl<'a, T: Target> Emitter<'a, T> {
         }
     }
 
+    /// Opens the no-GC region of an attempt that is repeated until it succeeds, by a jump back to
+    /// here. A thread may stop here, so each region stays short however many attempts there are.
+    ///
+    /// An enclosing region is made to start here if it has done nothing yet, as with a barrier that
+    /// follows its access. If it has, the attempts are part of it.
+    pub fn begin_attempt(&mut self) {
+        if self.region_is_idle {
+            self.region.start = self.out.buffer.mark();
+        }
+        self.begin_no_gc();
+    }
+
+    /// Closes that region. An attempt that `gives_up` may jump to here.
+    pub fn end_attempt(&mut self, gives_up: bool) {
+        if gives_up {
+            let done = self.out.buffer.label();
+            self.out.buffer.bind(done);
+        }
+        self.end_no_gc();
+    }
+
     /// Makes a direct call. It ends the current instruction.
     pub fn call(&mut self, site: CallSite) {
         self.call_through(site, None);
@@ -204,6 +227,7 @@ impl<'a, T: Target> Emitter<'a, T> {
             next_block: None,
             region_depth: 0,
             region: Region { start, end: start, reason: Reason::Prolog },
+            region_is_idle: false,
             last_return_address: None,
         }
     }
@@ -237,6 +261,10 @@ impl<'a, T: Target> Emitter<'a, T> {
             self.region = Region { start, end: start, reason };
         }
         self.region_depth += 1;
+    }
+
+    pub(super) fn is_in_region(&self) -> bool {
+        self.region_depth > 0
     }
 
     pub(super) fn call_through(&mut self, site: CallSite, register: Option<Reg>) {

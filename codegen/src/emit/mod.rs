@@ -238,7 +238,10 @@ impl<T: Target> Emitter<'_, T> {
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
             Inst::Call(site) => self.call(site),
             Inst::IndirectCall(site, target) => self.call_through(site, Some(target.reg())),
-            Inst::NoGcBegin => self.open_region(Reason::Program),
+            Inst::NoGcBegin => {
+                self.region_is_idle |= !self.is_in_region();
+                return self.open_region(Reason::Program);
+            }
             Inst::NoGcEnd => self.end_no_gc(),
             Inst::Jump => self.jump(self.successor(0)),
             Inst::Return(_) => {
@@ -251,6 +254,7 @@ impl<T: Target> Emitter<'_, T> {
                 self.jump(handler);
             }
         }
+        self.region_is_idle = false;
     }
 
     fn prolog(&mut self) {

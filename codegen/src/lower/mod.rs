@@ -13,6 +13,7 @@
 //! [`Target::lower`].
 
 mod address;
+mod atomic;
 mod calls;
 mod order;
 
@@ -25,6 +26,7 @@ use rootwise_ir::{
 use rootwise_lsra::{self as lsra, ValueInfo};
 
 pub use address::Address;
+pub use atomic::AtomicAccess;
 use order::Order;
 
 use crate::abi::Placement;

@@ -41,3 +41,9 @@ fn interior() {
     let output = agreed_output(&read(&example("interior")), &[], EVERY_STRESS);
     assert_eq!(output, "385\n2870\n55\n140\n42\ninterior pointers\n");
 }
+
+#[test]
+fn exchange() {
+    let output = agreed_output(&read(&example("exchange")), &[], EVERY_STRESS);
+    assert_eq!(output, "91\n12345\n6\n126\n");
+}

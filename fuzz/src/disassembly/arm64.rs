@@ -32,8 +32,23 @@ fn describe(raw: &a64::Instruction, offset: u32) -> Instruction {
     };
     let mut it = Instruction::new(offset..offset + 4, form(raw), flow);
 
+    if let STXR | STLXR | SWP(_) | LDADD(_) | LDCLR(_) | LDSET(_) | CAS(_) = raw.opcode {
+        let [first, second] = [0, 1].map(|index| register(&raw.operands[index]));
+        let (reads, writes) = match raw.opcode {
+            STXR | STLXR => ([second, None], first),
+            CAS(_) => ([first, second], first),
+            _ => ([first, None], second),
+        };
+        it.reads.extend(address(&raw.operands[2]).map(|(base, _)| Operand::Reg(base)));
+        it.reads.extend(reads.into_iter().flatten());
+        it.writes.extend(writes);
+        return it;
+    }
     if let Some(at) = raw.operands.iter().position(|operand| address(operand).is_some()) {
-        let is_store = matches!(raw.opcode, STR | STRB | STRH | STUR | STURB | STURH | STP);
+        let is_store = matches!(
+            raw.opcode,
+            STR | STRB | STRH | STUR | STURB | STURH | STP | STLR | STLRB | STLRH
+        );
         let is_word = matches!(raw.opcode, STR | STUR | STP | LDR | LDUR | LDP);
         transfer(&mut it, &raw.operands[..at], &raw.operands[at], is_store, is_word);
         return it;
@@ -116,6 +131,7 @@ fn general(number: u16) -> Option<Operand> {
 fn form(raw: &a64::Instruction) -> String {
     match raw.opcode {
         Opcode::Bcc(_) => "b.cond".to_owned(),
-        opcode => format!("{opcode:?}").to_lowercase(),
+        // An order follows some in parentheses.
+        opcode => format!("{opcode:?}").to_lowercase().split('(').take(1).collect(),
     }
 }

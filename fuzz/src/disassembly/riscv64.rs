@@ -9,7 +9,7 @@ const RA: u32 = 1;
 
 pub(super) fn decode(mut bytes: &[u8]) -> Vec<Instruction> {
     // The decoder has `rev8` only under Zbkb.
-    let target: Target = "RV64IMFDC_Zba_Zbb_Zbkb".parse().expect("it knows these extensions");
+    let target: Target = "RV64IMAFDC_Zba_Zbb_Zbkb".parse().expect("it knows these extensions");
     let (mut instructions, mut offset, mut previous) =
         (Vec::new(), 0, riscv_isa::Instruction::UNIMP);
     while let Some(&half) = bytes.first_chunk() {
@@ -77,6 +77,7 @@ fn add_operands(it: &mut Instruction, raw: riscv_isa::Instruction) {
 
     let (from, to, other) = match raw {
         ADD { rs1: 0, .. } => (rs2, rd, None),
+        _ if field(" aq: ").is_some() => (rs1, rd, rs2),
         _ if raw.load() => (memory, rd, rs1),
         _ if raw.store() => (rs2, memory, rs1),
         _ => (rs1, rd, rs2),

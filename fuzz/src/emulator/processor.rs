@@ -12,11 +12,12 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 
-use rootwise::Features;
 use rootwise::gcinfo::Arch;
 use rootwise::runtime::vm::Fault;
+use rootwise::{Feature, Features};
 use unicorn_engine::{
-    MemType, Prot, TlbEntry, TlbType, Unicorn, uc_error, uc_reg_read, uc_reg_write, uc_version,
+    Arm64CpuModel, MemType, Prot, TlbEntry, TlbType, Unicorn, uc_error, uc_reg_read, uc_reg_write,
+    uc_version,
 };
 
 use super::bitmanip;
@@ -69,6 +70,9 @@ impl Processor {
 
         let isa = Isa::of(arch);
         let mut engine = Unicorn::new_with_data(isa.engine.0, isa.engine.1, Shared::default())?;
+        if arch == Arch::Arm64 && features.has(Feature::Lse) {
+            engine.ctl_set_cpu_model(Arm64CpuModel::MAX as i32)?;
+        }
         engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
         engine.ctl_exits_enable()?;
         if let Some((register, value)) = isa.float_switch {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Builder, intern};
 use crate::{
-    Address, Binary, BumpPlan, Call, Callee, Checked, Condition, Conversion, Division, Layout, Op,
-    Signature, Storage, Symbol, TagOp, Trap, Type, Unary, Value,
+    Address, Atomic, Binary, BumpPlan, Call, Callee, Checked, Condition, Conversion, Division,
+    Layout, Op, Order, Signature, Storage, Symbol, TagOp, Trap, Type, Unary, Value,
 };
 
 /// Arithmetic.
@@ -66,6 +66,27 @@ impl Builder {
     /// Writes memory, with the host's barrier if it stores a pointer.
     pub fn store(&mut self, storage: Storage, address: impl Into<Address>, value: Value) {
         self.append(Op::Store(storage, address.into(), value));
+    }
+
+    /// Accesses aligned memory indivisibly, with the host's barriers if it holds a pointer. Gives
+    /// what it held before, unless this is a store.
+    pub fn atomic(
+        &mut self,
+        op: Atomic,
+        storage: Storage,
+        address: impl Into<Address>,
+        operands: &[Value],
+        order: Order,
+    ) -> Option<Value> {
+        let (address, operands) = (address.into(), self.function.add_list(operands));
+        let results = self.append(Op::Atomic { op, order, storage, address, operands });
+        op.reads()
+            .then(|| results.map_or_else(|| self.zero(storage.ty()), |results| results.get(0)))
+    }
+
+    /// Orders the accesses before it with those after it.
+    pub fn fence(&mut self, order: Order) {
+        self.append(Op::Fence(order));
     }
 
     /// An address as a `byref`. It must lie between its object's start and one past its end.

@@ -97,6 +97,16 @@ impl<'m> Interpreter<'m> {
                 let (address, bits) = (self.address(frame, at)?, get(value));
                 return self.memory.store(address, storage, bits).map(|()| Next::Inst);
             }
+            Op::Atomic { op, storage, address, operands, .. } => {
+                let (address, operands) = (self.address(frame, address)?, function.list(operands));
+                let bits =
+                    [operands.first(), operands.last()].map(|it| it.map_or(0, |&it| get(it)));
+                let Some(old) = self.memory.atomic(op, storage, address, bits)? else {
+                    return Ok(Next::Inst);
+                };
+                old
+            }
+            Op::Fence(_) => return Ok(Next::Inst),
             Op::AddressOf(at) => self.address(frame, at)?,
             Op::Distance(a, b) => {
                 self.memory.check_related("distance", get(a), get(b))?;

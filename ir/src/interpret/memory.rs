@@ -25,7 +25,7 @@ pub(super) fn region_of(address: u64) -> usize {
 }
 
 #[inline]
-fn offset_of(address: u64) -> u64 {
+pub(super) fn offset_of(address: u64) -> u64 {
     address & ((1 << OFFSET_BITS) - 1)
 }
 

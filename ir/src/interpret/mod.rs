@@ -29,6 +29,7 @@
 //! ```
 
 pub(crate) mod arithmetic;
+mod atomics;
 mod calls;
 mod collect;
 mod execute;

@@ -16,6 +16,13 @@ enum Action {
     Call { routine: Routine, takes_value: bool, when: Option<ContextField> },
 }
 
+/// The values that an access takes out of memory and puts into it.
+#[derive(Clone, Copy)]
+pub(super) struct Moved {
+    pub(super) loaded: Option<Value>,
+    pub(super) stored: Option<Value>,
+}
+
 /// The host's answers so far, by moment, place and whether the word is tagged.
 #[derive(Default)]
 pub(super) struct Answers([[[Option<Option<Action>>; 2]; 3]; 4]);
@@ -46,9 +53,8 @@ impl Rewriter<'_> {
         storage: Storage,
         at: Address,
     ) -> Result<(), Refusal> {
-        let loaded = self.function.results(inst).get(0);
-        let moments = [Moment::BeforeLoad, Moment::AfterLoad];
-        self.access(inst, storage, at, loaded, moments, |at| Op::Load(storage, at))
+        let moved = Moved { loaded: self.function.result(inst), stored: None };
+        self.access(inst, storage, at, moved, |at| Op::Load(storage, at))
     }
 
     pub(super) fn store(
@@ -58,28 +64,32 @@ impl Rewriter<'_> {
         at: Address,
         value: Value,
     ) -> Result<(), Refusal> {
-        let moments = [Moment::BeforeStore, Moment::AfterStore];
-        self.access(inst, storage, at, value, moments, |at| Op::Store(storage, at, value))
+        let moved = Moved { loaded: None, stored: Some(value) };
+        self.access(inst, storage, at, moved, |at| Op::Store(storage, at, value))
     }
 
+    /// An exchange gets the barriers of a load and of a store, even if its comparison fails.
     #[inline]
-    fn access(
+    pub(super) fn access(
         &mut self,
         inst: Inst,
         storage: Storage,
         address: Address,
-        value: Value,
-        moments: [Moment; 2],
+        Moved { loaded, stored }: Moved,
         op: impl Fn(Address) -> Op,
     ) -> Result<(), Refusal> {
-        let (mut before, mut after) = (None, None);
+        let (mut before, mut after) = ([None; 2], [None; 2]);
         if let Storage::Ref | Storage::Tagged = storage
             && let Some(place) = classify(self.function, address.base())
         {
-            before = self.action(Access { moment: moments[0], place, ty: storage.ty() })?;
-            after = self.action(Access { moment: moments[1], place, ty: storage.ty() })?;
+            let mut ask = |moment, value: Option<Value>| -> Result<_, Refusal> {
+                let Some(value) = value else { return Ok(None) };
+                Ok(self.action(Access { moment, place, ty: storage.ty() })?.zip(Some(value)))
+            };
+            before = [ask(Moment::BeforeLoad, loaded)?, ask(Moment::BeforeStore, stored)?];
+            after = [ask(Moment::AfterLoad, loaded)?, ask(Moment::AfterStore, stored)?];
         }
-        if before.is_none() && after.is_none() {
+        if before.iter().chain(&after).all(Option::is_none) {
             self.replace(inst, op(address));
             return Ok(());
         }
@@ -87,9 +97,9 @@ impl Rewriter<'_> {
         // The word's address is an ordinary byref, so it needs no place in the region.
         let word = self.word_address(address);
         self.effect(Op::NoGcBegin);
-        before.into_iter().for_each(|action| self.perform(action, word, value));
+        before.into_iter().flatten().for_each(|(action, value)| self.perform(action, word, value));
         self.replace(inst, op(Address::from(word).unchecked()));
-        after.into_iter().for_each(|action| self.perform(action, word, value));
+        after.into_iter().flatten().for_each(|(action, value)| self.perform(action, word, value));
         self.effect(Op::NoGcEnd);
         Ok(())
     }

@@ -11,6 +11,7 @@ mod checks;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use self::barriers::Moved;
 use crate::analysis::DepthFirst;
 use crate::function::Position;
 use crate::host::{ContextField, Host};
@@ -146,6 +147,12 @@ impl Rewriter<'_> {
                 let address = self.guard(address);
                 self.store(inst, storage, address, value)?;
             }
+            Op::Atomic { op, order, storage, address, operands } => {
+                let (address, stored) = (self.guard(address), self.function.list(operands).last());
+                let moved = Moved { loaded: self.function.result(inst), stored: stored.copied() };
+                let op = |address| Op::Atomic { op, order, storage, address, operands };
+                self.access(inst, storage, address, moved, op)?;
+            }
             Op::AddressOf(address) => {
                 if address.is_checked() {
                     self.never_null(inst);
@@ -178,6 +185,7 @@ impl Rewriter<'_> {
             | Op::Convert(..)
             | Op::Tag(..)
             | Op::Select(..)
+            | Op::Fence(_)
             | Op::Distance(..)
             | Op::TrapIf(..)
             | Op::Call(_)

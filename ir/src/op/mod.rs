@@ -1,11 +1,13 @@
 //! Instructions.
 
 mod address;
+mod atomic;
 mod kinds;
 
 use cranelift_entity::packed_option::PackedOption;
 
 pub use address::{Address, Scale};
+pub use atomic::{Atomic, Order};
 pub use kinds::{Binary, Checked, Condition, Conversion, Division, TagOp, Trap, Unary};
 
 use crate::host::ContextField;
@@ -70,6 +72,21 @@ pub enum Op {
     Load(Storage, Address),
     /// Writes memory. An integer wider than the storage is cut short.
     Store(Storage, Address, Value),
+    /// Accesses memory indivisibly.
+    Atomic {
+        /// How.
+        op: Atomic,
+        /// How it is ordered with other accesses.
+        order: Order,
+        /// What the memory holds.
+        storage: Storage,
+        /// Where. It must be a multiple of the storage's size.
+        address: Address,
+        /// As many as [`Atomic::operands`].
+        operands: ValueList,
+    },
+    /// Orders the accesses before it with those after it.
+    Fence(Order),
     /// An address as a `byref`. It must lie between its object's start and one past its end.
     AddressOf(Address),
     /// The first byref minus the second, as an `i64`. Both point into one object.
@@ -155,6 +172,11 @@ macro_rules! walk_operands {
                 $optional!(index);
                 $value!(stored);
             }
+            Op::Atomic { address: Address { base, index, .. }, operands, .. } => {
+                $value!(base);
+                $optional!(index);
+                $list!(operands);
+            }
             Op::New(_, length) => $optional!(length),
             Op::Call(Call { target, args, .. }) => {
                 $value!(target);
@@ -167,7 +189,7 @@ macro_rules! walk_operands {
                 $list!(args);
             }
             Op::Return(values) => $list!(values),
-            Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => {}
+            Op::Fence(_) | Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => {}
         }
     };
 }
@@ -237,6 +259,8 @@ impl Op {
             | Self::Distance(..)
             | Self::HeapConstant(_) => Effect::None,
             Self::Store(..)
+            | Self::Atomic { .. }
+            | Self::Fence(_)
             | Self::New(..)
             | Self::Poll
             | Self::Call(_)
@@ -256,9 +280,10 @@ impl Op {
     #[inline]
     pub fn needs_morph(&self) -> bool {
         match *self {
-            Self::Load(_, address) | Self::Store(_, address, _) | Self::AddressOf(address) => {
-                address.checked
-            }
+            Self::Load(_, address)
+            | Self::Store(_, address, _)
+            | Self::Atomic { address, .. }
+            | Self::AddressOf(address) => address.checked,
             Self::Divide { checked, .. } => checked,
             Self::HeapConstant(_)
             | Self::New(..)
@@ -283,6 +308,8 @@ impl Op {
             Self::Select(..) => "select",
             Self::Load(..) => "load",
             Self::Store(..) => "store",
+            Self::Atomic { op, .. } => op.name(),
+            Self::Fence(_) => "fence",
             Self::AddressOf(_) => "addr",
             Self::Distance(..) => "distance",
             Self::HeapConstant(_) => "object",

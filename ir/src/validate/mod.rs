@@ -20,8 +20,8 @@ pub(crate) use typing::{check_signature, result_types};
 use crate::analysis::Dominators;
 use crate::{Clobbers, Effect, Error, Function, Op, limits};
 
-/// Morph makes at most this many instructions of one: an access with a check and two barriers.
-const MORPH_GROWTH: usize = 20;
+/// Morph makes at most this many instructions of one: an exchange with a check and four barriers.
+const MORPH_GROWTH: usize = 40;
 
 /// Checks a function's types, control flow and GC rules.
 ///

@@ -4,8 +4,8 @@ use hashbrown::HashMap;
 
 use super::check_signature;
 use crate::{
-    Address, Error, Function, Global, HeapConstant, Module, Op, Signature, Storage, Symbol, Type,
-    limits,
+    Address, Atomic, Error, Function, Global, HeapConstant, Module, Op, Signature, Storage, Symbol,
+    Type, limits,
 };
 
 #[derive(Clone, Copy)]
@@ -112,9 +112,12 @@ fn check_use(function: &Function, op: &Op, declarations: &Declarations<'_>) -> R
             None | Some((_, Declaration::HeapConstant | Declaration::Opaque)) => Ok(()),
             Some((name, _)) => Err(format!("`{name}` is not a heap constant")),
         },
-        Op::Load(storage, address) | Op::Store(storage, address, _) => {
+        Op::Load(storage, address)
+        | Op::Store(storage, address, _)
+        | Op::Atomic { storage, address, .. } => {
             let Some((name, declaration)) = declared(address.base()) else { return Ok(()) };
-            check_access(declaration, storage, address, matches!(op, Op::Store(..)))
+            let is_load = matches!(op, Op::Load(..) | Op::Atomic { op: Atomic::Load, .. });
+            check_access(declaration, storage, address, !is_load)
                 .map_err(|cause| format!("`{name}` {cause}"))
         }
         _ => Ok(()),

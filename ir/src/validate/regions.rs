@@ -74,7 +74,14 @@ fn misuse(
 ) -> Option<(Value, &'static str)> {
     let (address, storage) = match *op {
         Op::Store(_, _, value) if is_derived(value) => return Some((value, "is stored")),
-        Op::Load(storage, address) | Op::Store(storage, address, _) => (address, Some(storage)),
+        Op::Atomic { operands, .. }
+            if let Some(&value) = function.list(operands).iter().find(|&&it| is_derived(it)) =>
+        {
+            return Some((value, "is stored"));
+        }
+        Op::Load(storage, address)
+        | Op::Store(storage, address, _)
+        | Op::Atomic { storage, address, .. } => (address, Some(storage)),
         Op::AddressOf(address) => (address, None),
         _ => return None,
     };
@@ -114,11 +121,17 @@ fn gives_derived(
             any
         }
         // These tell about an address, or are found through one, but are none themselves.
-        Op::Compare(..) | Op::Distance(..) | Op::Load(..) | Op::AddressOf(_) | Op::Call(_) => false,
+        Op::Compare(..)
+        | Op::Distance(..)
+        | Op::Load(..)
+        | Op::Atomic { .. }
+        | Op::AddressOf(_)
+        | Op::Call(_) => false,
         Op::HeapConstant(_)
         | Op::New(..)
         | Op::Bump { .. }
         | Op::Store(..)
+        | Op::Fence(_)
         | Op::CheckNull(_)
         | Op::CheckBounds(..)
         | Op::TrapIf(..)

@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
-    Address, Binary, Call, Condition, Constant, Convention, Conversion, Function, Op, Signature,
-    Storage, TagOp, Type, Unary, Value, limits,
+    Address, Atomic, Binary, Call, Condition, Constant, Convention, Conversion, Function, Op,
+    Order, Signature, Storage, TagOp, Type, Unary, Value, limits,
 };
 
 type Types = SmallVec<[Type; limits::RESULTS]>;
@@ -53,6 +53,19 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
         }
         Op::Load(storage, address) => rules.access(storage, address).and(one(storage.ty())),
         Op::Store(storage, address, value) => rules.store(storage, address, value).and(none()),
+        Op::Atomic { op, order, storage, address, operands } => {
+            rules.atomic(op, order, storage, address)?;
+            let taken = std::iter::repeat_n(storage.ty(), op.operands());
+            check_values(
+                function,
+                format_args!("`{op}.{storage}`"),
+                function.list(operands),
+                taken,
+            )?;
+            if op.reads() { one(storage.ty()) } else { none() }
+        }
+        Op::Fence(Order::Relaxed) => Err("a `relaxed` fence would order nothing".to_owned()),
+        Op::Fence(_) => none(),
         Op::AddressOf(address) => rules.address_of(address).and(one(Type::Byref)),
         Op::Distance(a, b) => rules.pair(a, b, BYREF).and(one(Type::I64)),
         Op::HeapConstant(cell) => rules.symbol(cell).and(one(Type::Ref)),
@@ -293,6 +306,42 @@ impl Rules<'_> {
             return Err(format!("`store.{storage}` is given a value of type {ty}"));
         }
         self.access(storage, address)
+    }
+
+    fn atomic(
+        &self,
+        op: Atomic,
+        order: Order,
+        storage: Storage,
+        address: Address,
+    ) -> Result<(), String> {
+        let is_word = matches!(storage, Storage::I32 | Storage::I64);
+        let is_pointer = matches!(storage, Storage::Ref | Storage::Tagged);
+        let (is_allowed, allowed) = match op {
+            Atomic::Load | Atomic::Store => {
+                (storage.ty().is_int() || is_pointer, "an integer, a ref or a tagged word")
+            }
+            Atomic::Exchange | Atomic::CompareExchange => {
+                (is_word || is_pointer, "an i32, an i64, a ref or a tagged word")
+            }
+            Atomic::Add | Atomic::And | Atomic::Or => (is_word, "an i32 or an i64"),
+        };
+        // An object starts on a word, and so does a slot.
+        let is_aligned_base = self.function.ty(address.base()) == Type::Ref
+            || matches!(self.function.constant(address.base()), Some(Constant::Slot(_)));
+        let offset = address.offset();
+        if !is_allowed {
+            Err(format!("`{op}` works on {allowed}, not on {storage}"))
+        } else if !order.suits(op) {
+            Err(format!("`{op}` cannot be `{order}`"))
+        } else if is_aligned_base
+            && address.index().is_none()
+            && offset % storage.bytes() as i32 != 0
+        {
+            Err(format!("`{op}.{storage}` at offset {offset} is not aligned"))
+        } else {
+            self.access(storage, address)
+        }
     }
 
     /// Holds a constant offset into a slot to the slot's layout.

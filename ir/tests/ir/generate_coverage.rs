@@ -43,6 +43,10 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         Op::Store(storage, address, value) => {
             return vec![format!("store.{storage} {}", ty(value)), addressed(address)];
         }
+        Op::Atomic { order, storage, .. } => {
+            return vec![format!("{name}.{storage}"), format!("{name} {order}")];
+        }
+        Op::Fence(order) => format!("{name} {order}"),
         Op::AddressOf(address) => addressed(address),
         Op::New(_, length) => format!("new, with a length: {}", length.is_some()),
         Op::TrapIf(_, trap) | Op::Trap(trap) => format!("{name} {trap}"),
@@ -93,7 +97,15 @@ fn catalogue() -> BTreeSet<String> {
         for &storage in Storage::ALL {
             attempt(&|f, a, _, _| _ = f.load(storage, a));
             attempt(&|f, a, b, _| f.store(storage, a, b));
+            for (&op, &order) in
+                Atomic::ALL.iter().flat_map(|op| Order::ALL.iter().map(move |it| (op, it)))
+            {
+                attempt(&|f, a, b, _| {
+                    _ = f.atomic(op, storage, a, &[b; 2][..op.operands()], order)
+                });
+            }
         }
+        Order::ALL.iter().for_each(|&order| attempt(&|f, _, _, _| f.fence(order)));
         for factor in [0, 1, 2, 4, 8] {
             for check in [|address| address, Address::unchecked] {
                 let at = |a, b| {

@@ -96,7 +96,10 @@ fn morph(mut module: Module, host: &TestHost, mode: Interruptible) -> Result<Mod
             let is_high_level = match *function.op(inst) {
                 Op::New(..) | Op::HeapConstant(_) | Op::Poll | Op::Tag(TagOp::IsRef, _) => true,
                 Op::CheckNull(_) | Op::CheckBounds(..) => true,
-                Op::Load(_, a) | Op::Store(_, a, _) | Op::AddressOf(a) => a.is_checked(),
+                Op::Load(_, a)
+                | Op::Store(_, a, _)
+                | Op::Atomic { address: a, .. }
+                | Op::AddressOf(a) => a.is_checked(),
                 Op::Divide { checked, .. } => checked,
                 _ => false,
             };
@@ -261,4 +264,11 @@ fn generated_programs_morph_to_valid_text() {
         let host = &hosts[seed as usize % 2];
         morph(Generator::default().seeded(seed), host, Interruptible::Partial).unwrap();
     }
+}
+
+#[test]
+fn an_exchange_has_the_barriers_of_a_load_and_of_a_store() {
+    let source =
+        "func f(p: ref, new: ref) -> ref { return (compare_exchange.ref [p + 8], null, new) }";
+    insta::assert_snapshot!(morphed(source, TestHost { barrier: calls, ..PLAIN }));
 }

@@ -163,3 +163,20 @@ fn declarations() {
         ("^load.i32 [@bytes + 1]", "has 4 bytes"),
     ]);
 }
+
+#[test]
+fn atomics() {
+    refused_in_function(&[
+        ("^atomic_add.ref [p], p", "`atomic_add` works on an i32 or an i64, not on ref"),
+        ("^exchange.u8 [p], w", "not on u8"),
+        ("^atomic_load.f64 [p]", "not on f64"),
+        ("^exchange.byref [q], q", "not on byref"),
+        ("^exchange.ref [p], n", "`exchange.ref` takes (ref), but is given (i64)"),
+        ("^atomic_load.i64 [p], release", "`atomic_load` cannot be `release`"),
+        ("^atomic_store.i64 [p], n, acq_rel", "`atomic_store` cannot be `acq_rel`"),
+        ("^atomic_or.i64 [p + 4], n", "at offset 4 is not aligned"),
+        ("^fence relaxed", "would order nothing"),
+        ("fence ^strong", "an order"),
+        ("nogc.begin\nr = to_raw p\n^exchange.i64 [n], r\nnogc.end", "is stored"),
+    ]);
+}

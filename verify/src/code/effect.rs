@@ -31,6 +31,14 @@ pub(crate) enum Effect {
         dst: Memory,
         src: Operand,
     },
+    /// Loads the program's memory into `old`, and may store `new` there, having read both it and
+    /// `expected` first.
+    Exchange {
+        memory: Memory,
+        expected: Operand,
+        new: Operand,
+        old: Option<Reg>,
+    },
     /// Computes an address, or adds a constant.
     Offset {
         dst: Reg,

@@ -73,6 +73,28 @@ impl Builder<'_> {
         self.push(Effect::Escape(whole(reg)));
     }
 
+    /// Swaps a register with memory.
+    pub(super) fn swap(&mut self, memory: Memory, old: Option<Reg>, new: Option<Reg>) {
+        self.push(Effect::Exchange { memory, expected: Operand::Zero, new: whole(new), old });
+    }
+
+    /// Does arithmetic on memory, which leaves a scalar there.
+    pub(super) fn fetch(&mut self, memory: Memory, old: Option<Reg>, operand: Option<Reg>) {
+        let (expected, new) = (whole(operand), Operand::Scalar);
+        self.push(Effect::Exchange { memory, expected, new, old });
+    }
+
+    /// May store, and says whether it did.
+    pub(super) fn store_if_reserved(
+        &mut self,
+        memory: Memory,
+        status: Option<Reg>,
+        new: Option<Reg>,
+    ) {
+        self.swap(memory, None, new);
+        self.copy(status, Operand::Scalar);
+    }
+
     pub(super) fn jump(&mut self, target: i64) {
         self.branch(target);
         self.push(Effect::Halt);

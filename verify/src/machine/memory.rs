@@ -59,6 +59,22 @@ impl Machine<'_> {
         Continue(())
     }
 
+    pub(super) fn exchange(
+        &mut self,
+        memory: Memory,
+        expected: Operand,
+        new: Operand,
+        old: Option<Reg>,
+    ) -> Step {
+        let Owner::Program(kind) = memory.owner else { return self.missing_access() };
+        let (expected, new) = (self.read(expected)?, self.read(new)?);
+        // If they are equal, the register may keep the one in place of the other.
+        self.require(expected.value.fits(kind), expected, Role::Compared);
+        let loaded = self.load(memory)?;
+        self.store(memory, new)?;
+        old.map_or(Continue(()), |old| self.write(old, loaded))
+    }
+
     /// Reads from the compiler's own part of the frame.
     pub(super) fn load_own(&mut self, bytes: Range<i64>) -> Step<Read> {
         if [bytes.start, bytes.end - 1].map(|at| self.subject.owner(at)) != [Owner::Compiler; 2] {

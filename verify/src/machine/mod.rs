@@ -172,6 +172,9 @@ impl<'a> Machine<'a> {
                 let read = self.read(src)?;
                 self.store(dst, read)
             }
+            Effect::Exchange { memory, expected, new, old } => {
+                self.exchange(memory, expected, new, old)
+            }
             Effect::Offset { dst, address } => self.offset(dst, address),
             Effect::Compute { op, dst, a, b } => self.compute(op, dst, a, b),
             Effect::Compare(operand) => self.operand(operand, Role::Compared).map_continue(drop),

@@ -3,6 +3,7 @@
 #[macro_use]
 mod asm;
 
+mod atomics;
 mod calls;
 mod conversions;
 mod corruption;

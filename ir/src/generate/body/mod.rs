@@ -3,6 +3,7 @@
 //! Every instruction is charged, when it is emitted, for as many times as it can run. Loops have
 //! fixed bounds and routines call only earlier ones, so the total bounds every execution.
 
+mod atomics;
 mod calls;
 mod control;
 mod frame;

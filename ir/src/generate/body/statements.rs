@@ -38,6 +38,7 @@ impl Body<'_, '_, '_> {
             (10, Self::calculate),
             (8, Self::store),
             (3, Self::update),
+            (5, Self::atomic),
             (3, Self::permute),
             (3, Self::no_gc_region),
             (4, Self::check),

@@ -13,9 +13,9 @@ use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
 use crate::{
-    Binary, Block, BumpPlan, BumpRef, Call, Callee, CasesRef, Checked, Condition, Conversion,
-    Division, Edges, LayoutRef, Op, Signature, SignatureRef, Storage, TagOp, Target, Trap, Type,
-    Unary, Value, ValueList,
+    Atomic, Binary, Block, BumpPlan, BumpRef, Call, Callee, CasesRef, Checked, Condition,
+    Conversion, Division, Edges, LayoutRef, Op, Order, Signature, SignatureRef, Storage, TagOp,
+    Target, Trap, Type, Unary, Value, ValueList,
 };
 
 /// One operation of each name, with operands that mean nothing. [`Op::name`] does the spelling.
@@ -26,6 +26,7 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
         Op::Select(v, v, v),
         Op::Load(Storage::I64, v.into()),
         Op::Store(Storage::I64, v.into(), v),
+        Op::Fence(Order::Sequential),
         Op::AddressOf(v.into()),
         Op::Distance(v, v),
         Op::HeapConstant(v),
@@ -51,6 +52,14 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
     ops.extend(Division::ALL.iter().map(|&op| Op::Divide { op, args: [v, v], checked: true }));
     ops.extend(Condition::ALL.iter().map(|&condition| Op::Compare(condition, v, v)));
     ops.extend(Conversion::ALL.iter().map(|&op| Op::Convert(op, Type::I64, v)));
+    let (order, storage, address) = (Order::Sequential, Storage::I64, v.into());
+    ops.extend(Atomic::ALL.iter().map(|&op| Op::Atomic {
+        op,
+        order,
+        storage,
+        address,
+        operands: list,
+    }));
     ops.extend(TagOp::ALL.iter().map(|&op| Op::Tag(op, v)));
     ops.into_iter().map(|op| (op.name(), op)).collect()
 });
@@ -81,9 +90,9 @@ impl<'s> Mnemonic<'s> {
                 SHAPES.keys().copied(),
             ));
         };
-        let takes_type = matches!(shape, Op::Load(..) | Op::Store(..) | Op::Convert(..));
-        let has_check =
-            matches!(shape, Op::Load(..) | Op::Store(..) | Op::AddressOf(_) | Op::Divide { .. });
+        let is_access = matches!(shape, Op::Load(..) | Op::Store(..) | Op::Atomic { .. });
+        let takes_type = is_access || matches!(shape, Op::Convert(..));
+        let has_check = is_access || matches!(shape, Op::AddressOf(_) | Op::Divide { .. });
         let is_checked = stem == word;
         match ty.filter(|_| !takes_type).or((!is_checked && !has_check).then_some("unchecked")) {
             Some(suffix) => Err(Fault::new(at, format!("`{name}` takes no suffix `.{suffix}`"))),
@@ -116,6 +125,10 @@ type Edge = (Block, Vec<Value>);
 
 fn target((block, args): &Edge) -> Target<'_> {
     Target(*block, args)
+}
+
+fn order(cursor: &mut Cursor<'_>) -> Parsed<Order> {
+    cursor.one_of("an order", Order::ALL, Order::name)
 }
 
 impl<'s> Body<'_, 's> {
@@ -174,6 +187,14 @@ impl<'s> Body<'_, 's> {
                 let value = self.value(c, Some(storage.ty()));
                 => store(storage, address, value)
             },
+            Op::Atomic { op, .. } => emit! {
+                let storage = mnemonic.storage();
+                let address = self.address(c, is_checked);
+                let operands = self.following(c, op.operands(), storage.ty());
+                let order = if c.eat(",") { order(c) } else { Ok(Order::Sequential) };
+                => atomic(op, storage, address, &operands, order)
+            },
+            Op::Fence(_) => emit!(let order = order(c); => fence(order)),
             Op::AddressOf(_) => emit!(let to = self.address(c, is_checked); => address_of(to)),
             Op::Distance(..) => {
                 emit!(let [a, b] = self.pair(c, Some(Type::Byref)); => distance(a, b))
@@ -240,6 +261,11 @@ impl<'s> Body<'_, 's> {
     fn leading(&mut self, cursor: &mut Cursor<'s>, wanted: Option<Type>) -> Parsed<Value> {
         let value = self.value(cursor, wanted)?;
         cursor.expect(",").and(Ok(value))
+    }
+
+    /// Reads so many operands, each after a comma.
+    fn following(&mut self, cursor: &mut Cursor<'s>, count: usize, ty: Type) -> Parsed<Vec<Value>> {
+        (0..count).map(|_| cursor.expect(",").and_then(|()| self.value(cursor, Some(ty)))).collect()
     }
 
     fn condition(&mut self, cursor: &mut Cursor<'s>) -> Parsed<Value> {
@@ -337,6 +363,12 @@ impl IntoResults for () {
 impl IntoResults for Value {
     fn into_results(self) -> Vec<Value> {
         vec![self]
+    }
+}
+
+impl IntoResults for Option<Value> {
+    fn into_results(self) -> Vec<Value> {
+        self.into_iter().collect()
     }
 }
 

@@ -118,6 +118,14 @@ impl Printer<'_, '_> {
             Op::Store(storage, address, value) => {
                 write!(f, ".{storage}{}, {}", self.address(address), typed(value, storage.ty()))
             }
+            Op::Atomic { order, storage, address, operands, .. } => {
+                write!(f, ".{storage}{}", self.address(address))?;
+                for &operand in function.list(operands) {
+                    write!(f, ", {}", typed(operand, storage.ty()))?;
+                }
+                write!(f, ", {order}")
+            }
+            Op::Fence(order) => write!(f, " {order}"),
             Op::AddressOf(address) => write!(f, "{}", self.address(address)),
             Op::New(layout, length) => {
                 write!(f, " {}", self.survey.layout_name(&function[layout]))?;

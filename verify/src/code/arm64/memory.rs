@@ -1,7 +1,7 @@
 //! Loads and stores: single or paired, and perhaps writing the address back.
 
 use rootwise_gcinfo::Reg;
-use yaxpeax_arm::armv8::a64::{SIMDSizeCode, SizeCode};
+use yaxpeax_arm::armv8::a64::{Opcode, SIMDSizeCode, SizeCode};
 
 use super::{Field, SP, Translator, is_plain, numbered};
 use crate::Error;
@@ -59,6 +59,27 @@ impl Translator<'_, '_> {
             parts.reverse();
         }
         self.access(transfer, &mode, &parts);
+        Ok(())
+    }
+
+    /// An exclusive store, or one of LSE's instructions. Each names two registers, then its memory.
+    pub(super) fn atomic(&mut self) -> Result<(), Error> {
+        let (first, second, (_, bytes)) = (self.reg(0)?, self.reg(1)?, self.data(1)?);
+        let address = self.mode(2, &[])?.address;
+        let memory = self.out.memory(address, bytes)?;
+        match self.inst.opcode {
+            // The architecture leaves the outcome open.
+            Opcode::STXR | Opcode::STLXR if first == second || first == address.base => {
+                return Err(self.unknown());
+            }
+            Opcode::STXR | Opcode::STLXR => self.out.store_if_reserved(memory, first, second),
+            Opcode::SWP(_) => self.out.swap(memory, second, first),
+            Opcode::CAS(_) => {
+                let (expected, new) = (whole(first), whole(second));
+                self.out.push(Effect::Exchange { memory, expected, new, old: first });
+            }
+            _ => self.out.fetch(memory, second, first),
+        }
         Ok(())
     }
 

@@ -114,6 +114,15 @@ impl Translator<'_, '_> {
             LDPSW => self.transfer_pair(Load, Some(4))?,
             STP => self.transfer_pair(Store, None)?,
 
+            DMB(_) => {}
+            LDAR | LDXR | LDAXR => self.transfer(Load, None)?,
+            LDARB => self.transfer(Load, Some(1))?,
+            LDARH => self.transfer(Load, Some(2))?,
+            STLR => self.transfer(Store, None)?,
+            STLRB => self.transfer(Store, Some(1))?,
+            STLRH => self.transfer(Store, Some(2))?,
+            STXR | STLXR | SWP(_) | LDADD(_) | LDCLR(_) | LDSET(_) | CAS(_) => self.atomic()?,
+
             AND | BIC | EOR | ORR | ORN if is_vector => self.float(),
             FMOV | FABS | FNEG | FSQRT | FADD | FSUB | FMUL | FNMUL | FDIV | FMADD | FMSUB
             | FNMADD | FNMSUB | FMAX | FMIN | FMAXNM | FMINNM | FCMP | FCMPE | FCCMP | FCCMPE

@@ -2,7 +2,7 @@
 
 use riscv_isa::{Compressed, Instruction, Target, Xlen};
 
-/// RV64IMFDC with Zba and Zbb. The decoder files `rev8` under Zbkb.
+/// RV64GC with Zba and Zbb. The decoder files `rev8` under Zbkb.
 const TARGET: Target = Target {
     xlen: Xlen::Rv64,
     privileged: false,

@@ -7,7 +7,7 @@ use riscv_isa::Instruction;
 use rootwise_gcinfo::{Reg, RegSet};
 
 use self::decode::{Decoded, decode};
-use super::effect::{Address, Effect, Op, Operand};
+use super::effect::{Address, Effect, Memory, Op, Operand};
 use super::risc::{mixed, whole};
 use super::{Builder, Isa};
 use crate::Error;
@@ -72,7 +72,7 @@ struct Translator<'t, 'a> {
     out: &'t mut Builder<'a>,
 }
 
-impl Translator<'_, '_> {
+impl<'a> Translator<'_, 'a> {
     #[rustfmt::skip]
     #[inline]
     fn translate(&mut self, inst: Instruction) -> Result<(), Error> {
@@ -94,6 +94,18 @@ impl Translator<'_, '_> {
             FLD { rs1, offset, .. } => self.load_float(rs1, offset, 8)?,
             FSW { rs1, offset, .. } => self.store(Operand::Scalar, rs1, offset, 4)?,
             FSD { rs1, offset, .. } => self.store(Operand::Scalar, rs1, offset, 8)?,
+
+            FENCE { .. } => {}
+            LR_W { rd, rs1, .. } => self.load(rd, rs1, 0, 4)?,
+            LR_D { rd, rs1, .. } => self.load(rd, rs1, 0, 8)?,
+            SC_W { rd, rs1, rs2, .. } => self.atomic(Builder::store_if_reserved, [rd, rs1, rs2], 4)?,
+            SC_D { rd, rs1, rs2, .. } => self.atomic(Builder::store_if_reserved, [rd, rs1, rs2], 8)?,
+            AMOSWAP_W { rd, rs1, rs2, .. } => self.atomic(Builder::swap, [rd, rs1, rs2], 4)?,
+            AMOSWAP_D { rd, rs1, rs2, .. } => self.atomic(Builder::swap, [rd, rs1, rs2], 8)?,
+            AMOADD_W { rd, rs1, rs2, .. } | AMOAND_W { rd, rs1, rs2, .. }
+            | AMOOR_W { rd, rs1, rs2, .. } => self.atomic(Builder::fetch, [rd, rs1, rs2], 4)?,
+            AMOADD_D { rd, rs1, rs2, .. } | AMOAND_D { rd, rs1, rs2, .. }
+            | AMOOR_D { rd, rs1, rs2, .. } => self.atomic(Builder::fetch, [rd, rs1, rs2], 8)?,
 
             LUI { rd, imm } => self.out.constant(reg(rd), upper(imm)),
             AUIPC { rd, imm } => {
@@ -209,6 +221,17 @@ impl Translator<'_, '_> {
     fn load(&mut self, rd: u32, base: u32, offset: i32, bytes: u8) -> Result<(), Error> {
         let memory = self.out.memory(Address::new(reg(base), offset), bytes)?;
         self.out.copy(reg(rd), Operand::Memory(memory));
+        Ok(())
+    }
+
+    fn atomic(
+        &mut self,
+        effect: fn(&mut Builder<'a>, Memory, Option<Reg>, Option<Reg>),
+        [rd, base, src]: [u32; 3],
+        bytes: u8,
+    ) -> Result<(), Error> {
+        let memory = self.out.memory(Address::new(reg(base), 0), bytes)?;
+        effect(self.out, memory, reg(rd), reg(src));
         Ok(())
     }
 

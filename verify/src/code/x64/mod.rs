@@ -66,7 +66,7 @@ impl Translator<'_, '_> {
 
         let inst = self.inst;
         match inst.mnemonic() {
-            Nop | Endbr64 => {}
+            Nop | Endbr64 | Mfence => {}
             Ud2 | Int3 => self.out.push(Effect::Halt),
 
             Mov if inst.op0_kind() == OpKind::Memory => self.store()?,
@@ -85,6 +85,7 @@ impl Translator<'_, '_> {
                     false => self.mix(dst, Operand::Reg(dst), src),
                 }
             }
+            Xchg | Xadd | Cmpxchg if inst.op0_kind() == OpKind::Memory => self.exchange()?,
             Lea => self.lea()?,
             Push if inst.stack_pointer_increment() == -8 && inst.op0_kind() != OpKind::Memory => {
                 let src = self.operand(0)?;
@@ -151,6 +152,18 @@ impl Translator<'_, '_> {
     fn store(&mut self) -> Result<(), Error> {
         let (dst, src) = (self.memory()?, self.operand(1)?);
         self.out.push(Effect::Store { dst, src });
+        Ok(())
+    }
+
+    fn exchange(&mut self) -> Result<(), Error> {
+        let (memory, src) = (self.memory()?, self.operand(1)?);
+        let Operand::Reg(reg) = src else { return Err(self.unknown()) };
+        let (expected, new, old) = match self.inst.mnemonic() {
+            Mnemonic::Xchg => (Operand::Zero, src, reg),
+            Mnemonic::Xadd => (src, Operand::Scalar, reg),
+            _ => (Operand::Reg(RAX), src, RAX),
+        };
+        self.out.push(Effect::Exchange { memory, expected, new, old: Some(old) });
         Ok(())
     }
 

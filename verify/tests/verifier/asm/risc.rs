@@ -121,7 +121,7 @@ impl Risc {
         Ok(())
     }
 
-    fn either(&mut self, arm64: u32, riscv64: u32) -> Line {
+    pub(crate) fn either(&mut self, arm64: u32, riscv64: u32) -> Line {
         self.inst(self.pick(arm64, riscv64))
     }
 

@@ -56,7 +56,8 @@ fn unlisted_and_unpredictable_instructions_are_refused() {
     for (bits, text) in [
         (0xd400_0001, "svc #0x0"),
         (0xd503_233f, "paciasp"),
-        (0xc85f_7c20, "ldxr x0, [x1]"),
+        (0xc87f_0440, "ldxp x0, x1, [x2]"),
+        (0xc800_7c20, "stxr w0, x0, [x1]"),
         (0xf840_8400, "ldr x0, [x0], #0x8"),
         (0xa940_0020, "ldp x0, x0, [x1]"),
         (0x0001_0000, ".inst 0x00010000"),

@@ -56,7 +56,7 @@ fn what_arithmetic_makes_of_a_ref_in_a0_and_a_scalar_in_a1() {
 fn unlisted_and_reserved_instructions_are_refused() {
     for (bits, text) in [
         (0x0000_0073, "ecall"),
-        (0x08b5_352f, "amoswap.d a0, a1, (a0)"),
+        (0x20b5_352f, "amoxor.d a0, a1, (a0)"),
         (0x0000_02ef, "jal t0, 0"),
         (0x0040_8067, "jalr zero, 4(ra)"),
         // Neither is `unimp`, and the decoder takes the second for `c.and`.
