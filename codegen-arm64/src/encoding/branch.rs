@@ -91,6 +91,10 @@ impl Branch for Jump {
         }
     }
 
+    fn may_skip(self) -> bool {
+        matches!(self, Self::If(_) | Self::IfWord { .. } | Self::IfBit { .. })
+    }
+
     #[inline]
     fn encode(self, distance: i64, size: u8, out: &mut Vec<u8>) {
         let near = |jump: Self, distance| jump.near(distance).expect("it was sized").bytes();

@@ -89,6 +89,10 @@ impl Branch for Jump {
         }
     }
 
+    fn may_skip(self) -> bool {
+        matches!(self, Self::If(..))
+    }
+
     #[inline]
     fn encode(self, distance: i64, size: u8, out: &mut Vec<u8>) {
         match (self, size) {

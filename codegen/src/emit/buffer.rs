@@ -30,6 +30,11 @@ pub trait Branch: Copy + Send {
     /// nearer target in the same direction.
     fn size(self, distance: i64) -> u8;
 
+    /// Whether a far form may jump to its own end, as the opposite branch over a longer jump does.
+    fn may_skip(self) -> bool {
+        false
+    }
+
     /// Appends the form that has `size` bytes.
     fn encode(self, distance: i64, size: u8, out: &mut Vec<u8>);
 }
@@ -169,7 +174,10 @@ impl<B: Branch> Buffer<B> {
 
     /// Whether a jump can arrive at the next instruction, as far as is known yet.
     pub(crate) fn is_at_label(&self) -> bool {
-        self.last_label == Some(self.mark())
+        let skips_to_here = |last: &PendingBranch<B>| {
+            last.at as usize == self.bytes.len() && last.branch.may_skip()
+        };
+        self.last_label == Some(self.mark()) || self.branches.last().is_some_and(skips_to_here)
     }
 
     pub(crate) fn clear(&mut self) {
