@@ -25,8 +25,9 @@ choose_parts() {
 
 run_tests() {
     cd "$root"
-    # The interpreter and the generator run on this machine, at full speed.
-    cargo run --quiet --target-dir "$target_dir" -- --version
+    # The interpreter and the generator run on this machine, at full speed. Selecting the workspace
+    # and its examples reuses what `cargo test --workspace` built.
+    cargo build --quiet --target-dir "$target_dir" --workspace --bin rootwise --examples
     host=$target_dir/debug/rootwise
     # One build makes the command and the test programs.
     cargo_tests --no-run
