@@ -50,7 +50,7 @@ fn an_atomic_result_that_is_reported_late() {
             take.gc_info.clear();
             Encoder::new().encode(&map, &mut take.gc_info).unwrap();
 
-            assert!(holes(take).contains(&HoleKind::Unreported), "{target}: {:?}", holes(take));
+            assert_eq!(holes(take), [HoleKind::StaleReported], "{target}");
             let output = built.run(&[]);
             assert!(output.starts_with("error") && output.contains("`take`"), "{target}: {output}");
         }

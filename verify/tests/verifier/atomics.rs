@@ -39,10 +39,10 @@ fn load_store_exchanges_give_a_root_and_take_the_kind_of_their_memory() {
             asm!(f: either arm64, riscv64; ret;);
         });
     }
-    // `ldadd`, or `amoadd.d`.
+    // `ldadd` or `amoadd.d`, of zero.
     catches(HoleKind::WrongKindUsed, |f, fault| {
-        asm!(f: takes &[Some(Interior)]; constant A1, 0; access fault.pick(SCALAR, Some(Ref)););
-        asm!(f: either 0xf821_0001, 0x00b5_35af; ret;);
+        asm!(f: takes &[Some(Interior)]; access fault.pick(SCALAR, Some(Ref)););
+        asm!(f: either 0xf83f_0001, 0x0005_35af; ret;);
     });
 }
 
