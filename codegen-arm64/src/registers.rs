@@ -1,6 +1,6 @@
 //! The registers, and their jobs under AAPCS64. x18 belongs to the platform, and is never touched.
 
-use rootwise_codegen::abi::{Abi, consecutive};
+use rootwise_codegen::abi::{Abi, consecutive, range};
 use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::{Reg, RegSet};
 
@@ -22,10 +22,6 @@ pub(crate) const NAMES: [&str; 32] = [
 
 const X0_TO_7: [Reg; 8] = consecutive(Reg::int(0));
 const V0_TO_7: [Reg; 8] = consecutive(Reg::float(0));
-
-const fn range<const N: usize>(first: Reg) -> RegSet {
-    RegSet::of(&consecutive::<N>(first))
-}
 
 pub(crate) const ABI: Abi =
     Abi {

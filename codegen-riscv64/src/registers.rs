@@ -1,6 +1,6 @@
 //! The registers, and their jobs under LP64D. gp and tp are never touched.
 
-use rootwise_codegen::abi::{Abi, consecutive};
+use rootwise_codegen::abi::{Abi, consecutive, range};
 use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::{Reg, RegSet};
 
@@ -32,10 +32,6 @@ const FA0_TO_7: [Reg; 8] = consecutive(Reg::float(10));
 
 /// Most compressed instructions name only registers 8 to 15.
 const COMPRESSIBLE: [[Reg; 7]; 2] = [consecutive(S1), consecutive(Reg::float(9))];
-
-const fn range<const N: usize>(first: Reg) -> RegSet {
-    RegSet::of(&consecutive::<N>(first))
-}
 
 pub(crate) const ABI: Abi = Abi {
     arguments: [&A0_TO_7, &FA0_TO_7],

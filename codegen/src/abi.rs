@@ -49,6 +49,11 @@ pub const fn consecutive<const N: usize>(first: Reg) -> [Reg; N] {
     regs
 }
 
+/// The same as a set.
+pub const fn range<const N: usize>(first: Reg) -> RegSet {
+    RegSet::of(&consecutive::<N>(first))
+}
+
 /// Where one argument travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Passing {

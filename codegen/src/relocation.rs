@@ -5,6 +5,8 @@ mod tests;
 
 use rootwise_ir::Symbol;
 
+use crate::emit::fits;
+
 /// A place in the code that needs an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocation {
@@ -112,7 +114,7 @@ impl RelocationKind {
 }
 
 fn signed(value: i64, bits: u32) -> Result<u32, OutOfReach> {
-    matches!(value >> (bits - 1), 0 | -1).then_some(value as u32).ok_or(OutOfReach)
+    fits(value, bits).then_some(value as u32).ok_or(OutOfReach)
 }
 
 fn scaled(value: i64, log2: u32) -> Result<i64, OutOfReach> {

@@ -17,6 +17,7 @@ pub use branch::{Cond, Jump};
 pub(crate) use float::{FloatBinary, FloatUnary};
 pub(crate) use integer::{Bitwise, Extend, Shift, Sum, Wide, moves};
 pub(crate) use memory::{Access, Mode, Writeback};
+use rootwise_codegen::emit::fits;
 use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::Reg;
 
@@ -99,10 +100,4 @@ impl Opcode {
     const fn sized(self, size: Size) -> Self {
         self.with(31, size as u32)
     }
-}
-
-/// Whether `value` is a signed number of `width` bits.
-#[inline]
-const fn fits(value: i64, width: u32) -> bool {
-    matches!(value >> (width - 1), 0 | -1)
 }

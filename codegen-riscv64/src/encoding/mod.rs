@@ -19,6 +19,7 @@ pub use branch::{Cond, Jump};
 pub(crate) use constant::{Recipe, split};
 pub(crate) use float::{Float, Rounding};
 pub(crate) use memory::Access;
+use rootwise_codegen::emit::fits;
 use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::Reg;
 
@@ -122,12 +123,6 @@ impl Opcode {
 #[inline]
 pub(crate) const fn is_immediate(value: i64) -> bool {
     fits(value, 12)
-}
-
-/// Whether `value` is a signed number of `width` bits.
-#[inline]
-const fn fits(value: i64, width: u32) -> bool {
-    matches!(value >> (width - 1), 0 | -1)
 }
 
 /// Deals out the bits of an immediate as the manual draws it: from bit `top` of the instruction down,

@@ -39,6 +39,12 @@ pub trait Branch: Copy + Send {
     fn encode(self, distance: i64, size: u8, out: &mut Vec<u8>);
 }
 
+/// Whether `value` is a signed number of `width` bits.
+#[inline]
+pub const fn fits(value: i64, width: u32) -> bool {
+    matches!(value >> (width - 1), 0 | -1)
+}
+
 /// A name for a place in the code or its data, which may be used before it is bound.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(u32);

@@ -20,7 +20,7 @@ use rootwise_ir::{Function, Interruptible, SignatureRef, Trap, Type};
 use rootwise_lsra::{self as lsra, Allocation, Origin, OutBlock, RegSet, Step};
 
 pub(crate) use buffer::Mark;
-pub use buffer::{Branch, Buffer, Label};
+pub use buffer::{Branch, Buffer, Label, fits};
 pub use emitter::Emitter;
 pub use frame::Frame;
 pub use load_store::LoadStore;
