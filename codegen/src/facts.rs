@@ -77,5 +77,5 @@ fn slot(layout: &Layout, offset: i32) -> Slot {
         let kind = kinds::pointer_kind(field.storage.ty())?;
         Some(Pointers { offset: field.offset, words: field.count, kind })
     });
-    Slot { offset, size: layout.size(), pointers: pointers.collect() }
+    Slot { offset, size: layout.size(), pointers: pointers.collect(), pinned: false }
 }

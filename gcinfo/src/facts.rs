@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::{Kind, Reg, RegSet};
+use crate::{Kind, Location, Reg, RegSet};
 
 /// The facts about one function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,7 +15,7 @@ use crate::{Kind, Reg, RegSet};
 pub struct Facts {
     /// How the function itself is called.
     pub convention: Convention,
-    /// The conventions that [`Fact::Call`] refers to.
+    /// The conventions that [`Fact::Call`] and [`Fact::TailCall`] refer to.
     pub callees: Vec<Convention>,
     /// The registers that hold the same scalar throughout, such as the host's context.
     pub reserved: RegSet,
@@ -66,6 +66,8 @@ pub struct Slot {
     pub size: u32,
     /// Its pointers, by ascending offset. All else is scalar.
     pub pointers: Vec<Pointers>,
+    /// Whether the objects that its pointers hold must stay in place.
+    pub pinned: bool,
 }
 
 /// Adjacent words of a [`Slot`] that hold one kind of pointer.
@@ -85,6 +87,14 @@ pub struct Pointers {
 pub enum Fact {
     /// It is a call, by the convention with this index in [`Facts::callees`].
     Call(u32),
+    /// It jumps to a function that returns in this one's stead, by the convention with this index
+    /// in [`Facts::callees`]. Where a jump takes two instructions, this is the second.
+    TailCall(u32),
+    /// It starts the ELF sequence that finds a thread-local variable, or what a linker has made of
+    /// that. The rest of the sequence has no facts.
+    ThreadLocal,
+    /// It is a `nop` that keeps an object alive: the location must hold a current pointer.
+    Use(Location),
     /// Its memory operand holds this kind of pointer, or a scalar. Every access has this fact,
     /// except one to the compiler's own part of the frame.
     Access(Option<Kind>),
@@ -110,6 +120,8 @@ pub enum Fact {
 pub enum Conversion {
     /// A pointer becomes an integer that the collector does not update.
     ToRaw,
+    /// A pointer becomes a scalar, because the program vouches that its object does not move.
+    ToPinned,
     /// An integer becomes an interior pointer.
     FromRaw,
     /// The allocation cursor, loaded since the last stopping place, becomes a new object.
