@@ -70,6 +70,16 @@ impl<'a> Exit<'a> {
         self.registers.integer[HIDDEN[n]].get()
     }
 
+    /// The argument that travels in the register of integer result `n`, of 8.
+    pub fn result_argument(&self, n: usize) -> u64 {
+        self.registers.integer[INTEGER_RESULTS[n]].get()
+    }
+
+    /// Overwrites the register of hidden argument `n`, of 2.
+    pub fn set_hidden_argument(&self, n: usize, value: u64) {
+        self.registers.integer[HIDDEN[n]].set(value);
+    }
+
     /// Sets integer result `n`, of 8, to an `i64` or a pointer.
     pub fn set_integer_result(&self, n: usize, value: u64) {
         self.registers.integer[INTEGER_RESULTS[n]].set(value);
