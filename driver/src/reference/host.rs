@@ -78,7 +78,11 @@ fn shape(layout: &Layout) -> Shape {
     });
     let tail = layout.tail().map(|tail| runtime::Tail {
         element_size: tail.element.bytes(),
-        elements: pointer_kind(tail.element),
+        pointers: Vec::from_iter(pointer_kind(tail.element).map(|kind| Pointers {
+            offset: 0,
+            count: 1,
+            kind,
+        })),
         length_offset: tail.length_offset,
     });
     Shape { size: layout.size(), pointers: pointers.collect(), tail }

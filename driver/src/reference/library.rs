@@ -24,10 +24,14 @@ pub(super) fn callee(routine: Routine) -> Callee {
         let params = (0..words).map(|n| Param::fixed(I64, Role::Hidden(n)));
         Signature::with_registers(params, [Ref.into()]).clobbering([])
     };
+    let hook = |register| Signature::with_registers([Param::fixed(I64, register)], []);
     let signature = match routine {
         Routine::Allocate => allocator(1),
         Routine::AllocateTail => allocator(2),
         Routine::Poll => Signature::new([], []).clobbering([]),
+        Routine::Enter => hook(Role::Hidden(0)).clobbering([]),
+        Routine::Leave => hook(Role::Result(0)).clobbering([Role::Result(0), Role::Hidden(0)]),
+        Routine::TailCall => Signature::new([I64], []),
         Routine::Trap(_) => Signature::new([], []).no_return(),
         Routine::PrintI64 => Signature::new([I64], []),
         Routine::PrintF64 => Signature::new([F64, I32], []),

@@ -192,12 +192,17 @@ impl<'a> Thread<'a> {
         let Some(&routine) = Routine::ALL.iter().find(|&&it| address_of(it) == target) else {
             return Err(runtime.fault(Fault::Memory(target), call));
         };
-        let keeps_all = matches!(
+        let is_special = matches!(
             routine,
-            Routine::Allocate | Routine::AllocateTail | Routine::Poll | Routine::Trap(_)
+            Routine::Allocate
+                | Routine::AllocateTail
+                | Routine::Poll
+                | Routine::Enter
+                | Routine::Leave
+                | Routine::Trap(_)
         );
         // On x64, only C functions need an aligned stack.
-        if sp % 16 != 0 && !(isa.arch == Arch::X64 && keeps_all) {
+        if sp % 16 != 0 && !(isa.arch == Arch::X64 && is_special) {
             return Err(self.breach("the stack pointer is misaligned", call));
         }
         let first = registers[isa.arguments[0]].get();
@@ -302,6 +307,14 @@ impl Caller for Stopped<'_> {
 
     fn hidden_argument(&self, n: usize) -> u64 {
         self.registers[self.thread.processor.isa.hidden[n]].get()
+    }
+
+    fn result_argument(&self) -> u64 {
+        self.registers[self.thread.processor.isa.results[0]].get()
+    }
+
+    fn set_hidden_argument(&self, n: usize, value: u64) {
+        self.registers[self.thread.processor.isa.hidden[n]].set(value);
     }
 
     fn set_result(&self, value: u64) {

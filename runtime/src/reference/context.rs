@@ -11,6 +11,7 @@ pub struct Context {
     pub(super) limit: Cell<u64>,
     pub(super) stack_limit: Cell<u64>,
     pub(super) cards: Cell<u64>,
+    pub(super) thread_locals: Cell<u64>,
     pub(super) poll: Cell<u32>,
 }
 
@@ -23,6 +24,8 @@ impl Context {
     pub const STACK_LIMIT: i32 = offset_of!(Self, stack_limit) as i32;
     /// The address of the card table.
     pub const CARDS: i32 = offset_of!(Self, cards) as i32;
+    /// The address of the thread's block of thread-local variables.
+    pub const THREAD_LOCALS: i32 = offset_of!(Self, thread_locals) as i32;
     /// A 32-bit flag: nonzero asks for a call to [`Routine::Poll`](super::Routine::Poll).
     pub const POLL: i32 = offset_of!(Self, poll) as i32;
 

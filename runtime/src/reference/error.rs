@@ -67,8 +67,8 @@ pub enum Cause {
     /// An allocation gave this header, which is no shape's.
     #[error("allocation with the unknown header {0:#x}")]
     UnknownShape(u64),
-    /// `call_back` was given this address, at which no function starts.
-    #[error("call back to {0:#x}, which is not a function")]
+    /// `call_back` or a profiler hook was given this address, at which no function starts.
+    #[error("a routine was given {0:#x}, which is not a function")]
     NotAFunction(u64),
     /// The root described here pins an object in the heap, and this collector moves every object.
     #[error("cannot pin the object in {0}")]

@@ -40,6 +40,7 @@ mod heap;
 ))]
 mod natives;
 mod options;
+mod profile;
 mod routine;
 mod runtime;
 #[cfg(all(
@@ -55,6 +56,7 @@ pub mod watch;
 pub use context::Context;
 pub use error::{Cause, Hole, RunError, Trap};
 pub use options::{Options, Stats, Stress};
+pub use profile::Calls;
 pub use routine::Routine;
 pub use runtime::Runtime;
 #[cfg(all(

@@ -15,7 +15,7 @@ impl Routine {
             ($($index:literal)*) => { [$(vm::native_address::<Runtime<'_>, Nth<$index>>()),*] };
         }
         let addresses: [u64; Self::ALL.len()] =
-            addresses!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
+            addresses!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
         addresses[Self::ALL.iter().position(|&routine| routine == self).expect("`ALL` has all")]
     }
 }
@@ -49,6 +49,14 @@ impl Caller for Exit<'_> {
 
     fn hidden_argument(&self, n: usize) -> u64 {
         Exit::hidden_argument(self, n)
+    }
+
+    fn result_argument(&self) -> u64 {
+        Exit::result_argument(self, 0)
+    }
+
+    fn set_hidden_argument(&self, n: usize, value: u64) {
+        Exit::set_hidden_argument(self, n, value);
     }
 
     fn set_result(&self, value: u64) {

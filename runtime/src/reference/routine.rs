@@ -5,7 +5,9 @@ use super::Trap;
 /// A routine of the reference runtime.
 ///
 /// The allocators and the poll preserve every register but their result. Traps take no argument and
-/// never return. The rest is the library, in the C convention.
+/// never return. Each profiler hook takes the address of the function that calls it, and each in a
+/// way of its own, so that together they test what a host may ask for. The rest is the library, in
+/// the C convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Routine {
@@ -15,6 +17,13 @@ pub enum Routine {
     AllocateTail,
     /// Lets the collector run.
     Poll,
+    /// Counts an entry to the function in hidden argument 0. It preserves every register.
+    Enter,
+    /// Counts a return from the function in the register of integer result 0. It destroys that
+    /// register and hidden argument 0.
+    Leave,
+    /// Counts a tail call by the function in argument 0, as a plain C function.
+    TailCall,
     /// Ends the run. It does not walk the stack, so the call need not be a stopping place.
     Trap(Trap),
     /// `print_i64(i64)`.
@@ -40,6 +49,9 @@ impl Routine {
         Self::Allocate,
         Self::AllocateTail,
         Self::Poll,
+        Self::Enter,
+        Self::Leave,
+        Self::TailCall,
         Self::Trap(Trap::NullReference),
         Self::Trap(Trap::IndexOutOfRange),
         Self::Trap(Trap::DivisionByZero),
@@ -63,6 +75,9 @@ impl Routine {
             Self::Allocate => "rootwise_allocate",
             Self::AllocateTail => "rootwise_allocate_tail",
             Self::Poll => "rootwise_poll",
+            Self::Enter => "rootwise_enter",
+            Self::Leave => "rootwise_leave",
+            Self::TailCall => "rootwise_tail_call",
             Self::Trap(Trap::NullReference) => "rootwise_trap_null_reference",
             Self::Trap(Trap::IndexOutOfRange) => "rootwise_trap_index_out_of_range",
             Self::Trap(Trap::DivisionByZero) => "rootwise_trap_division_by_zero",
@@ -89,9 +104,14 @@ impl Routine {
     /// Whether a call to it must be a safepoint.
     pub const fn may_collect(self) -> bool {
         match self {
-            Self::Allocate | Self::AllocateTail | Self::Poll | Self::Collect | Self::CallBack => {
-                true
-            }
+            Self::Allocate
+            | Self::AllocateTail
+            | Self::Poll
+            | Self::Enter
+            | Self::Leave
+            | Self::TailCall
+            | Self::Collect
+            | Self::CallBack => true,
             Self::Trap(_)
             | Self::PrintI64
             | Self::PrintF64

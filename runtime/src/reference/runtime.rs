@@ -7,7 +7,8 @@ use std::ptr::NonNull;
 use rootwise_gcinfo::Kind;
 
 use super::heap::Heap;
-use super::{Cause, Header, Options, PointerKind, RunError, ShapeTable, Stats};
+use super::profile::Profile;
+use super::{Calls, Cause, Header, Options, PointerKind, RunError, ShapeTable, Stats};
 use crate::vm::{CodeMap, Slot, Stack};
 
 /// A heap, and the state that compiled code runs against. Each belongs to one thread.
@@ -19,6 +20,7 @@ pub struct Runtime<'a> {
     pub(super) output: &'a mut dyn Write,
     pub(super) heap: Heap<'a>,
     pub(super) stats: Stats,
+    pub(super) profile: Profile,
     cells: Vec<(&'a Cell<u64>, Kind)>,
 }
 
@@ -31,7 +33,8 @@ impl<'a> Runtime<'a> {
         output: &'a mut dyn Write,
     ) -> Result<Self, RunError> {
         let heap = Heap::new(shapes, &options)?;
-        Ok(Self { code, options, output, heap, stats: Stats::default(), cells: Vec::new() })
+        let (stats, profile, cells) = Default::default();
+        Ok(Self { code, options, output, heap, stats, profile, cells })
     }
 
     /// Makes a global or a heap constant a root, which every collection reads and updates.
@@ -51,6 +54,13 @@ impl<'a> Runtime<'a> {
     pub unsafe fn add_root_at(&mut self, cell: NonNull<u64>, kind: PointerKind) {
         // SAFETY: as the caller promises; a `Cell` has the layout of its content.
         self.add_root(unsafe { cell.cast().as_ref() }, kind);
+    }
+
+    /// Gives compiled code the block of this thread's thread-local variables, at
+    /// [`Context::THREAD_LOCALS`](super::Context::THREAD_LOCALS). Each of its cells that holds a
+    /// pointer must also be given to [`add_root`](Self::add_root).
+    pub fn set_thread_locals(&mut self, address: u64) {
+        self.heap.context().thread_locals.set(address);
     }
 
     /// Allocates a zeroed object and returns its ref. `length` counts only if the shape has a tail.
@@ -84,6 +94,11 @@ impl<'a> Runtime<'a> {
     /// What has happened so far.
     pub fn stats(&self) -> Stats {
         self.stats
+    }
+
+    /// The counts of each function that has called a profiler hook, sorted by name.
+    pub fn profile(&self) -> Vec<Calls> {
+        self.profile.sorted()
     }
 
     pub(super) fn allocate_on(

@@ -13,6 +13,9 @@ use rootwise_gcinfo::Kind;
 use super::{Cause, Routine, RunError, Runtime, Stress, Trap, format};
 use crate::vm::{CodeMap, Fault, Stack, Vm};
 
+/// Neither null nor an address, so that using it or reporting it as a root fails.
+const JUNK: u64 = 0xbad0_bad0_bad0_bad1;
+
 /// Compiled code, stopped in a call to a [`Routine`].
 pub trait Caller {
     /// The thread's roots, from the caller outwards.
@@ -29,6 +32,12 @@ pub trait Caller {
 
     /// Hidden argument `n`.
     fn hidden_argument(&self, n: usize) -> u64;
+
+    /// The argument that travels in the register of the first integer result.
+    fn result_argument(&self) -> u64;
+
+    /// Overwrites the register of hidden argument `n`.
+    fn set_hidden_argument(&self, n: usize, value: u64);
 
     /// Sets the first integer or pointer result.
     fn set_result(&self, value: u64);
@@ -116,6 +125,23 @@ impl Runtime<'_> {
                 caller.set_result(object);
             }
             Routine::Poll => self.safepoint(stack)?,
+            Routine::Enter => {
+                self.profile.of(self.code, caller.hidden_argument(0))?.entered += 1;
+                self.safepoint(stack)?;
+            }
+            Routine::Leave => {
+                self.profile.of(self.code, caller.result_argument())?.left += 1;
+                if self.options.stress.is_some() {
+                    caller.set_result(JUNK);
+                    caller.set_hidden_argument(0, JUNK);
+                }
+                self.safepoint(stack)?;
+            }
+            Routine::TailCall => {
+                let [function] = self.take_arguments(caller);
+                self.profile.of(self.code, function)?.tail_called += 1;
+                self.safepoint(stack)?;
+            }
             Routine::Trap(trap) => return Err(Cause::Trap(trap).into()),
             Routine::PrintI64 => {
                 let [value] = self.take_arguments(caller);

@@ -32,12 +32,12 @@ pub struct Pointers {
 }
 
 /// The variable part of an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tail {
-    /// The bytes of one element: 8 for pointers.
+    /// The bytes of one element: at least 1, and a multiple of 8 if it holds pointers.
     pub element_size: u32,
-    /// What each element holds; `None` for scalars.
-    pub elements: Option<PointerKind>,
+    /// The pointer words in each element. Offsets count from its start.
+    pub pointers: Vec<Pointers>,
     /// The offset of the `i64` in the fixed part that counts them, a multiple of 8.
     pub length_offset: u32,
 }
@@ -49,52 +49,59 @@ pub enum ShapeError {
     /// A pointer or the length is not at a multiple of 8.
     #[error("the word at offset {0} is misaligned")]
     Misaligned(u32),
-    /// Pointers or the length reach past the fixed part.
-    #[error("the words at offset {0} do not fit the fixed part")]
+    /// Pointers or the length reach past the fixed part, or pointers past their element.
+    #[error("the words at offset {0} do not fit their part of the object")]
     OutOfBounds(u32),
     /// A word is described twice.
     #[error("the word at offset {0} is described twice")]
     Overlap(u32),
-    /// Pointer elements are not 8 bytes each.
-    #[error("pointer elements take 8 bytes, not {0}")]
+    /// Elements are empty, or hold pointers and are no multiple of 8 bytes.
+    #[error("these elements cannot take {0} bytes each")]
     ElementSize(u32),
     /// The table is full.
     #[error("there are more than 2^30 shapes")]
     TooMany,
 }
 
+/// Checks that runs of words, each an offset and a count, are aligned and apart within `size` bytes.
+fn check_runs(mut runs: Vec<(u32, u32)>, size: u32) -> Result<(), ShapeError> {
+    runs.sort_unstable();
+    let mut end = 0;
+    for (offset, count) in runs {
+        if offset % 8 != 0 {
+            return Err(ShapeError::Misaligned(offset));
+        }
+        if u64::from(offset) < end {
+            return Err(ShapeError::Overlap(offset));
+        }
+        end = u64::from(offset) + 8 * u64::from(count);
+        if end > size.into() {
+            return Err(ShapeError::OutOfBounds(offset));
+        }
+    }
+    Ok(())
+}
+
 impl Shape {
     fn validate(&self) -> Result<(), ShapeError> {
-        let mut runs: Vec<_> = self.pointers.iter().map(|run| (run.offset, run.count)).collect();
-        if let Some(tail) = self.tail {
-            runs.push((tail.length_offset, 1));
-            if tail.elements.is_some() {
-                if tail.element_size != 8 {
-                    return Err(ShapeError::ElementSize(tail.element_size));
-                }
-                runs.push((self.size, 0));
+        let runs = |of: &[Pointers]| of.iter().map(|run| (run.offset, run.count)).collect();
+        let mut fixed: Vec<_> = runs(&self.pointers);
+        if let Some(Tail { element_size, ref pointers, length_offset }) = self.tail {
+            if element_size == 0 || !pointers.is_empty() && element_size % 8 != 0 {
+                return Err(ShapeError::ElementSize(element_size));
+            }
+            check_runs(runs(pointers), element_size)?;
+            fixed.push((length_offset, 1));
+            if !pointers.is_empty() {
+                fixed.push((self.size, 0));
             }
         }
-        runs.sort_unstable();
-        let mut end = 0;
-        for (offset, count) in runs {
-            if offset % 8 != 0 {
-                return Err(ShapeError::Misaligned(offset));
-            }
-            if u64::from(offset) < end {
-                return Err(ShapeError::Overlap(offset));
-            }
-            end = u64::from(offset) + 8 * u64::from(count);
-            if end > self.size.into() {
-                return Err(ShapeError::OutOfBounds(offset));
-            }
-        }
-        Ok(())
+        check_runs(fixed, self.size)
     }
 
     /// The bytes that an object takes, header included. `length` counts only if there is a tail.
     pub fn allocation_size(&self, length: u32) -> u64 {
-        let element_size = self.tail.map_or(0, |tail| tail.element_size);
+        let element_size = self.tail.as_ref().map_or(0, |tail| tail.element_size);
         let fields = u64::from(self.size) + u64::from(element_size) * u64::from(length);
         fields.next_multiple_of(8) + 8
     }

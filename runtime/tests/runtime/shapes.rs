@@ -12,7 +12,14 @@ pub(crate) fn shape(size: u32, runs: &[(u32, u32)], tail: Option<Tail>) -> Shape
 
 /// A tail whose length is the first field.
 pub(crate) fn tail(element_size: u32, elements: Option<PointerKind>) -> Option<Tail> {
-    Some(Tail { element_size, elements, length_offset: 0 })
+    let pointers =
+        elements.map(|kind| Pointers { offset: 0, count: 1, kind }).into_iter().collect();
+    Some(Tail { element_size, pointers, length_offset: 0 })
+}
+
+/// The same for elements with these runs of refs.
+fn structs(element_size: u32, runs: &[(u32, u32)]) -> Option<Tail> {
+    Some(Tail { element_size, pointers: shape(0, runs, None).pointers, length_offset: 0 })
 }
 
 #[test]
@@ -42,7 +49,11 @@ fn bad_shapes_are_refused() {
         (shape(4, &[], tail(1, None)), ShapeError::OutOfBounds(0)),
         (shape(24, &[(8, 1), (0, 2)], None), ShapeError::Overlap(8)),
         (shape(8, &[(0, 1)], tail(1, None)), ShapeError::Overlap(0)),
-        (shape(8, &[], tail(16, refs)), ShapeError::ElementSize(16)),
+        (shape(8, &[], tail(12, refs)), ShapeError::ElementSize(12)),
+        (shape(8, &[], tail(0, None)), ShapeError::ElementSize(0)),
+        (shape(8, &[], structs(16, &[(4, 1)])), ShapeError::Misaligned(4)),
+        (shape(64, &[], structs(16, &[(8, 2)])), ShapeError::OutOfBounds(8)),
+        (shape(8, &[], structs(24, &[(16, 1), (8, 2)])), ShapeError::Overlap(16)),
     ] {
         assert_eq!(ShapeTable::new().add(shape), Err(error));
     }

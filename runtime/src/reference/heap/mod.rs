@@ -101,7 +101,7 @@ impl<'a> Heap<'a> {
         }
         let bytes = shape.allocation_size(length as u32);
         self.shared.check_limit(bytes)?;
-        let length = shape.tail.map(|tail| (object::word_at(tail.length_offset), length));
+        let length = shape.tail.as_ref().map(|tail| (object::word_at(tail.length_offset), length));
         Ok(Request { header, length, bytes })
     }
 

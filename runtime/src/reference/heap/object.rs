@@ -41,7 +41,7 @@ impl<'a> Model<'a> {
     #[inline(always)]
     pub(super) fn object<'w>(self, words: &'w Words) -> Option<Object<'w, 'a>> {
         let shape = self.shapes.get(words.first()?.get())?;
-        let length = match shape.tail {
+        let length = match &shape.tail {
             Some(tail) => words.get(word_at(tail.length_offset))?.get().try_into().ok()?,
             None => 0,
         };
@@ -102,20 +102,31 @@ impl<'w, 'a> Object<'w, 'a> {
         let among = |start: usize, end: usize| {
             self.words.get(start.max(indices.start)..end.min(indices.end)).unwrap_or_default()
         };
-        // One loop for the runs and the tail, so that `visit` is called from one place, and inlined.
-        let mut runs = self.shape.pointers.iter();
-        let mut elements = self.shape.tail.and_then(|tail| tail.elements);
+        // One loop for the fixed part and each element, so that `visit` is called from one place,
+        // and inlined. A part starts `base` words after the ref.
+        let (mut runs, mut base, mut repeats) = (&self.shape.pointers, 0, 1);
+        let mut next = None;
         loop {
-            let (fields, kind) = if let Some(run) = runs.next() {
-                (among(word_at(run.offset), word_at(run.offset) + run.count as usize), run.kind)
-            } else if let Some(kind) = elements.take() {
-                (among(word_at(self.shape.size), self.words.len()), kind)
-            } else {
+            for run in runs {
+                let start = base + word_at(run.offset);
+                for field in among(start, start + repeats * run.count as usize) {
+                    visit(field, run.kind);
+                }
+            }
+            let Some(tail) = self.shape.tail.as_ref().filter(|tail| !tail.pointers.is_empty())
+            else {
                 return;
             };
-            for field in fields {
-                visit(field, kind);
+            let (first, stride) = (self.shape.size as usize / 8, tail.element_size as usize / 8);
+            base = next.unwrap_or_else(|| {
+                first + indices.start.saturating_sub(first + 1) / stride * stride
+            });
+            if base + 1 >= indices.end.min(self.words.len()) {
+                return;
             }
+            // Elements of one word make a single run.
+            repeats = if stride == 1 { self.words.len() } else { 1 };
+            (runs, next) = (&tail.pointers, Some(base + repeats * stride));
         }
     }
 }

@@ -234,7 +234,7 @@ fn failures_name_their_cause_and_function() {
         );
         assert_eq!(
             relay(8, 0, Routine::CallBack),
-            "call back to 0x8, which is not a function in `relay`"
+            "a routine was given 0x8, which is not a function in `relay`"
         );
         let illegal = Run::new(mode).program.starts["illegal"];
         assert_eq!(relay(illegal, 0, Routine::CallBack), "illegal instruction in `illegal`");
