@@ -6,12 +6,12 @@ use rootwise_ir::Type;
 use rootwise_lsra::{GcKind, Reg, RegClass, RegSet};
 
 pub(crate) fn class(ty: Type) -> RegClass {
-    if ty.is_float() { RegClass::Float } else { RegClass::Int }
+    if ty.is_float() || ty == Type::V128 { RegClass::Float } else { RegClass::Int }
 }
 
 pub(crate) fn gc_kind(ty: Type) -> Option<GcKind> {
     match ty {
-        Type::I32 | Type::I64 | Type::F32 | Type::F64 => None,
+        Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::V128 => None,
         Type::Ref => Some(GcKind::Ref),
         Type::Byref => Some(GcKind::Byref),
         Type::Tagged => Some(GcKind::Tagged),

@@ -35,6 +35,8 @@ entities! {
     CasesRef = "cases",
     /// The [`BumpPlan`](crate::BumpPlan) of an inline allocation.
     BumpRef = "bump",
+    /// The bits of a `v128` constant.
+    VectorRef = "vector",
 }
 
 /// A list of values, read through [`Function::list`](crate::Function::list).

@@ -11,7 +11,7 @@ use cranelift_entity::{EntityRef, ListPool, PrimaryMap, SecondaryMap};
 
 use crate::{
     Block, BumpPlan, BumpRef, CasesRef, Edge, Edges, Inst, Layout, LayoutRef, Op, Signature,
-    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, ValueList, Values,
+    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef,
 };
 
 /// A value that is the same throughout one call of the function.
@@ -19,6 +19,8 @@ use crate::{
 pub enum Constant {
     /// These bits, zero-extended. A `ref` or `byref` is always zero, which is null.
     Bits(u64),
+    /// A `v128` whose upper half is not zero. See [`Function::vector_literal`].
+    Vector(VectorRef),
     /// A symbol's address, an `i64`.
     Symbol(SymbolRef),
     /// A stack slot's address, a `byref`.
@@ -114,6 +116,7 @@ pub struct Function {
     pub(crate) layouts: PrimaryMap<LayoutRef, Layout>,
     pub(crate) cases: PrimaryMap<CasesRef, Arc<[Case]>>,
     pub(crate) bumps: PrimaryMap<BumpRef, BumpPlan>,
+    pub(crate) vectors: PrimaryMap<VectorRef, u128>,
     pub(crate) names: Arc<Names>,
 }
 
@@ -248,11 +251,30 @@ impl Function {
         }
     }
 
-    /// A constant's bits, sign-extended from its width.
+    /// A scalar constant's bits, sign-extended from its width.
     #[inline]
     pub fn literal(&self, value: Value) -> Option<i64> {
         let Constant::Bits(bits) = self.constant(value)? else { return None };
-        Some(if self.ty(value).bits() == 32 { i64::from(bits as i32) } else { bits as i64 })
+        match self.ty(value).bits() {
+            32 => Some((bits as i32).into()),
+            64 => Some(bits as i64),
+            _ => None,
+        }
+    }
+
+    /// A `v128` constant's bits.
+    pub fn vector_literal(&self, value: Value) -> Option<u128> {
+        match self.constant(value)? {
+            Constant::Bits(bits) if self.ty(value) == Type::V128 => Some(bits.into()),
+            Constant::Vector(vector) => Some(self[vector]),
+            _ => None,
+        }
+    }
+
+    /// Whether any value is a `v128`.
+    pub fn has_vectors(&self) -> bool {
+        // With no early exit, this loop takes many types at a time.
+        self.types.values().fold(false, |any, &ty| any | (ty == Type::V128))
     }
 
     /// The symbol whose address a value is, if it is such a constant.
@@ -331,6 +353,7 @@ impl Function {
             layouts,
             cases,
             bumps,
+            vectors,
             names,
         } = self;
         name.clone_from(&source.name);
@@ -350,6 +373,7 @@ impl Function {
         refill(layouts, &source.layouts);
         refill(cases, &source.cases);
         refill(bumps, &source.bumps);
+        refill(vectors, &source.vectors);
     }
 }
 
@@ -373,6 +397,7 @@ impl Function {
             layouts: PrimaryMap::new(),
             cases: PrimaryMap::new(),
             bumps: PrimaryMap::new(),
+            vectors: PrimaryMap::new(),
             names: Arc::default(),
         }
     }
@@ -428,4 +453,5 @@ tables! {
     LayoutRef => layouts: Layout,
     CasesRef => cases: [Case],
     BumpRef => bumps: BumpPlan,
+    VectorRef => vectors: u128,
 }

@@ -49,7 +49,7 @@ mod validate;
 pub use builder::{Builder, Target, Variable};
 pub use entities::{
     Block, BumpRef, CasesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot, Symbol, SymbolRef,
-    Value, ValueList, Values,
+    Value, ValueList, Values, VectorRef,
 };
 pub use error::Error;
 pub use function::{Case, Constant, Definition, Function};
@@ -57,8 +57,8 @@ pub use layout::{Field, Layout, LayoutBuilder, LayoutError, Tail};
 pub use module::{Data, Extern, Global, HeapConstant, Module};
 pub use morph::{Interruptible, Morph};
 pub use op::{
-    Address, Atomic, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect, Op,
-    Order, Scale, TagOp, Trap, Unary,
+    Address, Atomic, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect,
+    Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
 };
 pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
 pub use types::{Storage, Type};

@@ -17,10 +17,16 @@ named_enum! {
         Byref = "byref",
         /// A ref or an immediate, told apart by the host's [`TagScheme`](crate::host::TagScheme).
         Tagged = "tagged",
+        /// 128 bits, which each operation divides into [`Lanes`](crate::Lanes).
+        V128 = "v128",
     }
 }
 
 impl Type {
+    /// Every type but `v128`.
+    pub const SCALARS: &[Self] =
+        &[Self::I32, Self::I64, Self::F32, Self::F64, Self::Ref, Self::Byref, Self::Tagged];
+
     /// Whether this is `i32` or `i64`.
     pub const fn is_int(self) -> bool {
         matches!(self, Self::I32 | Self::I64)
@@ -41,6 +47,7 @@ impl Type {
         match self {
             Self::I32 | Self::F32 => 32,
             Self::I64 | Self::F64 | Self::Ref | Self::Byref | Self::Tagged => 64,
+            Self::V128 => 128,
         }
     }
 }
@@ -70,6 +77,8 @@ named_enum! {
         Byref = "byref",
         /// A `tagged` word.
         Tagged = "tagged",
+        /// A `v128`. An access needs no alignment.
+        V128 = "v128",
     }
 }
 
@@ -84,6 +93,7 @@ impl Storage {
             Self::Ref => Type::Ref,
             Self::Byref => Type::Byref,
             Self::Tagged => Type::Tagged,
+            Self::V128 => Type::V128,
         }
     }
 
@@ -94,6 +104,7 @@ impl Storage {
             Self::I16 | Self::U16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::I64 | Self::F64 | Self::Ref | Self::Byref | Self::Tagged => 8,
+            Self::V128 => 16,
         }
     }
 
@@ -113,6 +124,7 @@ impl From<Type> for Storage {
             Type::Ref => Self::Ref,
             Type::Byref => Self::Byref,
             Type::Tagged => Self::Tagged,
+            Type::V128 => Self::V128,
         }
     }
 }

@@ -103,6 +103,7 @@ impl Assembler<'_, '_> {
                 self.load_pointed_to(Storage::I64, to, to);
             }
             Constant::Slot(slot) => self.frame_address(to, self.0.frame().slot(slot)),
+            Constant::Vector(_) => unreachable!("lowering refuses vectors"),
             Constant::Context => self.mov(to, ABI.context),
         }
     }

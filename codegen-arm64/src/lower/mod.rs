@@ -50,6 +50,7 @@ impl Selector<'_, '_> {
             Op::Compare(condition, a, b) => self.set_if(dst, condition, a, b),
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
             Op::Tag(op, a) => self.tag(op, dst, a),
+            Op::Vector { .. } => unreachable!("lowering refuses vectors"),
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => self.load(Access::load(storage), storage, dst, address),
             Op::Store(storage, address, value) => self.store(storage, address, value),

@@ -158,6 +158,7 @@ impl Assembler<'_, '_> {
             Constant::Slot(slot) => {
                 self.lea(Size::S64, to, Place::at(RBP, self.0.frame().slot(slot)))
             }
+            Constant::Vector(_) => unreachable!("lowering refuses vectors"),
             Constant::Context => self.mov(Size::S64, to, ABI.context),
         }
     }

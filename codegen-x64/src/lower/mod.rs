@@ -48,6 +48,7 @@ impl Selector<'_, '_> {
             }
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
             Op::Tag(op, a) => self.tag(op, dst, a),
+            Op::Vector { .. } => unreachable!("lowering refuses vectors"),
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => {
                 let src = Rm::Mem(self.mem(address, storage.ty()));

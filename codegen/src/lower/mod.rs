@@ -80,6 +80,9 @@ pub(crate) fn run<T: Target>(
 ) -> Result<(), Error> {
     let Buffers { order, usage, placement, lengths, arrivals } = buffers;
     let fault = |cause: String| Error::in_item(function.name(), cause);
+    if function.has_vectors() {
+        return Err(fault("no target compiles `v128`".to_owned()));
+    }
     order.compute(function, options.stress);
     machine.clear();
     describe_values(function, host, usage, &mut machine.graph.values).map_err(fault)?;

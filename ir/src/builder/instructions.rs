@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{Builder, intern};
 use crate::{
     Address, Atomic, Binary, BumpPlan, Call, Callee, Checked, Condition, Conversion, Division,
-    Layout, Op, Order, Signature, Storage, Symbol, TagOp, Trap, Type, Unary, Value,
+    Lanes, Layout, Op, Order, Signature, Storage, Symbol, TagOp, Trap, Type, Unary, Value,
+    VectorOp,
 };
 
 /// Arithmetic.
@@ -53,6 +54,12 @@ impl Builder {
     /// `a` if `condition` is not zero, else `b`.
     pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
         self.value(Op::Select(condition, a, b))
+    }
+
+    /// See [`VectorOp`].
+    pub fn vector(&mut self, op: VectorOp, lanes: Lanes, operands: &[Value]) -> Value {
+        let operands = self.function.add_list(operands);
+        self.value(Op::Vector { op, lanes, operands })
     }
 }
 

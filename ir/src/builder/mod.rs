@@ -19,7 +19,7 @@ use crate::function::{BlockData, Names, Position};
 use crate::validate::{self, result_types};
 use crate::{
     Block, Constant, Definition, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature,
-    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, Values, limits,
+    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, Values, VectorRef, limits,
 };
 
 /// Makes a [`Function`].
@@ -41,6 +41,7 @@ pub struct Builder {
     symbols: HashMap<Symbol, SymbolRef>,
     signatures: HashMap<Arc<Signature>, SignatureRef>,
     layouts: HashMap<Layout, LayoutRef>,
+    vectors: HashMap<u128, VectorRef>,
     error: Option<Error>,
 }
 
@@ -70,6 +71,7 @@ impl Builder {
             symbols: HashMap::new(),
             signatures: HashMap::new(),
             layouts: HashMap::new(),
+            vectors: HashMap::new(),
         };
         builder.switch_to(entry);
         for ty in signature.param_types() {
@@ -218,6 +220,14 @@ impl Builder {
         self.bits(Type::F64, value.to_bits())
     }
 
+    /// A `v128`. [`Lanes::build`](crate::Lanes::build) puts its bits together.
+    pub fn v128(&mut self, bits: u128) -> Value {
+        let constant = u64::try_from(bits).map(Constant::Bits).unwrap_or_else(|_| {
+            Constant::Vector(intern(&mut self.vectors, &mut self.function.vectors, &bits))
+        });
+        self.constant(Type::V128, constant)
+    }
+
     /// The value of `ty` whose bits are all zero: null, for a `ref` or `byref`.
     pub fn zero(&mut self, ty: Type) -> Value {
         self.constant(ty, Constant::Bits(0))
@@ -229,7 +239,7 @@ impl Builder {
             self.fail(format!("the only constant {ty} is null, since objects move"));
             return self.zero(ty);
         }
-        self.constant(ty, Constant::Bits(bits & (u64::MAX >> (64 - ty.bits()))))
+        self.constant(ty, Constant::Bits(bits & (u64::MAX >> 64u32.saturating_sub(ty.bits()))))
     }
 
     /// The address of a function, a global or data, as an `i64`.

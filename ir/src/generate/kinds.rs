@@ -81,7 +81,10 @@ impl Kind {
 
 /// What an object can hold.
 pub(super) fn elements() -> impl Iterator<Item = Storage> {
-    Storage::ALL.iter().copied().filter(|&storage| storage != Storage::Byref)
+    Storage::ALL
+        .iter()
+        .copied()
+        .filter(|&storage| !matches!(storage, Storage::Byref | Storage::V128))
 }
 
 impl Choices<'_, '_> {

@@ -205,7 +205,7 @@ impl World {
 
         let counter = |name: &str| Global { symbol: name.into(), ty: Type::I64, initial: 0 };
         let mut globals = vec![counter(CHECKSUM), counter(OPAQUE)];
-        for &ty in Type::ALL.iter().filter(|&&ty| ty != Type::Byref) {
+        for &ty in Type::SCALARS.iter().filter(|&&ty| ty != Type::Byref) {
             let initial = if ty.is_pointer() { 0 } else { choices.number(ty) };
             globals.push(Global { symbol: global(ty), ty, initial });
         }

@@ -4,7 +4,7 @@ use super::externs::check_types;
 use super::load::Code;
 use super::stack::Frame;
 use super::stop::fault;
-use super::{Cause, Datum, Externs, Guest, Interpreter, Reply, Stop};
+use super::{Cause, Externs, Guest, Interpreter, Reply, Stop};
 use crate::{Call, Clobbers, Function, Signature, Symbol, Trap, Type};
 
 impl<'m> Interpreter<'m> {
@@ -38,9 +38,10 @@ impl<'m> Interpreter<'m> {
     /// Gives the results in transit to the call that the newest frame waits on.
     fn resume(&mut self) {
         if let Some(frame) = self.stack.frames.last_mut() {
-            let (base, results) = (frame.base, frame.function.results(frame.rest[0]));
+            let (base, has_vectors) = (frame.base, frame.has_vectors);
+            let results = frame.function.results(frame.rest[0]);
             frame.rest = &frame.rest[1..];
-            self.receive(base, results.iter());
+            self.stack.receive(base, has_vectors, || results.iter());
         }
     }
 
@@ -77,7 +78,7 @@ impl<'m> Interpreter<'m> {
         signature: &Signature,
         externs: &mut dyn Externs,
     ) -> Result<Option<usize>, Cause> {
-        let args = Datum::list(signature.param_types(), &self.stack.transit);
+        let args = self.stack.data(signature.param_types());
         let guest = Guest { memory: &self.memory, in_no_gc_region: self.stack.no_gc > 0 };
         match externs.call(name.as_str(), &args, guest)? {
             _ if !signature.returns => fault!("`{name}` is declared never to return, but does"),
@@ -85,7 +86,7 @@ impl<'m> Interpreter<'m> {
                 if let Err(mismatch) = check_types(&results, signature.result_types()) {
                     return fault!("`{name}` is declared to return {mismatch}");
                 }
-                self.stack.transit = results.iter().map(|result| result.bits()).collect();
+                self.stack.send_data(&results);
                 self.resume();
                 Ok(None)
             }
@@ -104,7 +105,7 @@ impl<'m> Interpreter<'m> {
                     &Signature { convention, ..used },
                     callee.signature(),
                 )?;
-                self.stack.transit = args.iter().map(|arg| arg.bits()).collect();
+                self.stack.send_data(&args);
                 Ok(Some(body))
             }
         }

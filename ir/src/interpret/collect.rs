@@ -95,7 +95,7 @@ impl Marker {
         match ty {
             Type::Ref | Type::Byref => self.reach(region_of(bits)),
             Type::Tagged => self.reach(region_of(self.tags.unwrap(bits).unwrap_or(0))),
-            Type::I32 | Type::I64 | Type::F32 | Type::F64 => {}
+            Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::V128 => {}
         }
     }
 

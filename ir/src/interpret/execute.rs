@@ -56,8 +56,9 @@ impl<'m> Interpreter<'m> {
                 Next::Leave(exit) => return Ok(exit),
                 Next::Edge(edge) => {
                     let block = function.target(edge);
-                    self.send(frame, function.args(edge));
-                    self.receive(frame.base, function.params(block).iter().copied());
+                    self.stack.send(frame, function.args(edge));
+                    let params = || function.params(block).iter().copied();
+                    self.stack.receive(frame.base, frame.has_vectors, params);
                     frame.rest = function.insts(block);
                 }
             }
@@ -90,8 +91,22 @@ impl<'m> Interpreter<'m> {
             Op::Convert(Conversion::FromRaw, _, a) => self.raw(get(a))?,
             Op::Convert(op, to, a) => arithmetic::convert(op, ty(a), to, get(a)),
             Op::Tag(op, a) => self.tags.apply(op, get(a))?,
+            Op::Select(condition, a, b) if frame.has_vectors => {
+                let chosen = if get(condition) != 0 { a } else { b };
+                self.split(frame, inst, self.get_wide(frame, chosen))
+            }
             Op::Select(condition, a, b) => get(if get(condition) != 0 { a } else { b }),
+            Op::Vector { op, lanes, operands } => {
+                self.split(frame, inst, self.vector(frame, op, lanes, function.list(operands)))
+            }
 
+            Op::Load(Storage::V128, at) => {
+                self.split(frame, inst, self.load_vector(self.address(frame, at)?)?)
+            }
+            Op::Store(Storage::V128, at, value) => {
+                let (address, bits) = (self.address(frame, at)?, self.get_wide(frame, value));
+                return self.store_vector(address, bits).map(|()| Next::Inst);
+            }
             Op::Load(storage, at) => self.memory.load(self.address(frame, at)?, storage)?,
             Op::Store(storage, at, value) => {
                 let (address, bits) = (self.address(frame, at)?, get(value));
@@ -126,7 +141,7 @@ impl<'m> Interpreter<'m> {
 
             Op::CallIf(condition, _) if get(condition) == 0 => return Ok(Next::Inst),
             Op::Call(call) | Op::CallIf(_, call) => {
-                self.send(frame, function.list(call.args));
+                self.stack.send(frame, function.list(call.args));
                 return Ok(Next::Leave(Exit::Call(call)));
             }
             Op::NoGcBegin => {
@@ -149,7 +164,7 @@ impl<'m> Interpreter<'m> {
                 return Ok(Next::Edge(edges.get(case.map_or(0, |at| cases[at].edge as usize))));
             }
             Op::Return(values) => {
-                self.send(frame, function.list(values));
+                self.stack.send(frame, function.list(values));
                 return Ok(Next::Leave(Exit::Return));
             }
             Op::Trap(trap) => return Err(trap.into()),
@@ -161,22 +176,6 @@ impl<'m> Interpreter<'m> {
     #[inline]
     pub(super) fn get(&self, frame: &Frame<'m>, value: Value) -> u64 {
         self.stack.registers[frame.base + value.index()]
-    }
-
-    /// Puts values in transit. All are read before any is received, so they may be permuted.
-    #[inline]
-    fn send(&mut self, frame: &Frame<'m>, values: &[Value]) {
-        let registers = &self.stack.registers[frame.base..];
-        self.stack.transit.clear();
-        self.stack.transit.extend(values.iter().map(|value| registers[value.index()]));
-    }
-
-    /// Gives what is in transit to values of the frame at `base`.
-    #[inline]
-    pub(super) fn receive(&mut self, base: usize, values: impl Iterator<Item = Value>) {
-        for (value, &bits) in values.zip(&self.stack.transit) {
-            self.stack.registers[base + value.index()] = bits;
-        }
     }
 
     #[inline]

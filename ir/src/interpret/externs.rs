@@ -3,6 +3,7 @@
 use super::Cause;
 use super::memory::Memory;
 use super::stop::fault;
+use super::vector::joined;
 use crate::{Convention, Type};
 
 /// An argument or a result.
@@ -23,6 +24,8 @@ pub enum Datum {
     Byref(Pointer),
     /// A `tagged` word.
     Tagged(Pointer),
+    /// A `v128`.
+    V128(u128),
 }
 
 /// A word that the collector must see. Holding one does not keep its object alive, so it is good
@@ -41,6 +44,7 @@ impl Datum {
             Self::Ref(_) => Type::Ref,
             Self::Byref(_) => Type::Byref,
             Self::Tagged(_) => Type::Tagged,
+            Self::V128(_) => Type::V128,
         }
     }
 
@@ -51,11 +55,18 @@ impl Datum {
             Self::F32(x) => x.to_bits().into(),
             Self::F64(x) => x.to_bits(),
             Self::Ref(word) | Self::Byref(word) | Self::Tagged(word) => word.0,
+            Self::V128(bits) => bits as u64,
         }
     }
 
-    pub(super) fn list(types: impl Iterator<Item = Type>, bits: &[u64]) -> Vec<Self> {
-        let datum = |(ty, &bits): (Type, &u64)| match ty {
+    /// The upper half of a vector, or else zero.
+    pub(super) fn upper_bits(self) -> u64 {
+        if let Self::V128(bits) = self { (bits >> 64) as u64 } else { 0 }
+    }
+
+    /// Only a vector has an `upper` half.
+    pub(super) fn new(ty: Type, bits: u64, upper: impl FnOnce() -> u64) -> Self {
+        match ty {
             Type::I32 => Self::I32(bits as i32),
             Type::I64 => Self::I64(bits as i64),
             Type::F32 => Self::F32(f32::from_bits(bits as u32)),
@@ -63,8 +74,8 @@ impl Datum {
             Type::Ref => Self::Ref(Pointer(bits)),
             Type::Byref => Self::Byref(Pointer(bits)),
             Type::Tagged => Self::Tagged(Pointer(bits)),
-        };
-        types.zip(bits).map(datum).collect()
+            Type::V128 => Self::V128(joined(bits, upper())),
+        }
     }
 }
 

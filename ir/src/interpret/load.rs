@@ -16,6 +16,8 @@ pub(super) struct Body<'m> {
     pub(super) function: &'m Function,
     /// A new frame's values: the constants, and zero for the rest.
     pub(super) registers: Vec<u64>,
+    /// The upper halves of the same, if the function has vectors.
+    pub(super) uppers: Vec<u64>,
     /// The constants that differ between calls: the addresses of slots.
     pub(super) slots: Vec<(Value, &'m Layout)>,
 }
@@ -116,6 +118,7 @@ fn prepare<'m>(
             tags.check_constant(word)
         }
         Some(Constant::Bits(bits)) => Ok(bits),
+        Some(Constant::Vector(vector)) => Ok(function[vector] as u64),
         Some(Constant::Symbol(symbol)) => Ok(addresses[&function[symbol]]),
         Some(Constant::Context) => Err(Cause::needs_host("`context`")),
         Some(Constant::Slot(slot)) => {
@@ -124,6 +127,8 @@ fn prepare<'m>(
         }
     };
     let values = (0..function.value_bound()).map(Value::new);
-    let registers = values.map(first_value).collect::<Result<_, _>>()?;
-    Ok(Body { function, registers, slots })
+    let registers = values.clone().map(first_value).collect::<Result<_, _>>()?;
+    let upper = |value| function.vector_literal(value).map_or(0, |bits| (bits >> 64) as u64);
+    let uppers = if function.has_vectors() { values.map(upper).collect() } else { Vec::new() };
+    Ok(Body { function, registers, uppers, slots })
 }

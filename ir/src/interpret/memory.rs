@@ -141,6 +141,7 @@ impl Region<'_> {
             Storage::I64 | Storage::F64 | Storage::Ref | Storage::Byref | Storage::Tagged => {
                 u64::from_le_bytes(take(bytes))
             }
+            Storage::V128 => unreachable!("a vector is read in halves"),
         }
     }
 }
@@ -274,6 +275,11 @@ impl<'m> Memory<'m> {
             true => Ok(()),
             false => fault!("`{what}` is given byrefs with two owners: {first} and {second}"),
         }
+    }
+
+    /// Checks that an access lies in its region, and keeps pointers and scalars apart.
+    pub(super) fn check_access(&self, address: u64, storage: Storage) -> Result<(), Cause> {
+        self.owner(address)?.access(offset_of(address), storage).map(drop)
     }
 
     #[inline]

@@ -34,11 +34,13 @@ mod calls;
 mod collect;
 mod execute;
 mod externs;
+pub(crate) mod lanes;
 mod load;
 mod memory;
 mod stack;
 mod stop;
 mod tags;
+mod vector;
 
 pub use externs::{Datum, Externs, Guest, NoExterns, Pointer, Reply};
 pub use stop::{Cause, Stop};
@@ -108,11 +110,11 @@ impl<'m> Interpreter<'m> {
             .map_err(|mismatch| refuse(format!("it takes {mismatch}")))?;
 
         (self.steps, self.stack.no_gc) = (0, 0);
-        self.stack.transit = args.iter().map(|arg| arg.bits()).collect();
+        self.stack.send_data(args);
         let outcome = self.enter(index).and_then(|()| self.execute(externs));
         while self.stack.pop(&mut self.memory) {}
         outcome?;
-        Ok(Datum::list(signature.result_types(), &self.stack.transit))
+        Ok(self.stack.data(signature.result_types()))
     }
 
     /// How many instructions the last run executed.

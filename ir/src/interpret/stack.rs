@@ -2,10 +2,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Cause;
 use super::load::Body;
 use super::memory::Memory;
-use crate::{Function, Inst, Trap, Type};
+use super::{Cause, Datum};
+use crate::{Function, Inst, Trap, Type, Value};
 
 /// The most bytes in the values and slots of all frames.
 const STACK_BYTES: usize = 1 << 29;
@@ -17,6 +17,8 @@ pub(super) struct Frame<'m> {
     pub(super) rest: &'m [Inst],
     /// Where its values start in [`Stack::registers`].
     pub(super) base: usize,
+    /// Whether its values also have their places in [`Stack::uppers`].
+    pub(super) has_vectors: bool,
     /// Where its slots start in [`Stack::slots`].
     first_slot: usize,
     /// The bytes of this frame and of those below it.
@@ -28,10 +30,14 @@ pub(super) struct Stack<'m> {
     pub(super) frames: Vec<Frame<'m>>,
     /// The bits of each value of each frame.
     pub(super) registers: Vec<u64>,
+    /// The upper halves of the same, for the frames that have vectors.
+    pub(super) uppers: Vec<u64>,
     /// The address of each slot of each frame.
     slots: Vec<u64>,
     /// Arguments or results on their way to a block, a callee or a caller.
     pub(super) transit: Vec<u64>,
+    /// The upper halves of the same, if their sender has vectors.
+    upper_transit: Vec<u64>,
     /// How many no-GC regions are open.
     pub(super) no_gc: usize,
 }
@@ -42,18 +48,22 @@ impl<'m> Stack<'m> {
     pub(super) fn push(&mut self, body: &Body<'m>, memory: &mut Memory<'m>) -> Result<(), Cause> {
         let slot_bytes: usize = body.slots.iter().map(|(_, layout)| layout.size() as usize).sum();
         let below = self.frames.last().map_or(0, |frame| frame.depth);
-        let depth = below + size_of_val(&body.registers[..]) + slot_bytes;
+        let depth =
+            below + size_of_val(&body.uppers[..]) + size_of_val(&body.registers[..]) + slot_bytes;
         if depth > STACK_BYTES {
             return Err(Trap::StackOverflow.into());
         }
 
         let (function, base) = (body.function, self.registers.len());
         let rest = function.insts(function.entry());
-        self.frames.push(Frame { function, rest, base, first_slot: self.slots.len(), depth });
+        let (has_vectors, first_slot) = (!body.uppers.is_empty(), self.slots.len());
+        self.frames.push(Frame { function, rest, base, has_vectors, first_slot, depth });
         self.registers.extend_from_slice(&body.registers);
-        for (param, &bits) in function.params(function.entry()).iter().zip(&self.transit) {
-            self.registers[base + param.index()] = bits;
+        if has_vectors {
+            self.uppers.resize(base, 0);
+            self.uppers.extend_from_slice(&body.uppers);
         }
+        self.receive(base, has_vectors, || function.params(function.entry()).iter().copied());
         for &(value, layout) in &body.slots {
             let address = memory.add_slot(layout)?;
             self.registers[base + value.index()] = address;
@@ -69,6 +79,49 @@ impl<'m> Stack<'m> {
         self.registers.truncate(frame.base);
         self.slots.drain(frame.first_slot..).for_each(|address| memory.end_slot(address));
         true
+    }
+
+    /// Puts values in transit. All are read before any is received, so they may be permuted.
+    #[inline]
+    pub(super) fn send(&mut self, frame: &Frame<'m>, values: &[Value]) {
+        let gather = |transit: &mut Vec<u64>, table: &[u64]| {
+            transit.clear();
+            transit.extend(values.iter().map(|value| table[frame.base + value.index()]));
+        };
+        gather(&mut self.transit, &self.registers);
+        if frame.has_vectors {
+            gather(&mut self.upper_transit, &self.uppers);
+        }
+    }
+
+    /// Gives what is in transit to values of the frame at `base`. The upper half of a scalar means
+    /// nothing.
+    #[inline]
+    pub(super) fn receive<I: Iterator<Item = Value>>(
+        &mut self,
+        base: usize,
+        has_vectors: bool,
+        values: impl Fn() -> I,
+    ) {
+        let scatter = |table: &mut [u64], transit: &[u64]| {
+            values().zip(transit).for_each(|(value, &bits)| table[base + value.index()] = bits);
+        };
+        scatter(&mut self.registers, &self.transit);
+        if has_vectors {
+            scatter(&mut self.uppers, &self.upper_transit);
+        }
+    }
+
+    /// Puts the host's values in transit.
+    pub(super) fn send_data(&mut self, data: &[Datum]) {
+        self.transit = data.iter().map(|datum| datum.bits()).collect();
+        self.upper_transit = data.iter().map(|datum| datum.upper_bits()).collect();
+    }
+
+    /// What is in transit, for the host.
+    pub(super) fn data(&self, types: impl Iterator<Item = Type>) -> Vec<Datum> {
+        let datum = |(at, ty)| Datum::new(ty, self.transit[at], || self.upper_transit[at]);
+        types.enumerate().map(datum).collect()
     }
 
     /// Every value of every frame.

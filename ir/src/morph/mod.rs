@@ -185,6 +185,7 @@ impl Rewriter<'_> {
             | Op::Convert(..)
             | Op::Tag(..)
             | Op::Select(..)
+            | Op::Vector { .. }
             | Op::Fence(_)
             | Op::Distance(..)
             | Op::TrapIf(..)
@@ -230,7 +231,10 @@ impl Rewriter<'_> {
     }
 
     fn int(&mut self, ty: Type, value: i64) -> Value {
-        self.constant(ty, Constant::Bits(value as u64 & (u64::MAX >> (64 - ty.bits()))))
+        self.constant(
+            ty,
+            Constant::Bits(value as u64 & (u64::MAX >> 64u32.saturating_sub(ty.bits()))),
+        )
     }
 
     fn zero(&mut self, ty: Type) -> Value {

@@ -3,12 +3,14 @@
 mod address;
 mod atomic;
 mod kinds;
+mod vector;
 
 use cranelift_entity::packed_option::PackedOption;
 
 pub use address::{Address, Scale};
 pub use atomic::{Atomic, Order};
 pub use kinds::{Binary, Checked, Condition, Conversion, Division, TagOp, Trap, Unary};
+pub use vector::{Lanes, VectorOp, VectorOperand};
 
 use crate::host::ContextField;
 use crate::{BumpRef, CasesRef, Edges, LayoutRef, SignatureRef, Storage, Type, Value, ValueList};
@@ -67,6 +69,15 @@ pub enum Op {
     Tag(TagOp, Value),
     /// The second value if the first holds, else the third.
     Select(Value, Value, Value),
+    /// An operation on vectors.
+    Vector {
+        /// Which.
+        op: VectorOp,
+        /// How it divides them.
+        lanes: Lanes,
+        /// As [`VectorOp::operands`] lists them.
+        operands: ValueList,
+    },
 
     /// Reads memory.
     Load(Storage, Address),
@@ -188,7 +199,7 @@ macro_rules! walk_operands {
                 $value!(target);
                 $list!(args);
             }
-            Op::Return(values) => $list!(values),
+            Op::Return(values) | Op::Vector { operands: values, .. } => $list!(values),
             Op::Fence(_) | Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => {}
         }
     };
@@ -254,6 +265,7 @@ impl Op {
             | Self::Convert(..)
             | Self::Tag(..)
             | Self::Select(..)
+            | Self::Vector { .. }
             | Self::Load(..)
             | Self::AddressOf(_)
             | Self::Distance(..)
@@ -306,6 +318,7 @@ impl Op {
             Self::Convert(op, ..) => op.name(),
             Self::Tag(op, _) => op.name(),
             Self::Select(..) => "select",
+            Self::Vector { op, .. } => op.name(),
             Self::Load(..) => "load",
             Self::Store(..) => "store",
             Self::Atomic { op, .. } => op.name(),

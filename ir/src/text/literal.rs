@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 
 use super::error::{Fault, Parsed};
 use super::lexer::{Cursor, Kind};
-use crate::{Storage, Type};
+use super::vector::vector;
+use crate::{Lanes, Storage, Type};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Literal<'s> {
@@ -124,6 +125,7 @@ impl Literal<'_> {
             (Magnitude::Null, Type::Ref | Type::Byref) => Ok(0),
             (Magnitude::Null, _) => Err(fault(format!("expected {storage}, but found `null`"))),
             (_, Type::Ref | Type::Byref) => Err(fault(format!("the only literal {ty} is `null`"))),
+            (_, Type::V128) => Err(fault("expected a v128, such as `i32x4(1, 2, 3, 4)`".into())),
             (_, Type::F32 | Type::F64) => {
                 let sign = if self.is_negative { FloatFormat::of(ty).sign } else { 0 };
                 let bits = self.magnitude.float_bits(ty).map(|bits| bits | sign);
@@ -179,6 +181,7 @@ pub(super) fn literal(ty: Type, bits: u64, context: Option<Type>) -> impl Displa
             Type::I64 | Type::Tagged => (write!(f, "{bits:#x}"), Type::I64),
             Type::F32 | Type::F64 => (write_float(f, ty, bits), Type::F64),
             Type::Ref | Type::Byref => (f.write_str("null"), Type::Ref),
+            Type::V128 => return vector(Lanes::I64x2, bits.into()).fmt(f),
         };
         written?;
         if ty == context.unwrap_or(default) { Ok(()) } else { write!(f, ":{ty}") }

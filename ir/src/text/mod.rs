@@ -14,6 +14,7 @@ mod literal;
 mod parse;
 mod print;
 mod quoting;
+mod vector;
 
 pub use error::ParseError;
 

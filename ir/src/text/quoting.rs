@@ -8,7 +8,10 @@ use super::lexer::{Cursor, Kind, word_length};
 use crate::Symbol;
 
 /// The words that mean something else where a variable could stand.
-pub(super) const RESERVED: [&str; 6] = ["null", "inf", "nan", "context", "sizeof", "_"];
+pub(super) const RESERVED: [&str; 12] = [
+    "null", "inf", "nan", "context", "sizeof", "_", "i8x16", "i16x8", "i32x4", "i64x2", "f32x4",
+    "f64x2",
+];
 
 /// The letter after a backslash, and the character that the two stand for.
 const ESCAPES: [(char, char); 5] =

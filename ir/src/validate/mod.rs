@@ -12,6 +12,7 @@ mod flow;
 mod module;
 mod regions;
 mod typing;
+mod vector;
 
 pub(crate) use flow::{Availability, flow};
 pub use module::validate_module;

@@ -64,6 +64,7 @@ pub fn validate_module(module: &Module) -> Result<(), Error> {
 fn check_global(global: &Global) -> Result<(), String> {
     match global.ty {
         Type::Byref => Err("only a stack slot can hold a byref".to_owned()),
+        Type::V128 => Err("a global cannot hold a v128".to_owned()),
         ty if ty.is_pointer() && global.initial != 0 => {
             Err(format!("a {ty} global starts as zero"))
         }

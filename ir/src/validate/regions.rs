@@ -115,6 +115,7 @@ fn gives_derived(
         | Op::Divide { .. }
         | Op::Convert(..)
         | Op::Tag(..)
+        | Op::Vector { .. }
         | Op::Select(..) => {
             let mut any = false;
             function.for_each_operand(inst, |value| any |= derived[value].is_some());

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::{
     Address, Atomic, Binary, Call, Condition, Constant, Convention, Conversion, Function, Op,
-    Order, Signature, Storage, TagOp, Type, Unary, Value, limits,
+    Order, Signature, Storage, TagOp, Type, Unary, Value, VectorOp, limits,
 };
 
 type Types = SmallVec<[Type; limits::RESULTS]>;
@@ -25,6 +25,7 @@ const I64: Class = Class(&[Type::I64], "an i64");
 const REF: Class = Class(&[Type::Ref], "a ref");
 const BYREF: Class = Class(&[Type::Byref], "a byref");
 const TAGGED: Class = Class(&[Type::Tagged], "a tagged word");
+const SCALAR: Class = Class(Type::SCALARS, "two scalars");
 const ANY: Class = Class(Type::ALL, "any value");
 
 /// The types of an operation's results, or what is wrong with its operands.
@@ -50,6 +51,9 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
         Op::Select(condition, a, b) => {
             rules.expect(condition, CONDITION)?;
             one(rules.pair(a, b, ANY)?)
+        }
+        Op::Vector { op, lanes, operands } => {
+            one(super::vector::result_type(function, op, lanes, function.list(operands))?)
         }
         Op::Load(storage, address) => rules.access(storage, address).and(one(storage.ty())),
         Op::Store(storage, address, value) => rules.store(storage, address, value).and(none()),
@@ -150,7 +154,7 @@ fn binary_class(op: Binary) -> Class {
 fn compared_class(condition: Condition) -> Class {
     use Condition::*;
     match condition {
-        Eq | Ne => ANY,
+        Eq | Ne => SCALAR,
         Lt | Le | Gt | Ge => NUMBER,
         UnsignedLt | UnsignedLe | UnsignedGt | UnsignedGe => ORDERED,
     }
@@ -193,15 +197,18 @@ pub(crate) fn check_signature(signature: &Signature) -> Result<(), String> {
         Convention::Rootwise => ("Rootwise's", limits::RESULTS),
         Convention::C => ("the C", limits::C_RESULTS),
     };
-    let mut all = signature.params.iter().chain(&signature.results);
+    let mut fixed =
+        signature.params.iter().chain(&signature.results).filter(|param| param.register.is_some());
     if params > limits::PARAMS {
         Err(format!("the signature has {params} parameters; the limit is {}", limits::PARAMS))
     } else if results > limit {
         Err(format!("the signature has {results} results; {convention} convention allows {limit}"))
     } else if results > 0 && !signature.returns {
         Err("a function that never returns has no results".to_owned())
-    } else if all.any(|param| param.register.is_some() && param.ty.is_float()) {
+    } else if fixed.clone().any(|param| param.ty.is_float()) {
         Err("a float cannot have a fixed register".to_owned())
+    } else if fixed.any(|param| param.ty == Type::V128) {
+        Err("a vector cannot have a fixed register".to_owned())
     } else {
         Ok(())
     }
@@ -240,6 +247,7 @@ impl Rules<'_> {
                 "; use `addr` or `distance`, so that the collector can follow the pointer"
             }
             Type::F32 | Type::F64 if name == "div" => "; use `fdiv`",
+            Type::V128 if VectorOp::from_name(name).is_some() => "; name its lanes, as in `.i32x4`",
             _ => "",
         };
         Err(format!("`{name}` takes {words}, but is given a value of type {ty}{hint}"))

@@ -46,6 +46,7 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         Op::Atomic { order, storage, .. } => {
             return vec![format!("{name}.{storage}"), format!("{name} {order}")];
         }
+        Op::Vector { lanes, .. } => format!("{name}.{lanes}"),
         Op::Fence(order) => format!("{name} {order}"),
         Op::AddressOf(address) => addressed(address),
         Op::New(_, length) => format!("new, with a length: {}", length.is_some()),
@@ -71,7 +72,9 @@ fn catalogue() -> BTreeSet<String> {
     let mut valid = BTreeSet::new();
     let array = Layout::builder("A").field("n", Storage::I64).tail("t", Storage::U8, "n");
     let layouts = [Layout::builder("L"), array].map(|layout| layout.finish().unwrap());
-    for (&first, &second) in Type::ALL.iter().flat_map(|a| Type::ALL.iter().map(move |b| (a, b))) {
+    for (&first, &second) in
+        Type::SCALARS.iter().flat_map(|a| Type::SCALARS.iter().map(move |b| (a, b)))
+    {
         let mut attempt = |write: &dyn Fn(&mut Builder, Value, Value, Value)| {
             let mut f = Builder::new("f", Signature::new([first, second, Type::I32], []));
             let [a, b, flag] = [0, 1, 2].map(|index| f.param(index));
@@ -94,7 +97,7 @@ fn catalogue() -> BTreeSet<String> {
         for &op in Conversion::ALL {
             attempt(&|f, a, _, _| _ = (f.begin_no_gc(), f.convert(op, second, a), f.end_no_gc()));
         }
-        for &storage in Storage::ALL {
+        for &storage in Storage::ALL.iter().filter(|&&storage| storage != Storage::V128) {
             attempt(&|f, a, _, _| _ = f.load(storage, a));
             attempt(&|f, a, b, _| f.store(storage, a, b));
             for (&op, &order) in

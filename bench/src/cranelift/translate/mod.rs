@@ -55,6 +55,9 @@ pub fn translate(
     target: Target,
     builder: &mut FunctionBuilder<'_>,
 ) -> Result<(), Unsupported> {
+    if source.has_vectors() {
+ return Err(Unsupported::Operation("v128"));
+}
     let mut translator = Translator {
         source,
         tags,

@@ -37,6 +37,7 @@ pub(super) fn word_type(ty: Type) -> clif::Type {
         Type::I64 | Type::Ref | Type::Byref | Type::Tagged => I64,
         Type::F32 => F32,
         Type::F64 => F64,
+Type::V128 => clif::types::I8X16,
     }
 }
 
@@ -151,6 +152,7 @@ impl Translator<'_, '_> {
                 self.b.ins().symbol_value(I64, global)
             }
             Constant::Slot(slot) => self.b.ins().stack_addr(I64, self.slots[&slot], 0),
+            Constant::Vector(_) => unreachable!("functions with vectors are refused"),
             Constant::Context => self.context(),
         }
     }

@@ -200,7 +200,7 @@ impl Body<'_, '_, '_> {
         use Condition::*;
         let condition = self.choices.pick(Condition::ALL);
         let ty = self.choices.pick(match condition {
-            Eq | Ne => Type::ALL,
+            Eq | Ne => Type::SCALARS,
             Lt | Le | Gt | Ge => SCALARS,
             UnsignedLt | UnsignedLe | UnsignedGt | UnsignedGe => {
                 &[Type::I64, Type::I32, Type::Byref]

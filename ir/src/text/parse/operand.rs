@@ -147,6 +147,8 @@ impl<'s> Body<'_, 's> {
                 return Ok(Operand::Literal(literal));
             }
             self.typed(Operand::Literal(literal), Some(cursor.ty()?))?
+        } else if let Some(bits) = cursor.vector()? {
+            self.builder.v128(bits)
         } else if cursor.text == "@" {
             let (name, _) = self.symbol(cursor)?;
             self.builder.symbol(name.symbol())

@@ -14,8 +14,8 @@ use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
 use crate::{
     Atomic, Binary, Block, BumpPlan, BumpRef, Call, Callee, CasesRef, Checked, Condition,
-    Conversion, Division, Edges, LayoutRef, Op, Order, Signature, SignatureRef, Storage, TagOp,
-    Target, Trap, Type, Unary, Value, ValueList,
+    Conversion, Division, Edges, Lanes, LayoutRef, Op, Order, Signature, SignatureRef, Storage,
+    TagOp, Target, Trap, Type, Unary, Value, ValueList, VectorOp,
 };
 
 /// One operation of each name, with operands that mean nothing. [`Op::name`] does the spelling.
@@ -61,8 +61,13 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
         operands: list,
     }));
     ops.extend(TagOp::ALL.iter().map(|&op| Op::Tag(op, v)));
-    ops.into_iter().map(|op| (op.name(), op)).collect()
+    // A scalar operation replaces the vector operation of its name.
+    VectorOp::ALL.iter().map(|&op| vector_shape(op)).chain(ops).map(|op| (op.name(), op)).collect()
 });
+
+fn vector_shape(op: VectorOp) -> Op {
+    Op::Vector { op, lanes: Lanes::I8x16, operands: ValueList::new() }
+}
 
 /// `name[.type][.unchecked]`.
 struct Mnemonic<'s> {
@@ -90,8 +95,10 @@ impl<'s> Mnemonic<'s> {
                 SHAPES.keys().copied(),
             ));
         };
+        let on_lanes = ty.and_then(Lanes::from_name).and(VectorOp::from_name(name));
+        let shape = on_lanes.map_or(shape, vector_shape);
         let is_access = matches!(shape, Op::Load(..) | Op::Store(..) | Op::Atomic { .. });
-        let takes_type = is_access || matches!(shape, Op::Convert(..));
+        let takes_type = is_access || matches!(shape, Op::Convert(..) | Op::Vector { .. });
         let has_check = is_access || matches!(shape, Op::AddressOf(_) | Op::Divide { .. });
         let is_checked = stem == word;
         match ty.filter(|_| !takes_type).or((!is_checked && !has_check).then_some("unchecked")) {
@@ -102,6 +109,10 @@ impl<'s> Mnemonic<'s> {
 
     fn storage(&self) -> Parsed<Storage> {
         self.ty.and_then(Storage::from_name).ok_or_else(|| self.needs(Storage::ALL, Storage::name))
+    }
+
+    fn lanes(&self, op: VectorOp) -> Parsed<Lanes> {
+        self.ty.and_then(Lanes::from_name).ok_or_else(|| self.needs(op.lanes(), Lanes::name))
     }
 
     /// What a conversion gives: its suffix, or else the only type that it can.
@@ -174,6 +185,11 @@ impl<'s> Body<'_, 's> {
                 let condition = self.condition(c);
                 let [a, b] = self.pair(c, wanted);
                 => select(condition, a, b)
+            },
+            Op::Vector { op, .. } => emit! {
+                let lanes = mnemonic.lanes(op);
+                let operands = self.vector_operands(c, op, lanes);
+                => vector(op, lanes, &operands)
             },
             Op::Load(..) => emit! {
                 let storage = mnemonic.storage();
@@ -266,6 +282,22 @@ impl<'s> Body<'_, 's> {
     /// Reads so many operands, each after a comma.
     fn following(&mut self, cursor: &mut Cursor<'s>, count: usize, ty: Type) -> Parsed<Vec<Value>> {
         (0..count).map(|_| cursor.expect(",").and_then(|()| self.value(cursor, Some(ty)))).collect()
+    }
+
+    fn vector_operands(
+        &mut self,
+        cursor: &mut Cursor<'s>,
+        op: VectorOp,
+        lanes: Lanes,
+    ) -> Parsed<Vec<Value>> {
+        let mut values = Vec::new();
+        for operand in op.operands() {
+            if !values.is_empty() {
+                cursor.expect(",")?;
+            }
+            values.push(self.value(cursor, Some(operand.ty(lanes)))?);
+        }
+        Ok(values)
     }
 
     fn condition(&mut self, cursor: &mut Cursor<'s>) -> Parsed<Value> {

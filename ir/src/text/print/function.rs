@@ -7,8 +7,10 @@ use super::survey::Survey;
 use super::{commas, header};
 use crate::text::literal::literal;
 use crate::text::quoting::name;
+use crate::text::vector::vector;
 use crate::{
-    Address, Block, BumpPlan, Call, Constant, Edge, Function, Inst, Op, Scale, Slot, Type, Value,
+    Address, Block, BumpPlan, Call, Constant, Edge, Function, Inst, Lanes, Op, Scale, Slot, Type,
+    Value,
 };
 
 struct Printer<'a, 'm> {
@@ -114,6 +116,15 @@ impl Printer<'_, '_> {
                 write!(f, " {}", plain(a))
             }
             Op::Select(test, a, b) => write!(f, " {}, {}", condition(test), self.pair(a, b)),
+            Op::Vector { op, lanes, operands } => {
+                let operand = |&value| {
+                    fmt::from_fn(move |f| match function.vector_literal(value) {
+                        Some(bits) => vector(op.source(lanes), bits).fmt(f),
+                        None => typed(value, function.ty(value)).fmt(f),
+                    })
+                };
+                write!(f, ".{lanes} {}", commas(function.list(operands).iter().map(operand)))
+            }
             Op::Load(storage, address) => write!(f, ".{storage}{}", self.address(address)),
             Op::Store(storage, address, value) => {
                 write!(f, ".{storage}{}, {}", self.address(address), typed(value, storage.ty()))
@@ -166,6 +177,7 @@ impl Printer<'_, '_> {
         fmt::from_fn(move |f| match self.function.constant(value) {
             None => name(self.values.get(value)).fmt(f),
             Some(Constant::Bits(bits)) => literal(self.function.ty(value), bits, context).fmt(f),
+            Some(Constant::Vector(bits)) => vector(Lanes::I64x2, self.function[bits]).fmt(f),
             Some(Constant::Symbol(symbol)) => {
                 write!(f, "@{}", name(self.function[symbol].as_str()))
             }
