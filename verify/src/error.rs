@@ -27,8 +27,8 @@ pub enum Error {
         /// Their disassembly.
         text: String,
     },
-    /// A jump leaves the code, or lands inside an instruction, a prolog's counted loop or a jump
-    /// of two instructions.
+    /// A jump leaves the code, or lands inside an instruction, a prolog's counted loop, a jump
+    /// of two instructions or a thread-local sequence.
     #[error("the jump at {offset:#x} goes to {target:#x}, where control cannot enter")]
     BadJump {
         /// Where the jump is.

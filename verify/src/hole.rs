@@ -52,6 +52,8 @@ pub enum HoleKind {
     WrongKindReported,
     /// One location is two roots, so the collector would update it twice.
     ReportedTwice,
+    /// A pointer word of a pinned slot is reported, but not as pinned.
+    Unpinned,
     /// A call that can collect has no safepoint.
     MissingSafepoint,
     /// A safepoint is not at a return address.
@@ -67,6 +69,8 @@ pub enum HoleKind {
     StackPointer,
     /// An access to the stack misses the frame, or the part of it that the access belongs in.
     StrayAccess,
+    /// A tail call is given what may be an address in the frame that it gives up.
+    FrameAddressPassed,
     /// An instruction uses a location that holds no value of the program's.
     JunkUsed,
     /// A value is passed, returned, stored or converted as a kind that it is not.

@@ -27,6 +27,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) facts: &'a Facts,
     /// The offsets that belong to the function.
     pub(crate) extent: Range<i64>,
+    /// The offset of the lowest word that is followed. Only a tail call goes below the extent.
+    pub(crate) floor: i64,
     /// The registers whose values belong to the caller.
     pub(crate) preserved: RegSet,
     /// The registers that hold one scalar throughout: the host's and the platform's.
@@ -53,7 +55,8 @@ impl<'a> Subject<'a> {
         });
         let size = map.frame.size.max(Frame::leaf(map.arch).size);
         let extent = -i64::from(size)..ends.fold(i64::from(*popped), i64::max);
-        Ok(Self { isa, code, blocks, map, facts, extent, preserved, reserved })
+        let floor = extent.start - if code.has_tail_calls() { isa.tail_room } else { 0 };
+        Ok(Self { isa, code, blocks, map, facts, extent, floor, preserved, reserved })
     }
 
     /// How much input there is: instructions, edges and root changes.
@@ -63,12 +66,12 @@ impl<'a> Subject<'a> {
 
     /// The number of words in the frame.
     pub(crate) fn word_count(&self) -> usize {
-        ((self.extent.end - self.extent.start) / 8) as usize
+        ((self.extent.end - self.floor) / 8) as usize
     }
 
     /// The index of the word around `offset`, which is in the frame.
     pub(crate) fn index(&self, offset: i64) -> usize {
-        ((offset - self.extent.start) / 8) as usize
+        ((offset - self.floor) / 8) as usize
     }
 
     /// The indices of the words that `bytes` touch, if they all are in the frame.
@@ -79,7 +82,7 @@ impl<'a> Subject<'a> {
 
     /// The offset of the word with this index.
     pub(crate) fn offset(&self, index: usize) -> i64 {
-        self.extent.start + 8 * index as i64
+        self.floor + 8 * index as i64
     }
 
     /// Whose the byte at `offset` is and, if the program's, what its word was declared to hold.
@@ -178,6 +181,15 @@ fn check_facts(
         _ => true,
     };
     require(facts.notes.iter().all(names_a_register), "a conversion's register is not usable")?;
+    let names_a_place = |&(_, fact): &_| match fact {
+        Fact::Use(Location::Reg(reg)) => is_free(reg),
+        Fact::Use(Location::Stack { base, offset }) => base == Base::CallerSp && offset % 8 == 0,
+        _ => true,
+    };
+    require(
+        facts.notes.iter().all(names_a_place),
+        "a use names neither a usable register nor a word from the caller's stack pointer",
+    )?;
 
     let is_before = |a: &Range<u32>, b: &Range<u32>| a.start <= b.start;
     require(facts.no_gc.is_sorted_by(is_before), "no-GC regions are out of order")?;

@@ -7,7 +7,8 @@
 //! Zero < NullBased < Scalar < Derived      Zero < Ref < Interior
 //!           Loaded < Scalar                Zero < Tagged
 //!
-//! NullBased < InFrame < Interior           Frame(n) < InFrame
+//! NullBased < InFrame < Anywhere           Frame(n) < InFrame
+//! NullBased < Interior < Anywhere
 //! ```
 //!
 //! Address arithmetic is monotone in this order, which is why `NullBased` exists: zero plus eight
@@ -41,6 +42,8 @@ pub(crate) enum Value {
     Frame(i32),
     /// Some address in the frame. Like the frame, it does not move.
     InFrame,
+    /// An interior pointer that is in the frame on some path.
+    Anywhere,
     /// An integer that depends on where an object is.
     Derived,
     /// The caller's value of this register, which may be a pointer.
@@ -69,6 +72,11 @@ impl Value {
         }
     }
 
+    /// The address at an offset in the frame, which no frame has if it is out of range.
+    pub(crate) fn frame(offset: i64) -> Self {
+        offset.try_into().map_or(Junk, Frame)
+    }
+
     /// Whether this may stand where a value of `kind` is expected.
     pub(crate) fn fits(self, kind: Option<Kind>) -> bool {
         match (self, kind) {
@@ -94,7 +102,13 @@ impl Value {
     }
 
     fn is_address(self) -> bool {
-        matches!(self, Ref | Interior | Frame(_) | InFrame)
+        matches!(self, Ref | Interior) || self.may_be_in_frame()
+    }
+
+    /// Whether some path made this from the stack pointer. One that came through the program's
+    /// memory or a callee is not seen.
+    pub(crate) fn may_be_in_frame(self) -> bool {
+        matches!(self, Frame(_) | InFrame | Anywhere)
     }
 
     fn may_be_address(self) -> bool {
@@ -115,7 +129,8 @@ impl Value {
             (Derived, value) | (value, Derived) if value.is_integer() => Derived,
             (Zero, value @ (Ref | Tagged)) | (value @ (Ref | Tagged), Zero) => value,
             (a, b) if !a.may_be_address() || !b.may_be_address() => Junk,
-            (Ref | Interior, _) | (_, Ref | Interior) => Interior,
+            (a, b) if !a.may_be_in_frame() && !b.may_be_in_frame() => Interior,
+            (Ref | Interior | Anywhere, _) | (_, Ref | Interior | Anywhere) => Anywhere,
             _ => InFrame,
         }
     }
@@ -125,7 +140,7 @@ impl Value {
     pub(crate) fn unreported(self) -> Self {
         match self {
             Ref => Stale(Was::Pointer(Kind::Ref)),
-            Interior => Stale(Was::Pointer(Kind::Interior)),
+            Interior | Anywhere => Stale(Was::Pointer(Kind::Interior)),
             Tagged => Stale(Was::Pointer(Kind::Tagged)),
             Derived => Stale(Was::Derived),
             Saved(_) => Stale(Was::Saved),
@@ -152,6 +167,7 @@ impl Value {
             _ if !offset.is_integer() => Derived,
             (Ref | Interior, _) => Interior,
             (Frame(_) | InFrame, _) => InFrame,
+            (Anywhere, _) => Anywhere,
             (Tagged | Derived, _) => Derived,
             (Zero | NullBased, _) | (_, Zero | NullBased) => NullBased,
             _ => Scalar,
@@ -199,13 +215,14 @@ impl Packed for Value {
             Frame(_) | InFrame => 14,
             Derived => 15,
             ReturnAddress => 16,
-            Saved(reg) => 17 + reg.number(),
+            Anywhere => 17,
+            Saved(reg) => 18 + reg.number(),
         }
     }
 
     #[inline]
     fn unpack(byte: u8) -> Self {
-        const PLAIN: [Value; 17] = [
+        const PLAIN: [Value; 18] = [
             Unwritten,
             Junk,
             Stale(Was::Pointer(Kind::Ref)),
@@ -223,8 +240,9 @@ impl Packed for Value {
             InFrame,
             Derived,
             ReturnAddress,
+            Anywhere,
         ];
-        PLAIN.get(usize::from(byte)).copied().unwrap_or_else(|| Saved(Reg::new(byte - 17)))
+        PLAIN.get(usize::from(byte)).copied().unwrap_or_else(|| Saved(Reg::new(byte - 18)))
     }
 }
 
@@ -232,7 +250,7 @@ impl Packed for Value {
 mod tests {
     use super::*;
 
-    const USABLE: [Value; 11] = [
+    const USABLE: [Value; 12] = [
         Zero,
         NullBased,
         Loaded,
@@ -243,6 +261,7 @@ mod tests {
         Frame(-8),
         Frame(-16),
         InFrame,
+        Anywhere,
         Derived,
     ];
 
@@ -280,7 +299,7 @@ mod tests {
 
     #[test]
     fn a_stack_word_forgets_only_detail() {
-        for byte in 0..17 + Reg::COUNT as u8 {
+        for byte in 0..18 + Reg::COUNT as u8 {
             assert_eq!(Value::unpack(byte).pack(), byte);
         }
         for value in USABLE {

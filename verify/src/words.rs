@@ -22,6 +22,16 @@ pub(crate) trait Packed: Copy {
     fn unpack(byte: u8) -> Self;
 }
 
+impl Packed for bool {
+    fn pack(self) -> u8 {
+        self.into()
+    }
+
+    fn unpack(byte: u8) -> Self {
+        byte != 0
+    }
+}
+
 /// An array of `T` in a [`Forest`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Words<T>(Handle, PhantomData<T>);

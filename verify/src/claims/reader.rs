@@ -37,11 +37,13 @@ impl<'a> Reader<'a> {
     /// Reads what holds at every stopping place. If there is none, no walker ever asks.
     pub(super) fn whole_function(&mut self, points: &[Point]) {
         self.safepoints();
+        self.thread_locals();
         if let Some(first) = points.iter().position(|point| point.is_stop()) {
             self.inst = Inst(first as u32);
             self.frame();
             self.untracked();
             self.slots();
+            self.pinned_slots();
             self.forbidden_stops(points);
         }
     }
@@ -90,6 +92,31 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn pinned_slots(&mut self) {
+        let subject @ Subject { map, facts, .. } = self.subject;
+        let words = |start: i64, count: u32| {
+            subject.indices(start..start + 8 * i64::from(count)).unwrap_or_default()
+        };
+        // What is not reported at all is a finding already.
+        let mut movable = Words::BLANK;
+        let mut slots = facts.slots.iter().filter(|slot| slot.pinned).peekable();
+        for run in map.untracked.iter().filter(|run| !run.pinned && slots.peek().is_some()) {
+            if let Some(base) = subject.base(run.base) {
+                let indices = words(base + i64::from(run.offset), run.words);
+                movable = self.forest.fill(movable, indices, true);
+            }
+        }
+        for (slot, run) in slots.flat_map(|slot| slot.pointers.iter().map(move |run| (slot, run))) {
+            let indices = words(i64::from(slot.offset) + i64::from(run.offset), run.words);
+            if let Some(index) = self.forest.find_other(movable, indices, false) {
+                let place = Place::Word(subject.offset(index));
+                let name = subject.name(place);
+                let sentence = format!("{name} is in a pinned slot, but its root is not pinned");
+                self.out.flat(HoleKind::Unpinned, self.inst, Some(place), sentence);
+            }
+        }
+    }
+
     fn slot_words(&mut self, bytes: Range<i64>, declared: Option<Kind>) {
         let Some(indices) = self.subject.indices(bytes) else {
             let sentence = "a slot lies outside the frame that is described".to_owned();
@@ -131,6 +158,23 @@ impl<'a> Reader<'a> {
             if !code.is_call(inst) || code.offset(inst.next()) != offset {
                 let sentence = format!("the safepoint at {offset:#x} is not a return address");
                 self.out.flat(HoleKind::StraySafepoint, code.inst_around(offset), None, sentence);
+            }
+        }
+    }
+
+    /// A thread may stop before a thread-local sequence or after it, but no map could describe
+    /// the inside of every form.
+    fn thread_locals(&mut self) {
+        let Subject { isa, code, map, .. } = self.subject;
+        let mut ranges = map.interruptible.iter().filter(|range| !range.is_empty()).peekable();
+        for &inst in &code.thread_locals {
+            let (start, end) = (code.offset(inst), code.offset(inst.next()));
+            let inside = start + isa.thread_local.first_len;
+            while ranges.next_if(|range| range.end <= inside).is_some() {}
+            if ranges.peek().is_some_and(|range| range.start < end) {
+                let sentence =
+                    format!("a stopping place lies inside the thread-local sequence at {start:#x}");
+                self.out.flat(HoleKind::CollectsInNoGc, inst, None, sentence);
             }
         }
     }

@@ -146,8 +146,7 @@ impl Blocks {
 
     fn runs_into_unseen(&self, code: &Code, block: Block) -> bool {
         let last = Inst(self.insts(block).end.0 - 1);
-        let ends = |effect: &Effect| matches!(effect, Effect::Halt | Effect::Return { .. });
         self.ranks.get(block.next().index()) == Some(&UNSEEN)
-            && !code.effects(last).iter().any(ends)
+            && !code.effects(last).iter().any(Effect::ends_the_path)
     }
 }

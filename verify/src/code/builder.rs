@@ -1,10 +1,10 @@
 //! What a decoder writes its effects with. It hands out each fact once, and misses none.
 
-use rootwise_gcinfo::facts::{Conversion, Fact, Facts};
-use rootwise_gcinfo::{Kind, Reg};
+use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts};
+use rootwise_gcinfo::{Kind, Location, Reg};
 
 use super::effect::{Address, Effect, Memory, Operand, Owner};
-use super::{Code, Inst, Start};
+use super::{Code, Inst, Start, Teardown};
 use crate::Error;
 
 pub(super) struct Builder<'a> {
@@ -25,7 +25,10 @@ pub(super) struct Builder<'a> {
 struct Unclaimed {
     access: Option<Option<Kind>>,
     callee: Option<u32>,
+    tail_callee: Option<u32>,
     table: Option<(u32, u32)>,
+    kept_alive: Option<Location>,
+    thread_local: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -34,6 +37,8 @@ impl<'a> Builder<'a> {
         code.effects.clear();
         code.targets.clear();
         code.sealed.clear();
+        code.teardowns.clear();
+        code.thread_locals.clear();
         let (unclaimed, table_room) = (Unclaimed::default(), bytes.len() - len as usize);
         Self { code, bytes, len, facts, noted: 0, offset: 0, unclaimed, table_room }
     }
@@ -85,13 +90,63 @@ impl<'a> Builder<'a> {
 
     pub(super) fn call(&mut self) -> Result<(), Error> {
         let callee = self.unclaimed.callee.take().ok_or_else(|| self.missing("a `Call`"))?;
-        let convention = self.facts.callees.get(callee as usize);
-        let convention = convention.ok_or(Error::MalformedFacts("a call names no callee"))?;
         self.push(Effect::Call(callee));
-        if !convention.returns {
+        if !self.convention(callee)?.returns {
             self.push(Effect::Halt);
         }
         Ok(())
+    }
+
+    fn tail_call(&mut self, callee: u32) -> Result<(), Error> {
+        self.convention(callee)?;
+        self.push(Effect::TailCall(callee));
+
+        let is_earlier = |&&(at, fact): &&_| at < self.offset && !matches!(fact, Fact::Convert(..));
+        let noted = self.facts.notes[..self.noted].iter().rfind(is_earlier).map(|&(at, _)| at);
+        let leaves = |effect: &_| matches!(effect, Effect::Branch { .. }) || effect.ends_the_path();
+        let is_outside = |&inst: &Inst| {
+            Some(self.code.offset(inst)) == noted || self.code.effects(inst).iter().any(leaves)
+        };
+        let jump = self.current();
+        let first = (0..jump.0).map(Inst).rfind(is_outside).map_or(Inst(0), Inst::next);
+        self.code.teardowns.push(Teardown { insts: first..jump.next(), callee });
+        Ok(())
+    }
+
+    /// Translates the current instruction as a whole thread-local sequence, and gives its length,
+    /// if the facts say that it starts one. `is_known` must then accept the sequence's bytes.
+    #[inline]
+    pub(super) fn thread_local(
+        &mut self,
+        sequence: &super::ThreadLocal,
+        is_known: fn(&[u8]) -> bool,
+    ) -> Result<Option<u32>, Error> {
+        if !std::mem::take(&mut self.unclaimed.thread_local) {
+            return Ok(None);
+        }
+        let rest = &self.bytes[self.offset as usize..self.len as usize];
+        if !rest.get(..sequence.len as usize).is_some_and(is_known) {
+            return Err(self.misplaced());
+        }
+        self.push(Effect::ThreadLocal);
+        self.code.thread_locals.push(self.current());
+        Ok(Some(sequence.len))
+    }
+
+    pub(super) fn nop(&mut self) {
+        if let Some(location) = self.unclaimed.kept_alive.take() {
+            self.push(Effect::KeepAlive(location));
+        }
+    }
+
+    pub(super) fn has_access(&self) -> bool {
+        self.unclaimed.access.is_some()
+    }
+
+    /// Lets the current instruction have the fact of a scalar load that a linker replaced with it.
+    /// Its effects are still its own, so nothing comes to depend on that fact.
+    pub(super) fn may_be_relaxed_load(&mut self) {
+        self.unclaimed.access.take_if(|kind| kind.is_none());
     }
 
     /// May go to the code offset `target`.
@@ -100,8 +155,21 @@ impl<'a> Builder<'a> {
         self.code.targets.push(target);
     }
 
-    /// Goes to one of the entries of the current instruction's jump table.
-    pub(super) fn jump_through_table(&mut self) -> Result<(), Error> {
+    /// Goes to the code offset `target`, unless the jump is a tail call.
+    pub(super) fn jump(&mut self, target: i64) -> Result<(), Error> {
+        if let Some(callee) = self.unclaimed.tail_callee.take() {
+            return self.tail_call(callee);
+        }
+        self.branch(target);
+        self.push(Effect::Halt);
+        Ok(())
+    }
+
+    /// Goes to one of the entries of the current instruction's jump table, unless it is a tail call.
+    pub(super) fn jump_indirectly(&mut self) -> Result<(), Error> {
+        if let Some(callee) = self.unclaimed.tail_callee.take() {
+            return self.tail_call(callee);
+        }
         let (table, count) =
             self.unclaimed.table.take().ok_or_else(|| self.missing("a `JumpTable`"))?;
         let size = (count as usize).saturating_mul(4);
@@ -145,8 +213,17 @@ impl<'a> Builder<'a> {
 
     /// Lets control reach the current instruction only from the one before.
     pub(super) fn seal(&mut self) {
-        let current = Inst(self.code.starts.len() as u32 - 1);
+        let current = self.current();
         self.code.sealed.push(current..current.next());
+    }
+
+    fn current(&self) -> Inst {
+        Inst(self.code.starts.len() as u32 - 1)
+    }
+
+    fn convention(&self, callee: u32) -> Result<&Convention, Error> {
+        let convention = self.facts.callees.get(callee as usize);
+        convention.ok_or(Error::MalformedFacts("a call names no callee"))
     }
 
     /// Takes in a fact about the instruction that is about to start, if it can be about that.
@@ -155,6 +232,9 @@ impl<'a> Builder<'a> {
         match fact {
             Fact::Access(kind) => unclaimed.access.replace(kind).is_none(),
             Fact::Call(callee) => unclaimed.callee.replace(callee).is_none(),
+            Fact::TailCall(callee) => unclaimed.tail_callee.replace(callee).is_none(),
+            Fact::ThreadLocal => !std::mem::replace(&mut unclaimed.thread_local, true),
+            Fact::Use(location) => unclaimed.kept_alive.replace(location).is_none(),
             Fact::JumpTable { table, entries } => {
                 unclaimed.table.replace((table, entries)).is_none()
             }

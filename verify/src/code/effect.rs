@@ -4,7 +4,7 @@
 //! keeps true.
 
 use rootwise_gcinfo::facts::Conversion;
-use rootwise_gcinfo::{Kind, Reg};
+use rootwise_gcinfo::{Kind, Location, Reg};
 
 /// One step of an instruction. An instruction's effects happen in order.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +52,7 @@ pub(crate) enum Effect {
     },
     /// Compares or tests a value.
     Compare(Operand),
-    /// Takes a scalar to where it is no longer followed: a float register or the program counter.
+    /// Takes a scalar to where it is no longer followed: a vector register or the program counter.
     Escape(Operand),
     Convert {
         dst: Reg,
@@ -72,6 +72,12 @@ pub(crate) enum Effect {
     },
     /// Calls by the convention with this index.
     Call(u32),
+    /// Leaves for good, to a function with the convention of this index.
+    TailCall(u32),
+    /// Finds a thread-local variable, in any of the ways that a linker may choose.
+    ThreadLocal,
+    /// Needs the object that a location points at to be alive.
+    KeepAlive(Location),
     /// May go to any of `count` targets, from `first` in [`Code::targets`](super::Code::targets).
     Branch {
         first: u32,
@@ -84,6 +90,12 @@ pub(crate) enum Effect {
     },
     /// Goes no further.
     Halt,
+}
+
+impl Effect {
+    pub(crate) fn ends_the_path(&self) -> bool {
+        matches!(self, Self::Halt | Self::Return { .. } | Self::TailCall(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,7 +130,7 @@ pub(crate) enum Operand {
     Mixed(Reg, Reg),
     Memory(Memory),
     Zero,
-    /// Any other constant, or a float register.
+    /// Any other constant, or a vector register.
     Scalar,
 }
 

@@ -33,10 +33,25 @@ pub(crate) struct Isa {
     pub(crate) linkage: RegSet,
     /// The register through which code reaches the words that are too far for an immediate.
     pub(crate) scratch: Option<Reg>,
+    /// The bytes that a tail call may push below its stack arguments, to move them along with those.
+    pub(crate) tail_room: i64,
+    pub(crate) thread_local: ThreadLocal,
     /// Decodes all of the instructions.
     translate: fn(&[u8], &mut Builder<'_>) -> Result<(), Error>,
     /// Disassembles the instruction at an offset, given the symbol that it refers to.
     pub(crate) print: fn(&[u8], u32, Option<&str>) -> String,
+}
+
+/// What holds for every form of the ELF sequence that finds a thread-local variable.
+///
+/// The sequence counts as one instruction, so no jump can enter it and no fact can lie inside.
+pub(crate) struct ThreadLocal {
+    len: u32,
+    /// The least distance from its start to its second instruction.
+    pub(crate) first_len: u32,
+    pub(crate) result: Reg,
+    /// The registers that some form may write.
+    pub(crate) clobbers: RegSet,
 }
 
 impl Isa {
@@ -76,6 +91,13 @@ struct Start {
     target: u32,
 }
 
+/// The instructions that run straight into a tail call, and its jump. None of them calls or has an
+/// access of the program's, so the slots are dead.
+struct Teardown {
+    insts: Range<Inst>,
+    callee: u32,
+}
+
 /// One function, translated.
 #[derive(Default)]
 pub(crate) struct Code {
@@ -86,6 +108,9 @@ pub(crate) struct Code {
     targets: Vec<i64>,
     /// The instructions whose effects depend on those before, so that no jump may land on them.
     sealed: Vec<Range<Inst>>,
+    teardowns: Vec<Teardown>,
+    /// The thread-local sequences.
+    pub(crate) thread_locals: Vec<Inst>,
 }
 
 impl Code {
@@ -126,6 +151,17 @@ impl Code {
 
     pub(crate) fn is_call(&self, inst: Inst) -> bool {
         self.effects(inst).iter().any(|effect| matches!(effect, Effect::Call(_)))
+    }
+
+    pub(crate) fn has_tail_calls(&self) -> bool {
+        !self.teardowns.is_empty()
+    }
+
+    /// The index of the convention of the tail call that `inst` is in the [`Teardown`] of, if any.
+    pub(crate) fn tail_callee(&self, inst: Inst) -> Option<u32> {
+        let next = self.teardowns.partition_point(|teardown| teardown.insts.end <= inst);
+        let teardown = self.teardowns.get(next)?;
+        teardown.insts.contains(&inst).then_some(teardown.callee)
     }
 
     /// The positions in [`Self::targets`] of the branches among some instructions.

@@ -95,11 +95,6 @@ impl Builder<'_> {
         self.copy(status, Operand::Scalar);
     }
 
-    pub(super) fn jump(&mut self, target: i64) {
-        self.branch(target);
-        self.push(Effect::Halt);
-    }
-
     /// Branches unless `reg` is zero. That may close one of a large frame's counted loops:
     ///
     /// ```text

@@ -42,27 +42,17 @@ impl Machine<'_> {
     }
 
     pub(super) fn ret(&mut self, address: Operand, rise: u32) -> Step {
-        let Subject { facts, preserved, .. } = self.subject;
-        let Convention { results, popped, returns, .. } = &facts.convention;
+        let Convention { results, returns, .. } = &self.subject.facts.convention;
         self.spend(results.len())?;
-        let excess = self.stack_pointer()? + i64::from(rise) - i64::from(*popped);
-        if excess != 0 {
-            let side = if excess < 0 { "below" } else { "above" };
-            let why = format!("returns {} bytes {side} where the caller expects it", excess.abs());
-            return self.bad_stack_pointer(why);
-        }
+        let returned = self.stack_pointer()? + i64::from(rise);
+        self.require_popped(returned)?;
         if !returns {
             let sentence = "the function returns, but its convention says that it never does";
             return self.give_up(HoleKind::ReturnAddress, None, sentence.to_owned());
         }
 
         let address = self.read(address)?;
-        let role = Role::Restored(Claim::ReturnAddress);
-        self.require(address.value == Value::ReturnAddress, address, role);
-        for reg in preserved.iter() {
-            let read = self.reg(reg);
-            self.require(read.value == Value::Saved(reg), read, Role::Restored(Claim::Saved(reg)));
-        }
+        self.require_restored(address);
         for &(reg, kind) in results {
             let read = self.reg(reg);
             self.require(read.value.fits(kind), read, Role::Returned(kind));
@@ -70,16 +60,51 @@ impl Machine<'_> {
         Break(End::Here)
     }
 
+    /// Checks the stack pointer that the caller gets back.
+    pub(super) fn require_popped(&mut self, stack_pointer: i64) -> Step {
+        let excess = stack_pointer - i64::from(self.subject.facts.convention.popped);
+        if excess == 0 {
+            return Continue(());
+        }
+        let side = if excess < 0 { "below" } else { "above" };
+        let why = format!("returns {} bytes {side} where the caller expects it", excess.abs());
+        self.bad_stack_pointer(why)
+    }
+
+    /// Checks the return address, and the registers that the caller gets back.
+    pub(super) fn require_restored(&mut self, address: Read) {
+        let role = Role::Restored(Claim::ReturnAddress);
+        self.require(address.value == Value::ReturnAddress, address, role);
+        for reg in self.subject.preserved.iter() {
+            let read = self.reg(reg);
+            self.require(read.value == Value::Saved(reg), read, Role::Restored(Claim::Saved(reg)));
+        }
+    }
+
+    /// Checks the stack pointer that a callee will take for its caller's.
+    pub(super) fn require_aligned(&mut self, stack_pointer: i64) -> Step {
+        match stack_pointer % STACK_ALIGNMENT {
+            0 => Continue(()),
+            _ => {
+                self.bad_stack_pointer(format!("is not a multiple of {STACK_ALIGNMENT} at a call"))
+            }
+        }
+    }
+
+    /// One form of the sequence calls. What only that form destroys is junk after all of them.
+    pub(super) fn thread_local(&mut self) -> Step {
+        let sequence = &self.subject.isa.thread_local;
+        let stack_pointer = self.stack_pointer()?;
+        self.require_aligned(stack_pointer)?;
+        self.clobber(sequence.clobbers)?;
+        self.write(sequence.result, Value::Scalar.into())
+    }
+
     pub(super) fn call(&mut self, callee: &Convention) -> Step {
         self.spend(callee.params.len() + callee.results.len())?;
         let stack_pointer = self.stack_pointer()?;
-        if stack_pointer % STACK_ALIGNMENT != 0 {
-            let why = format!("is not a multiple of {STACK_ALIGNMENT} at a call");
-            return self.bad_stack_pointer(why);
-        }
-        let above = |bytes: u32| {
-            i32::try_from(stack_pointer + i64::from(bytes)).map_or(Value::Junk, Value::Frame)
-        };
+        self.require_aligned(stack_pointer)?;
+        let above = |bytes: u32| Value::frame(stack_pointer + i64::from(bytes));
 
         let isa = self.subject.isa;
         self.clobber(isa.linkage)?;
@@ -108,11 +133,11 @@ impl Machine<'_> {
         Continue(())
     }
 
-    fn clobber(&mut self, regs: RegSet) -> Step {
+    pub(super) fn clobber(&mut self, regs: RegSet) -> Step {
         regs.iter().try_for_each(|reg| self.write(reg, Value::Junk.into()))
     }
 
-    fn require_argument(&mut self, read: Read, kind: Option<Kind>, callee: &Convention) {
+    pub(super) fn require_argument(&mut self, read: Read, kind: Option<Kind>, callee: &Convention) {
         match kind {
             None if !callee.collects => self.expect_bits(read, Role::Passed(kind)),
             _ => self.require(read.value.fits(kind), read, Role::Passed(kind)),

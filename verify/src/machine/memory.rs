@@ -77,9 +77,7 @@ impl Machine<'_> {
 
     /// Reads from the compiler's own part of the frame.
     pub(super) fn load_own(&mut self, bytes: Range<i64>) -> Step<Read> {
-        if [bytes.start, bytes.end - 1].map(|at| self.subject.owner(at)) != [Owner::Compiler; 2] {
-            return self.missing_access();
-        }
+        self.require_own(&bytes)?;
         if is_word(&bytes) {
             return Continue(self.word(bytes.start));
         }
@@ -88,15 +86,35 @@ impl Machine<'_> {
         Continue(words_of(bytes).fold(Value::Scalar, mix).into())
     }
 
+    /// Takes some of the compiler's own words to where they are no longer followed. No pointer may
+    /// be among them, even as a part of something wider.
+    pub(super) fn escape_own(&mut self, memory: Memory) -> Step {
+        let address = self.address(memory.address, Role::Address);
+        let bytes = self.frame_bytes(address, memory.bytes.into())?;
+        self.require_own(&bytes)?;
+        words_of(bytes).for_each(|at| self.expect_bits(self.word(at), Role::Bits));
+        Continue(())
+    }
+
+    fn require_own(&self, bytes: &Range<i64>) -> Step {
+        let is_own = |at| {
+            self.subject.owner(at) == Owner::Compiler
+                || self.forest.get(self.reclaimed, self.subject.index(at))
+        };
+        if samples(bytes).all(is_own) { Continue(()) } else { self.missing_access() }
+    }
+
     fn store_own(&mut self, bytes: Range<i64>, read: Read) -> Step {
         let is_word = is_word(&bytes);
         let stored = match is_word {
             true => read,
             false => self.usable(read, Role::Operand).mix(Value::Scalar).into(),
         };
+        // The prolog zeroes the slots' pointers, and its probes may land anywhere.
+        let may_be_prolog = stored.value.fits(None) && bytes.end - bytes.start <= 8;
         for at in words_of(bytes) {
-            // The prolog zeroes the slots' pointers, and its probes may land anywhere.
-            if self.subject.owner(at) != Owner::Compiler && !stored.value.fits(None) {
+            let is_own = self.subject.owner(at) == Owner::Compiler || is_word && self.reclaim(at);
+            if !is_own && !may_be_prolog {
                 return self.missing_access();
             }
             self.set_word(at, stored);
@@ -108,7 +126,7 @@ impl Machine<'_> {
         let address = self.address(Address::at(base, offset), Role::Address);
         let bytes = self.frame_bytes(address, 8 * i64::from(words))?;
         let value = if bytes.start % 8 == 0 { Value::Zero } else { Value::Junk };
-        let indices = self.subject.indices(bytes).expect("the bytes are in the frame");
+        let indices = self.subject.index(bytes.start)..self.subject.index(bytes.end + 7);
         self.state.words = self.forest.fill(self.state.words, indices, value);
         Continue(())
     }
@@ -125,8 +143,8 @@ impl Machine<'_> {
             return Continue(None);
         }
         let bytes = self.frame_bytes(address, memory.bytes.into())?;
-        let owners = [bytes.start, bytes.end - 1].map(|at| self.subject.owner(at));
-        let (hole, but) = match owners.into_iter().find(|&owner| owner != Owner::Program(kind)) {
+        let mut owners = samples(&bytes).map(|at| self.subject.owner(at));
+        let (hole, but) = match owners.find(|&owner| owner != Owner::Program(kind)) {
             None if kind.is_none() || is_word(&bytes) => return Continue(Some(bytes.start)),
             None => (HoleKind::StrayAccess, "is not aligned".to_owned()),
             Some(Owner::Compiler) => (HoleKind::StrayAccess, "is in none of its slots".to_owned()),
@@ -158,7 +176,7 @@ impl Machine<'_> {
         Continue(start..start + len)
     }
 
-    /// The stack pointer's offset, which is never below the frame.
+    /// The stack pointer's offset, which is never below the words that are followed.
     #[inline]
     pub(super) fn stack_pointer(&mut self) -> Step<i64> {
         match self.state.regs[self.subject.isa.stack_pointer.index()] {
@@ -172,7 +190,7 @@ impl Machine<'_> {
         let Value::Frame(new) = to else {
             return self.bad_stack_pointer("is set to an unknown place".to_owned());
         };
-        if i64::from(new) < extent.start {
+        if i64::from(new) < extent.start && i64::from(new) < self.lowest_stack_pointer() {
             let (depth, size) = (new.unsigned_abs(), -extent.start);
             let why = format!("goes {depth} bytes deep, in a frame described as {size} bytes");
             return self.bad_stack_pointer(why);
@@ -222,6 +240,12 @@ impl Machine<'_> {
 
 fn is_word(bytes: &Range<i64>) -> bool {
     bytes.start % 8 == 0 && bytes.end - bytes.start == 8
+}
+
+/// The first and last of `bytes`, and one from each word between them.
+fn samples(bytes: &Range<i64>) -> impl Iterator<Item = i64> + use<> {
+    let last = bytes.end - 1;
+    (bytes.start..last).step_by(8).chain([last])
 }
 
 /// The offsets of the words that `bytes` touch.

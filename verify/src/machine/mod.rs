@@ -11,16 +11,17 @@ mod calls;
 mod memory;
 mod state;
 mod stops;
+mod tail_calls;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use rootwise_gcinfo::facts::Conversion;
-use rootwise_gcinfo::{Kind, Reg, RegSet};
+use rootwise_gcinfo::{Kind, Location, Reg, RegSet};
 
 use self::arithmetic::Recent;
 pub(crate) use self::state::State;
 use crate::claims::{Claim, Points};
-use crate::code::effect::{Effect, Operand};
+use crate::code::effect::{Effect, Operand, Owner};
 use crate::code::{Block, Inst};
 use crate::report::{Event, Findings, Role};
 use crate::subject::{Place, Subject};
@@ -70,6 +71,8 @@ pub(crate) struct Machine<'a> {
     state: State,
     /// What more the running block has shown about each register.
     recent: [Recent; Reg::COUNT],
+    /// The words of slots that the running block has taken over for a tail call.
+    reclaimed: Words<bool>,
     /// The registers whose values or claims may have changed since the last collection. Another
     /// collection would leave the rest as they are.
     unsettled: RegSet,
@@ -95,6 +98,7 @@ impl<'a> Machine<'a> {
             inst: Inst(0),
             state: State::BLANK,
             recent: [Recent::Nothing; Reg::COUNT],
+            reclaimed: Words::BLANK,
             unsettled: RegSet::EMPTY,
             collected: NOTHING_COLLECTED,
         }
@@ -123,6 +127,7 @@ impl<'a> Machine<'a> {
     ) -> Result<(), Error> {
         (self.state, self.unsettled) = (entry, self.subject.isa.registers());
         self.recent.fill(Recent::Nothing);
+        self.reclaimed = Words::BLANK;
         match self.block(block, leave) {
             Continue(()) | Break(End::Here) => Ok(()),
             Break(End::Error(error)) => Err(*error),
@@ -178,6 +183,9 @@ impl<'a> Machine<'a> {
             Effect::Offset { dst, address } => self.offset(dst, address),
             Effect::Compute { op, dst, a, b } => self.compute(op, dst, a, b),
             Effect::Compare(operand) => self.operand(operand, Role::Compared).map_continue(drop),
+            Effect::Escape(Operand::Memory(memory)) if memory.owner == Owner::Compiler => {
+                self.escape_own(memory)
+            }
             Effect::Escape(operand) => {
                 let read = self.read(operand)?;
                 self.expect_bits(read, Role::Bits);
@@ -191,6 +199,11 @@ impl<'a> Machine<'a> {
             Effect::ZeroWords { base, offset, words } => self.zero_words(base, offset, words),
             Effect::Repeat { counter, round } => self.repeat(counter, round),
             Effect::Call(callee) => self.call(&self.subject.facts.callees[callee as usize]),
+            Effect::TailCall(callee) => {
+                self.tail_call(&self.subject.facts.callees[callee as usize])
+            }
+            Effect::ThreadLocal => self.thread_local(),
+            Effect::KeepAlive(location) => self.keep_alive(location),
             Effect::Branch { first, count } => {
                 for &target in self.subject.blocks.targets(first, count) {
                     self.spend(1)?;
@@ -213,6 +226,7 @@ impl<'a> Machine<'a> {
         let is = |kind| value.fits(Some(kind));
         let (is_allowed, result) = match conversion {
             Conversion::ToRaw => (is(Kind::Interior), Value::Derived),
+            Conversion::ToPinned => (is(Kind::Interior), Value::Scalar),
             Conversion::FromRaw => (value.fits(None) || value == Value::Derived, Value::Interior),
             Conversion::Allocated => (matches!(value, Value::Loaded | Value::Excused), Value::Ref),
             Conversion::WrapRef => (is(Kind::Ref), Value::Tagged),
@@ -226,6 +240,20 @@ impl<'a> Machine<'a> {
         };
         self.require(is_allowed, read, Role::Converted(conversion));
         Continue(result)
+    }
+
+    /// A pointer is still current only if every map so far has reported it.
+    fn keep_alive(&mut self, location: Location) -> Step {
+        let read = match location {
+            Location::Reg(reg) => self.reg(reg),
+            Location::Stack { offset, .. } => {
+                let bytes = self.frame_bytes(Value::Frame(offset), 8)?;
+                self.load_own(bytes)?
+            }
+        };
+        let is = |kind| read.value.fits(Some(kind));
+        self.require(is(Kind::Interior) || is(Kind::Tagged), read, Role::KeptAlive);
+        Continue(())
     }
 
     #[inline]

@@ -29,10 +29,13 @@ pub(crate) enum Role {
     Operand,
     Address,
     Compared,
-    /// Moved to a float register, jumped to, or used as a tag.
+    /// Moved to a vector register, jumped to, or used as a tag.
     Bits,
     Stored(Option<Kind>),
     Passed(Option<Kind>),
+    /// Passed to a function that runs once the frame is gone.
+    PassedBeyondFrame,
+    KeptAlive,
     Returned(Option<Kind>),
     Converted(Conversion),
     /// Handed back to the caller as its own.

@@ -102,13 +102,16 @@ impl Case {
                 Value::NullBased | Value::Loaded | Value::Scalar | Value::Derived => {
                     HoleKind::ScalarReported
                 }
-                Value::Interior | Value::Frame(_) | Value::InFrame if kind == Kind::Ref => {
+                Value::Interior | Value::Frame(_) | Value::InFrame | Value::Anywhere
+                    if kind == Kind::Ref =>
+                {
                     HoleKind::InteriorAsRef
                 }
                 _ if value.is_usable() => HoleKind::WrongKindReported,
                 _ => HoleKind::JunkReported,
             },
             (Role::Claimed(claim, _) | Role::Restored(claim), _) => claim.hole_kind(),
+            (Role::PassedBeyondFrame, _) => HoleKind::FrameAddressPassed,
             (_, Value::Stale(Was::Pointer(_))) if is_result => HoleKind::UnreportedResult,
             (_, Value::Stale(Was::Pointer(_))) => HoleKind::Unreported,
             (Role::Passed(None) | Role::Returned(None), Value::Derived)

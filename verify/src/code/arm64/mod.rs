@@ -2,6 +2,7 @@
 
 mod memory;
 mod print;
+mod thread_local;
 
 use rootwise_gcinfo::{Reg, RegSet};
 use yaxpeax_arch::{Decoder, U8Reader};
@@ -25,6 +26,8 @@ pub(super) static ISA: Isa = Isa {
     platform: RegSet::EMPTY.with(Reg::new(18)),
     linkage: RegSet::EMPTY.with(IP0).with(IP1).with(LR),
     scratch: Some(IP0),
+    tail_room: 0,
+    thread_local: thread_local::SEQUENCE,
     translate,
     print: print::instruction,
 };
@@ -48,13 +51,20 @@ fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {
     let (words, []) = text.as_chunks() else {
         return Err(Error::Truncated { offset: text.len() as u32 });
     };
-    for (index, &word) in words.iter().enumerate() {
-        let (word, offset) = (u32::from_le_bytes(word), 4 * index as u32);
+    let mut offset = 0;
+    while let Some(word) = words.get(offset as usize / 4).copied().map(u32::from_le_bytes) {
         out.start(offset)?;
-        if word != NOP {
+        if let Some(len) = out.thread_local(&ISA.thread_local, thread_local::is_known)? {
+            offset += len;
+            continue;
+        }
+        if word == NOP {
+            out.nop();
+        } else {
             let inst = &decode(word).ok_or_else(|| unknown(text, offset))?;
             Translator { text, offset, inst, out }.translate()?;
         }
+        offset += 4;
     }
     Ok(())
 }
@@ -132,8 +142,16 @@ impl Translator<'_, '_> {
             | BIT | BIF | BSL | SHL | USHR => self.float(),
 
             MOVZ | MOVN | MOVK => self.move_wide()?,
-            ADR | ADRP => self.out.copy(self.reg(0)?, Operand::Scalar),
+            ADR => {
+                self.out.may_be_relaxed_load();
+                self.out.copy(self.reg(0)?, Operand::Scalar);
+            }
+            ADRP => self.out.copy(self.reg(0)?, Operand::Scalar),
             ORR => self.or()?,
+            ADD if self.out.has_access() && self.completes_an_address() => {
+                self.out.may_be_relaxed_load();
+                self.add(Op::Add, 1)?;
+            }
             ADD | ADDS => self.add(Op::Add, 1)?,
             SUB | SUBS => self.add(Op::Subtract, -1)?,
             MADD | SMADDL | UMADDL => self.multiply_add(Op::Add)?,
@@ -157,7 +175,7 @@ impl Translator<'_, '_> {
                 self.out.compare(self.source(1)?);
             }
 
-            B => self.out.jump(self.target(0)?),
+            B => self.out.jump(self.target(0)?)?,
             Bcc(_) => self.out.branch(self.target(0)?),
             CBNZ => self.out.branch_unless_zero(self.reg(0)?, self.target(1)?, SP),
             CBZ => {
@@ -170,7 +188,7 @@ impl Translator<'_, '_> {
             }
             BR => {
                 self.out.escape(self.reg(0)?);
-                self.out.jump_through_table()?;
+                self.out.jump_indirectly()?;
             }
             BL => self.out.call()?,
             BLR => {
@@ -223,6 +241,17 @@ impl Translator<'_, '_> {
             None => self.out.compute(op, dst, whole(src), self.source(2)?),
         }
         Ok(())
+    }
+
+    /// Whether this adds a constant to the page that the instruction before has found.
+    fn completes_an_address(&self) -> bool {
+        let before = self.text[..self.offset as usize].last_chunk();
+        let before = before.and_then(|&word| decode(u32::from_le_bytes(word)));
+        let [_, page, low, _] = self.inst.operands;
+        immediate(low).is_some()
+            && before.is_some_and(|before| {
+                before.opcode == Opcode::ADRP && general(before.operands[0]) == general(page)
+            })
     }
 
     fn multiply_add(&mut self, op: Op) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 
 mod decode;
 mod print;
+mod thread_local;
 
 use riscv_isa::Instruction;
 use rootwise_gcinfo::{Reg, RegSet};
@@ -23,6 +24,8 @@ pub(super) static ISA: Isa = Isa {
     platform: RegSet::EMPTY.with(ZERO).with(GP).with(TP),
     linkage: RegSet::EMPTY.with(RA).with(T1).with(T3),
     scratch: Some(T1),
+    tail_room: 0,
+    thread_local: thread_local::SEQUENCE,
     translate,
     print: print::instruction,
 };
@@ -42,8 +45,12 @@ fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {
             return Err(Error::Truncated { offset: text.len() as u32 });
         };
         translator.out.start(translator.offset)?;
-        translator.translate(inst.ok_or_else(|| translator.unknown())?)?;
-        translator.offset += len;
+        let sequence = translator.out.thread_local(&ISA.thread_local, thread_local::is_known)?;
+        match sequence {
+            Some(_) => translator.upper = None,
+            None => translator.translate(inst.ok_or_else(|| translator.unknown())?)?,
+        }
+        translator.offset += sequence.unwrap_or(len);
     }
     Ok(())
 }
@@ -112,6 +119,7 @@ impl<'a> Translator<'_, 'a> {
                 self.upper = reg(rd).map(|rd| (rd, i64::from(self.offset) + upper(imm)));
                 self.out.copy(reg(rd), Operand::Scalar);
             }
+            ADDI { rd: 0, rs1: 0, imm: 0 } => self.out.nop(),
             ADDI { rd, rs1: 0, imm } | ADDIW { rd, rs1: 0, imm } => {
                 self.out.constant(reg(rd), imm.into());
             }
@@ -180,7 +188,7 @@ impl<'a> Translator<'_, 'a> {
                 self.compare(rs1, rs2);
                 self.out.branch(self.target(offset));
             }
-            JAL { rd: 0, offset } => self.out.jump(self.target(offset)),
+            JAL { rd: 0, offset } => self.out.jump(self.target(offset))?,
             JAL { rd: 1, .. } => self.out.call()?,
             JALR { rd: 0, rs1, offset } => self.jump_to(reg(rs1), offset, before)?,
             JALR { rd: 1, rs1, .. } => {
@@ -192,7 +200,7 @@ impl<'a> Translator<'_, 'a> {
         Ok(())
     }
 
-    /// A long jump, a return or a jump through a table.
+    /// A long jump, a return, or a jump to a computed address.
     fn jump_to(
         &mut self,
         base: Option<Reg>,
@@ -203,7 +211,7 @@ impl<'a> Translator<'_, 'a> {
             Some((reg, high)) if Some(reg) == base => {
                 self.out.seal();
                 self.out.escape(base);
-                self.out.jump((high + i64::from(low)) & !1);
+                self.out.jump((high + i64::from(low)) & !1)?;
             }
             _ if low != 0 => return Err(self.unknown()),
             _ if base == Some(RA) => {
@@ -211,7 +219,7 @@ impl<'a> Translator<'_, 'a> {
             }
             _ => {
                 self.out.escape(base);
-                self.out.jump_through_table()?;
+                self.out.jump_indirectly()?;
             }
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod loops;
 mod print;
+mod thread_local;
 
 use iced_x86::{Decoder, DecoderError, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use rootwise_gcinfo::{Reg, RegSet};
@@ -20,6 +21,9 @@ pub(super) static ISA: Isa = Isa {
     platform: RegSet::EMPTY,
     linkage: RegSet::EMPTY,
     scratch: None,
+    // The return address, and the caller's value of the register that the copies go through.
+    tail_room: 16,
+    thread_local: thread_local::SEQUENCE,
     translate,
     print: print::instruction,
 };
@@ -44,7 +48,10 @@ fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {
             return Err(Error::Truncated { offset: text.len() as u32 });
         }
         out.start(inst.ip32())?;
-        Translator { text, inst: &inst, out }.translate()?;
+        match out.thread_local(&ISA.thread_local, thread_local::is_known)? {
+            Some(len) => decoder = self::decoder(text, inst.ip32() + len),
+            None => Translator { text, inst: &inst, out }.translate()?,
+        }
     }
     Ok(())
 }
@@ -66,12 +73,16 @@ impl Translator<'_, '_> {
 
         let inst = self.inst;
         match inst.mnemonic() {
-            Nop | Endbr64 | Mfence => {}
+            Nop => self.out.nop(),
+            Endbr64 | Mfence => {}
             Ud2 | Int3 => self.out.push(Effect::Halt),
 
             Mov if inst.op0_kind() == OpKind::Memory => self.store()?,
             Mov => {
                 let (dst, src) = (self.destination()?, self.operand(1)?);
+                if matches!(src, Operand::Zero | Operand::Scalar) {
+                    self.out.may_be_relaxed_load();
+                }
                 match self.is_whole() || src == Operand::Zero {
                     true => self.out.push(Effect::Copy { dst, src }),
                     false => self.mix(dst, src, Operand::Scalar),
@@ -128,14 +139,17 @@ impl Translator<'_, '_> {
             Ja | Jae | Jb | Jbe | Je | Jg | Jge | Jl | Jle | Jne | Jno | Jnp | Jns | Jo | Jp
             | Js => self.out.branch(inst.near_branch_target() as i64),
             Jmp if inst.is_jmp_short_or_near() => {
-                self.out.branch(inst.near_branch_target() as i64);
-                self.out.push(Effect::Halt);
+                self.out.may_be_relaxed_load();
+                self.out.jump(inst.near_branch_target() as i64)?;
             }
             Jmp if inst.is_jmp_near_indirect() => {
                 self.escape(0)?;
-                self.out.jump_through_table()?;
+                self.out.jump_indirectly()?;
             }
-            Call if inst.is_call_near() => self.out.call()?,
+            Call if inst.is_call_near() => {
+                self.out.may_be_relaxed_load();
+                self.out.call()?;
+            }
             Call if inst.is_call_near_indirect() => {
                 self.escape(0)?;
                 self.out.call()?;
@@ -169,6 +183,9 @@ impl Translator<'_, '_> {
 
     fn lea(&mut self) -> Result<(), Error> {
         let (dst, address) = (self.destination()?, self.address()?);
+        if self.inst.is_ip_rel_memory_operand() {
+            self.out.may_be_relaxed_load();
+        }
         let operand = |reg: Option<Reg>| reg.map_or(Operand::Scalar, Operand::Reg);
         match self.is_whole() {
             true => self.out.push(Effect::Offset { dst, address }),

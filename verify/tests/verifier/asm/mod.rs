@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 pub(crate) use rootwise_gcinfo::Kind::{Interior, Ref, Tagged};
-use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts, Pointers, Slot};
+use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts, Passing, Pointers, Slot};
 use rootwise_gcinfo::{Arch, Base, Change, Encoder, GcMap, Kind, Location};
 use rootwise_gcinfo::{Reg, Root, Run, Safepoint};
 pub(crate) use rootwise_verify::HoleKind;
@@ -208,6 +208,32 @@ impl<A: Assembler> Listing<A> {
         self.facts.callees.push(callee);
         self.call_instruction();
         Ok(())
+    }
+
+    /// The next instruction is a jump to a function with this convention.
+    pub(crate) fn tail_call(&mut self, callee: Convention) -> Line {
+        self.facts.callees.push(callee);
+        self.fact(Fact::TailCall(self.facts.callees.len() as u32 - 1))
+    }
+
+    /// The next instruction is a `nop` that keeps the pointer in `place` alive.
+    pub(crate) fn keep_alive(&mut self, place: impl Place<A>) -> Line {
+        self.fact(Fact::Use(place.location(&self.assembler)))
+    }
+
+    /// Makes the function take `words` of one kind on the stack, and pop them.
+    pub(crate) fn pops(&mut self, words: u32, kind: Option<Kind>) -> Line {
+        self.facts.convention = self.popping(words, kind);
+        self.map.frame.popped = self.facts.convention.popped;
+        Ok(())
+    }
+
+    /// The convention of a function that takes `words` of one kind on the stack, and pops them.
+    pub(crate) fn popping(&self, words: u32, kind: Option<Kind>) -> Convention {
+        let mut convention = self.signature(&[], None);
+        convention.params = (0..words).map(|word| (Passing::Stack(8 * word), kind)).collect();
+        convention.popped = (8 * words).next_multiple_of(16);
+        convention
     }
 
     /// Turns instruction counts into offsets, given where each instruction starts in `code`.

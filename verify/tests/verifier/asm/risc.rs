@@ -224,9 +224,14 @@ impl Function {
     }
 
     pub(crate) fn epilog(&mut self) -> Line {
+        self.drop_frame()?;
+        self.ret()
+    }
+
+    pub(crate) fn drop_frame(&mut self) -> Line {
         let record = self.frame_record();
         asm!(self: addi Sp, Fp, record; load Link, Sp, 8; load Fp, Sp, 0; addi Sp, Sp, 16;);
-        self.ret()
+        Ok(())
     }
 
     /// Jumps to one of `targets`, by an address that the code is trusted to have left in `to`.

@@ -41,6 +41,7 @@ pub(crate) fn assemble(build: impl FnOnce(&mut Function)) -> Assembled {
 }
 
 const CALL: [u8; 5] = [0xe8, 0, 0, 0, 0];
+pub(crate) const JUMP: [u8; 5] = [0xe9, 0, 0, 0, 0];
 const ARGUMENTS: [AsmRegister64; 6] = [rdi, rsi, rdx, rcx, r8, r9];
 
 pub(crate) fn reg(register: AsmRegister64) -> Reg {
@@ -131,12 +132,16 @@ impl Function {
     }
 
     pub(crate) fn epilog(&mut self) -> Line {
+        self.drop_frame()?;
+        self.ret()
+    }
+
+    pub(crate) fn drop_frame(&mut self) -> Line {
         if self.locals > 0 {
             self.assembler.code.add(rsp, self.assembler.locals)?;
         }
         self.saved.clone().into_iter().rev().try_for_each(|register| self.pop(register))?;
-        self.pop(rbp)?;
-        self.ret()
+        self.pop(rbp)
     }
 
     /// Jumps to one of `targets`, by an address that the code is trusted to have left in `to`.

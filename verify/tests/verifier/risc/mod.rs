@@ -4,6 +4,7 @@ mod arm64;
 mod frames;
 mod riscv64;
 mod shared;
+mod tail_calls;
 
 use rootwise_gcinfo::{Arch, Kind};
 
