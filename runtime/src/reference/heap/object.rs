@@ -99,6 +99,7 @@ impl<'w, 'a> Object<'w, 'a> {
         indices: Range<usize>,
         mut visit: impl FnMut(&'w Cell<u64>, PointerKind),
     ) {
+        let indices = indices.start..indices.end.min(self.words.len());
         let among = |start: usize, end: usize| {
             self.words.get(start.max(indices.start)..end.min(indices.end)).unwrap_or_default()
         };
@@ -121,7 +122,7 @@ impl<'w, 'a> Object<'w, 'a> {
             base = next.unwrap_or_else(|| {
                 first + indices.start.saturating_sub(first + 1) / stride * stride
             });
-            if base + 1 >= indices.end.min(self.words.len()) {
+            if base + 1 >= indices.end {
                 return;
             }
             // Elements of one word make a single run.
