@@ -70,9 +70,6 @@ pub enum Cause {
     /// `call_back` or a profiler hook was given this address, at which no function starts.
     #[error("a routine was given {0:#x}, which is not a function")]
     NotAFunction(u64),
-    /// The root described here pins an object in the heap, and this collector moves every object.
-    #[error("cannot pin the object in {0}")]
-    Pinned(String),
     /// The stack could not be walked.
     #[error(transparent)]
     Walk(#[from] WalkError),

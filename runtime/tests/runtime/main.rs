@@ -8,6 +8,11 @@ mod heap;
 ))]
 mod native;
 mod shapes;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod staged;
 mod walker;
 
 use rootwise_gcinfo::{Encoder, GcMap};

@@ -35,6 +35,16 @@ impl Cards {
         }
     }
 
+    /// The parts of a range that lie on dirty cards.
+    pub(super) fn dirty(
+        &self,
+        Range { start, end }: Range<u64>,
+    ) -> impl Iterator<Item = Range<u64>> {
+        let cards = (start / CARD..end.div_ceil(CARD)).map(|card| card * CARD);
+        let dirty = cards.filter(|&card| self.of(card).get() != 0);
+        dirty.map(move |card| card.max(start)..end.min(card + CARD))
+    }
+
     /// Cleans the dirty cards of a range that starts on a page, and visits what each covers.
     pub(super) fn drain(&self, addresses: Range<u64>, mut visit: impl FnMut(Range<u64>)) {
         for group in addresses.clone().step_by(8 * CARD as usize) {

@@ -5,6 +5,7 @@
 
 mod cards;
 mod generational;
+mod islands;
 mod object;
 mod region;
 mod space;
@@ -84,14 +85,14 @@ impl<'a> Heap<'a> {
     }
 
     /// All the pages that compiled code may touch.
-    pub(super) fn memory(&self) -> [Range<u64>; 4] {
+    pub(super) fn memory(&self) -> Vec<Range<u64>> {
         let context = Rc::as_ptr(&self.shared.context) as u64;
-        let [first, second] = match &self.collector {
-            Collector::Generational(heap) => heap.memory(),
-            Collector::Stress(ring) => ring.memory(),
-        };
         let context = context..context + size_of::<ContextPage>() as u64;
-        [context, self.shared.cards.addresses(), first, second]
+        let shared = [context, self.shared.cards.addresses()].into_iter();
+        match &self.collector {
+            Collector::Generational(heap) => shared.chain(heap.memory()).collect(),
+            Collector::Stress(ring) => shared.chain(ring.memory()).collect(),
+        }
     }
 
     pub(super) fn request(&self, header: u64, length: u64) -> Result<Request, Cause> {
@@ -185,7 +186,7 @@ impl Shared<'_> {
     }
 }
 
-/// A root that points into an object about to move.
+/// A root that points into an object that will move, unless it is pinned.
 ///
 /// Collectors read every root before they move anything: finding the object around a byref needs
 /// intact headers, and a word that is reported twice is then simply given the same value twice.
@@ -194,14 +195,13 @@ struct Target<'a> {
     object: u64,
     /// What the word adds to the ref: a tag, or a byref's offset.
     excess: u64,
+    pinned: bool,
 }
 
 impl<'a> Target<'a> {
-    fn new(slot: &Slot<'a>, object: u64) -> Result<Self, Cause> {
-        if slot.pinned {
-            return Err(Cause::Pinned(slot.owner.to_string()));
-        }
-        Ok(Self { word: slot.word, object, excess: slot.word.get().wrapping_sub(object) })
+    fn new(slot: &Slot<'a>, object: u64) -> Self {
+        let excess = slot.word.get().wrapping_sub(object);
+        Self { word: slot.word, object, excess, pinned: slot.pinned }
     }
 
     fn moved_to(&self, copy: u64) {

@@ -4,7 +4,6 @@
 //! word. A search starts there, so it reads at most one granule.
 
 use std::cell::{Cell, RefCell};
-use std::ops::Range;
 
 use super::object::{Model, Object, Words};
 use super::region::Region;
@@ -31,8 +30,8 @@ impl Space {
         Ok(Self { region, granule: granule_bytes as usize / 8, used, reached, covering })
     }
 
-    pub(super) fn addresses(&self) -> Range<u64> {
-        self.region.addresses()
+    pub(super) fn region(&self) -> &Region {
+        &self.region
     }
 
     /// All the words, used or not.

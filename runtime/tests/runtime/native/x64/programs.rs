@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rootwise_runtime::reference::{
-    Cause, Context, Header, Options, Routine, RunError, Runtime, ShapeTable, Stats, Stress, Trap,
+    Calls, Cause, Context, Header, Options, Routine, RunError, Runtime, ShapeTable, Stats, Stress,
+    Trap,
 };
 use rootwise_runtime::vm::Arguments;
 
@@ -49,6 +50,7 @@ struct Run {
     program: Program,
     options: Options,
     stats: Stats,
+    profile: Vec<Calls>,
 }
 
 impl Run {
@@ -58,7 +60,12 @@ impl Run {
         }
         let mut options = Options::default();
         (options.stress, options.heap_limit) = (stress, 1 << 20);
-        Self { program: Program::new(notes()), options, stats: Stats::default() }
+        Self {
+            program: Program::new(notes()),
+            options,
+            stats: Stats::default(),
+            profile: Vec::new(),
+        }
     }
 
     /// With the first note `from` in `function` changed to `to`.
@@ -84,7 +91,7 @@ impl Run {
         // SAFETY: the code is written for these shapes. Where a test breaks it, it only reads
         // through the bad pointers.
         let results = unsafe { runtime.call(self.program.starts[name], arguments) };
-        self.stats = runtime.stats();
+        (self.stats, self.profile) = (runtime.stats(), runtime.profile());
         Ok(results?.integers[0])
     }
 
@@ -174,6 +181,47 @@ fn roots_survive_a_call_back() {
 }
 
 #[test]
+fn a_pinned_register_keeps_its_tree() {
+    for stress in MODES.into_iter().flatten() {
+        let mut run = Run::mutant(stress, "trees", "+ rbx ref", "+ rbx pinned");
+        assert_eq!(run.call("trees", &[3, 4, 2]), Ok(67));
+    }
+}
+
+#[test]
+fn hooks_count_and_destroy_only_what_they_declare() {
+    for mode in MODES {
+        for (hook, destroys, line) in [
+            (Routine::Enter, false, "hooked: 1 entered, 0 left, 0 left by tail call"),
+            (Routine::Leave, true, "hooked: 0 entered, 1 left, 0 left by tail call"),
+        ] {
+            let (mut run, mut out) = (Run::new(mode), [0u64; 5]);
+            assert_eq!(run.call("hooked", &[hook.address(), out.as_mut_ptr() as u64]), Ok(7));
+            let own = run.program.starts["hooked"];
+            let taken = if destroys && mode.is_some() { 0xbad0_bad0_bad0_bad1 } else { own };
+            assert_eq!(out, [u64::MAX, u64::MAX, own, taken, taken]);
+            assert_eq!(run.profile.iter().map(Calls::to_string).collect::<Vec<_>>(), [line]);
+            if mode == Some(Stress::Safepoint) {
+                assert_eq!(run.stats.collections, 7 + 1);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_tail_call_hook_is_a_plain_function() {
+    for mode in MODES {
+        let (mut run, hook) = (Run::new(mode), Routine::TailCall.address());
+        let count = run.program.starts["count"];
+        assert_eq!(run.call("relay", &[count, 0, hook]).unwrap() == 5, mode.is_none());
+        assert_eq!(run.profile[0].to_string(), "count: 0 entered, 0 left, 1 left by tail call");
+        assert_eq!(run.stats.collections > 0, mode >= Some(Stress::Safepoint));
+        let error = run.call("relay", &[count + 1, 0, hook]).unwrap_err();
+        assert!(error.ends_with("which is not a function in `relay`"), "{error}");
+    }
+}
+
+#[test]
 fn wrong_maps_are_caught() {
     for (stress, function, from, to, entry, expected) in [
         (Stress::Alloc, "make", "+ rsi ref", "", "trees", "stale pointer"),
@@ -193,14 +241,6 @@ fn wrong_maps_are_caught() {
             "",
             "trees",
             "names rdi, which is out of reach",
-        ),
-        (
-            Stress::Alloc,
-            "trees",
-            "+ rbx ref",
-            "+ rbx pinned",
-            "trees",
-            "cannot pin the object in rbx",
         ),
         (Stress::Alloc, "interior", "+ rbx byref", "+ rbx ref", "interior", "in rbx of `interior`"),
         (Stress::Alloc, "pair", "call", "", "round_trip", "no GC map for `pair`"),

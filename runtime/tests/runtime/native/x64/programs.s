@@ -242,6 +242,33 @@ function pair
     epilog
     note "end"
 
+# hooked(hook, out): calls the hook with its own address in rdi, rax and r11, a tree in rsi and ones
+# in xmm0. Then it stores xmm0, rdi, rax and r11 at `out`, and counts the tree.
+function hooked
+    prolog
+    mov rbx, rdi
+    mov r12, rsi
+    mov edi, 2
+    call .Lmake
+    note "call rax", "+ rax ref"
+    mov rsi, rax
+    note "- rax ref", "+ rsi ref"
+    pcmpeqd xmm0, xmm0
+    lea rdi, [rip + .Lhooked]
+    mov rax, rdi
+    mov r11, rdi
+    call rbx
+    note "call"
+    movups [r12], xmm0
+    mov [r12 + 16], rdi
+    mov [r12 + 24], rax
+    mov [r12 + 32], r11
+    mov rdi, rsi
+    call .Lcount
+    note "call", "- rsi ref"
+    epilog
+    note "end"
+
 # relay(a, b, address): calls the address with the other arguments. Returns r8, which was 5.
 function relay
     prolog

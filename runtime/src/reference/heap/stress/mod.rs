@@ -11,6 +11,11 @@
 //! collection must have marked its card. That holds a store and its barrier together even when
 //! each instruction collects. New objects start on a card of their own, lest stores to them hide a
 //! missed barrier.
+//!
+//! Pinned objects stay behind as [`Islands`], and later stretches pass them by. They are checked
+//! like any survivor. The first collection to find one unpinned moves it and poisons its place.
+
+mod mover;
 
 use std::cell::Cell;
 use std::mem;
@@ -19,11 +24,13 @@ use std::ops::Range;
 use rootwise_gcinfo::Kind;
 
 use super::cards::CARD;
-use super::object::{Model, Object, Words, address_of, forwarded, index_before};
+use super::islands::{Island, Islands};
+use super::object::{Model, Object, Words, address_of, index_before};
 use super::region::Region;
 use super::{Shared, Target};
-use crate::reference::{Cause, Context, Hole, PointerKind, ShapeTable, Tagging};
+use crate::reference::{Cause, Context, Hole, Tagging};
 use crate::vm::Slot;
+use mover::{Moved, move_all};
 
 const MIN_RING: u64 = 4 << 20;
 const CARD_WORDS: usize = CARD as usize / 8;
@@ -48,9 +55,10 @@ fn is_object(words: &Words, headers: &[bool], pointer: u64) -> bool {
 /// Positions and lengths are in words.
 pub(super) struct Ring {
     region: Region,
-    /// The ring that this one outgrew, kept so that stale pointers into it still find poison.
-    outgrown: Option<Region>,
-    /// The stretch that holds the objects.
+    /// The rings that this one outgrew, kept so that stale pointers into them still find poison.
+    /// Each is at most half of the next.
+    outgrown: Vec<Region>,
+    /// The stretch that holds the objects, but for the islands.
     stretch: Range<usize>,
     /// For each word of the stretch, whether it is a header.
     headers: Vec<bool>,
@@ -58,6 +66,9 @@ pub(super) struct Ring {
     objects: usize,
     /// The stretch as the last collection left it.
     survivors: Vec<u64>,
+    /// What the last collection found pinned, and the words of each as it left them.
+    islands: Islands,
+    island_words: Vec<Vec<u64>>,
     /// The room that the last collection made for one object.
     room: usize,
     /// Decides which collections leave compiled code room, if any may.
@@ -72,12 +83,14 @@ impl Ring {
     pub(super) fn new(lends_room: bool) -> Result<Self, Cause> {
         Ok(Self {
             region: Region::new(MIN_RING)?,
-            outgrown: None,
+            outgrown: Vec::new(),
             stretch: 0..0,
             headers: Vec::new(),
             spare_headers: Vec::new(),
             objects: 0,
             survivors: Vec::new(),
+            islands: Islands::default(),
+            island_words: Vec::new(),
             room: 0,
             dice: lends_room.then_some(0),
             lent: None,
@@ -85,8 +98,8 @@ impl Ring {
         })
     }
 
-    pub(super) fn memory(&self) -> [Range<u64>; 2] {
-        [self.region.addresses(), self.outgrown.as_ref().map_or(0..0, Region::addresses)]
+    pub(super) fn memory(&self) -> impl Iterator<Item = Range<u64>> {
+        self.outgrown.iter().chain([&self.region]).map(Region::addresses)
     }
 
     fn used(&self) -> &Words {
@@ -156,7 +169,10 @@ impl Ring {
         pointer: u64,
     ) -> Option<Object<'_, 'a>> {
         let index = index_before(self.used(), pointer);
-        let header = self.headers.get(..=index)?.iter().rposition(|&is_header| is_header)?;
+        if index >= self.stretch.len() {
+            return self.islands.object_around(model, pointer);
+        }
+        let header = self.headers[..=index].iter().rposition(|&is_header| is_header)?;
         let object = model.object(&self.used()[header..])?;
         (pointer >= object.reference() && index < header + object.words.len()).then_some(object)
     }
@@ -171,42 +187,31 @@ impl Ring {
         self.reclaim_room(shared)?;
         let targets = roots.iter().filter_map(|slot| self.target(shared, slot).transpose());
         let targets = targets.collect::<Result<Vec<_>, _>>()?;
+        let pinned =
+            self.islands.pinned_by(&targets, shared.model, &[(&self.region, self.used())])?;
 
-        // A ring four times what is needed has room for it either after the stretch or before.
         let wanted = room_for.unwrap_or(0);
-        let copies = self.stretch.len() + MAX_GAP * self.objects;
+        let released =
+            self.islands.all().iter().filter(|it| pinned.around(it.reference()).is_none());
+        let released: usize = released.map(|island| island.words().len() + MAX_GAP).sum();
+        let copies = self.stretch.len() + MAX_GAP * self.objects + released;
         let needed = copies + wanted as usize / 8 + INLINE_ROOM + 2 * CARD_WORDS;
-        let capacity = self.region.words().len();
-        let larger =
-            (4 * needed > capacity).then(|| Region::new(8 * 8 * needed as u64)).transpose()?;
-        let after = self.stretch.end.next_multiple_of(CARD_WORDS);
-        let start = if larger.is_none() && after + needed <= capacity { after } else { 0 };
+        let (region, start) = match self.next_start(needed) {
+            Some(start) => (self.region.clone(), start),
+            None => (Region::new(8 * (8 * needed).max(2 * self.region.words().len()) as u64)?, 0),
+        };
 
         let mut headers = mem::take(&mut self.spare_headers);
         headers.clear();
         headers.resize(copies, false);
-        let mut mover = Mover {
-            ring: self,
-            shared,
-            model: shared.model,
-            from: self.used(),
-            from_headers: &self.headers,
-            to: &larger.as_ref().unwrap_or(&self.region).words()[start..start + copies],
-            headers: &mut headers,
-            used: 0,
-            gaps: 0,
-            last_distance: 0,
-            queue: Vec::with_capacity(self.objects),
-        };
-        mover.run(&targets)?;
-        let (used, live, objects) = (mover.used, mover.used - mover.gaps, mover.queue.len());
-        let base = address_of(mover.to);
+        let to = &region.words()[start..start + copies];
+        let Moved { objects, used, gaps } =
+            move_all(self, shared, &targets, &pinned, to, &mut headers)?;
+        shared.cards.fill(address_of(to)..address_of(to) + 8 * used as u64, false);
+        self.poison_all_but(shared, pinned);
 
-        let poison = poison(shared.model.tagging);
-        self.used().iter().for_each(|word| word.set(poison));
-        shared.cards.fill(base..base + 8 * used as u64, false);
-        if let Some(larger) = larger {
-            self.outgrown = Some(mem::replace(&mut self.region, larger));
+        if region != self.region {
+            self.outgrown.push(mem::replace(&mut self.region, region));
         }
         headers.truncate(used);
         self.spare_headers = mem::replace(&mut self.headers, headers);
@@ -216,12 +221,54 @@ impl Ring {
         self.survivors.extend(self.region.words()[start..start + used].iter().map(Cell::get));
         self.spread = !self.spread;
         *moved += objects as u64;
-        shared.check_limit(8 * live as u64 + wanted)?;
+        shared.check_limit(8 * (used - gaps) as u64 + self.islands.bytes() + wanted)?;
         self.room = wanted as usize / 8;
         if room_for.is_none() {
             self.lend_room(&shared.context);
         }
         Ok(())
+    }
+
+    /// The next place around the ring for `needed` words, on cards that hold no object now.
+    ///
+    /// There is none unless four such would fit between the islands, so that no lap is short. The
+    /// present stretch is no longer than one of those, so it is in the way of at most two.
+    fn next_start(&self, needed: usize) -> Option<usize> {
+        let needed = needed.next_multiple_of(CARD_WORDS);
+        let cards = |words: Range<usize>| {
+            words.start / CARD_WORDS * CARD_WORDS..words.end.next_multiple_of(CARD_WORDS)
+        };
+        let gaps = || self.region.gaps(self.islands.places_in(&self.region).map(cards));
+        if gaps().map(|gap| gap.len() / needed).sum::<usize>() < 4 {
+            return None;
+        }
+        let stretch = cards(self.stretch.clone());
+        let after = gaps().map(|gap| gap.start.max(stretch.end)..gap.end);
+        let before = gaps().map(|gap| gap.start..gap.end.min(stretch.start));
+        after.chain(before).find(|gap| gap.len() >= needed).map(|gap| gap.start)
+    }
+
+    /// Poisons wherever objects were before this collection, and makes the pinned ones the islands.
+    fn poison_all_but(&mut self, shared: &Shared<'_>, pinned: Islands) {
+        let words_of = |island: &Island| island.words().iter().map(Cell::get).collect();
+        self.island_words = pinned.all().iter().map(words_of).collect();
+        let poison = poison(shared.model.tagging);
+        for words in self.islands.all().iter().map(Island::words).chain([self.used()]) {
+            words.iter().for_each(|word| word.set(poison));
+        }
+        for (island, values) in pinned.all().iter().zip(&self.island_words) {
+            island.words().iter().zip(values).for_each(|(word, &value)| word.set(value));
+            shared.cards.fill(island.addresses(), false);
+        }
+        self.islands = pinned;
+    }
+
+    /// What the last collection left at `address`, if that is in an island.
+    #[inline(always)]
+    fn island_word(&self, address: u64) -> Option<u64> {
+        let island = self.islands.position(address + 8)?;
+        let index = index_before(self.islands.all()[island].words(), address + 8);
+        Some(self.island_words[island][index])
     }
 
     /// Checks a root, and finds the object that it keeps alive.
@@ -240,133 +287,31 @@ impl Ring {
             Kind::Interior => self.object_around(shared.model, pointer).map(Object::reference),
         };
         let hole = || self.hole(shared, slot.owner.to_string(), slot.word.get(), pointer);
-        Target::new(slot, object.ok_or_else(hole)?).map(Some)
+        Ok(Some(Target::new(slot, object.ok_or_else(hole)?)))
     }
 
     fn is_object(&self, pointer: u64) -> bool {
-        is_object(self.used(), &self.headers, pointer)
+        is_object(self.used(), &self.headers, pointer) || self.is_island(pointer)
+    }
+
+    fn is_island(&self, pointer: u64) -> bool {
+        self.islands.around(pointer).is_some_and(|island| island.reference() == pointer)
     }
 
     /// Whether an address is in memory that holds objects, or once did.
     pub(super) fn holds(&self, pointer: u64) -> bool {
-        self.memory().iter().any(|addresses| addresses.contains(&pointer))
+        self.memory().any(|addresses| addresses.contains(&pointer))
     }
 
     /// Says what is wrong with a pointer that leads to no object.
     #[cold]
     fn hole(&self, shared: &Shared<'_>, place: String, word: u64, pointer: u64) -> Hole {
-        let is_current = index_before(self.used(), pointer) < self.stretch.len();
+        let is_current = index_before(self.used(), pointer) < self.stretch.len()
+            || self.islands.around(pointer).is_some();
         if word == poison(shared.model.tagging) || self.holds(pointer) && !is_current {
             Hole::Stale { place, word }
         } else {
             Hole::Junk { place, word }
-        }
-    }
-}
-
-/// One collection in progress.
-struct Mover<'a> {
-    ring: &'a Ring,
-    shared: &'a Shared<'a>,
-    model: Model<'a>,
-    from: &'a Words,
-    from_headers: &'a [bool],
-    to: &'a Words,
-    headers: &'a mut [bool],
-    /// The words of `to` that are taken, and those among them that are gaps.
-    used: usize,
-    gaps: usize,
-    last_distance: u64,
-    /// Every copy so far, with the distance that it moved.
-    queue: Vec<(Object<'a, 'a>, u64)>,
-}
-
-impl<'a> Mover<'a> {
-    #[inline(never)] // Apart from its caller, the loop keeps its state in registers.
-    fn run(&mut self, targets: &[Target<'_>]) -> Result<(), Hole> {
-        for target in targets {
-            let copy = self.forward(target.object);
-            target.moved_to(copy.ok_or(Hole::Corrupt { address: target.object })?);
-        }
-        let mut scanned = 0;
-        while let Some(&(object, distance)) = self.queue.get(scanned) {
-            let mut failed = None;
-            object.for_each_pointer(|field, kind| {
-                if self.update(distance, field, kind).is_none() {
-                    failed = Some((field, kind));
-                }
-            });
-            if let Some((field, kind)) = failed {
-                return Err(self.explain(object, distance, field, kind));
-            }
-            scanned += 1;
-        }
-        Ok(())
-    }
-
-    /// Where a checked object will be after the collection, unless it is corrupt.
-    ///
-    /// Objects are mostly copied in the order they were last time. Adding a gap before each, then
-    /// taking it away again, gives all of those different distances. A second gap ensures that
-    /// consecutive copies differ in any order.
-    #[inline(always)]
-    fn forward(&mut self, reference: u64) -> Option<u64> {
-        let words = &self.from[index_before(self.from, reference)..];
-        if let Some(copy) = forwarded(&words[0]) {
-            // A header that was overwritten by something even is no forwarding address.
-            return (index_before(self.to, copy) < self.used).then_some(copy);
-        }
-        let object = self.model.object(words)?;
-        let distance_to =
-            |start: usize| (address_of(self.to) + 8 * start as u64).wrapping_sub(address_of(words));
-        let mut start = self.used + usize::from(self.ring.spread);
-        start += usize::from(distance_to(start) == self.last_distance);
-        self.last_distance = distance_to(start);
-
-        let end = start + object.words.len();
-        let copy = object.move_to(self.to.get(start..end)?);
-        self.headers[start] = true;
-        self.gaps += start - self.used;
-        self.used = end;
-        self.queue.push((copy, self.last_distance));
-        Some(copy.reference())
-    }
-
-    /// Checks and updates a field of a copy, or leaves it for [`explain`](Self::explain).
-    #[inline(always)]
-    fn update(&mut self, distance: u64, field: &Cell<u64>, kind: PointerKind) -> Option<()> {
-        let word = field.get();
-        if let Some(pointer) = self.model.pointer(word, kind).filter(|&to| to != 0) {
-            if !is_object(self.from, self.from_headers, pointer)
-                || self.misses_barrier(distance, field)
-            {
-                return None;
-            }
-            field.set(self.forward(pointer)? | word ^ pointer);
-        }
-        Some(())
-    }
-
-    /// Whether a field of a copy, where it was before, had been changed without marking its card.
-    #[inline(always)]
-    fn misses_barrier(&self, distance: u64, field: &Cell<u64>) -> bool {
-        let address = (field.as_ptr() as u64).wrapping_sub(distance);
-        let before = self.ring.survivors.get(index_before(self.from, address + 8));
-        before.is_some_and(|&word| word != field.get()) && self.shared.cards.of(address).get() == 0
-    }
-
-    #[cold]
-    fn explain(&self, owner: Object, distance: u64, field: &Cell<u64>, kind: PointerKind) -> Hole {
-        let offset = field.as_ptr() as u64 - owner.reference();
-        let shape = ShapeTable::index(owner.words[0].get());
-        let place = format!("the field at offset {offset} of an object of shape {shape}");
-        let pointer = self.model.pointer(field.get(), kind).unwrap_or_default();
-        if !self.ring.is_object(pointer) {
-            self.ring.hole(self.shared, place, field.get(), pointer)
-        } else if self.misses_barrier(distance, field) {
-            Hole::MissedBarrier { place }
-        } else {
-            Hole::Corrupt { address: pointer }
         }
     }
 }
