@@ -222,3 +222,21 @@ fn nothing_follows_a_call_that_never_returns() {
         asm!(f: prolog &[], 0; invoke trap; test rax, rax; ud2;);
     });
 }
+
+#[test]
+fn a_return_buffer_is_passed_and_returned_as_an_interior_pointer() {
+    catches(HoleKind::Unreported, |f, fault| {
+        asm!(f:
+            takes &[Some(Interior)];
+            returns Interior;
+            prolog &[rbx], 24;
+            slot -24, 2, SCALAR;
+            mov rbx, rdi;
+            root rbx, fault.pick(Some(Interior), UNREPORTED);
+            lea rdi, ptr(rbp - 24);
+            invoke signature(&[Some(Interior)], Some(Interior));
+            mov rax, rbx;
+            epilog;
+        );
+    });
+}

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts, Passing};
 use rootwise_gcinfo::{
-    Arch, Base, Change, Encoder, FramePointer, GcMap, Reg, RegSet, ReturnAddress, Root,
+    Arch, Base, Change, Encoder, FramePointer, GcMap, Location, Reg, RegSet, ReturnAddress, Root,
 };
 use rootwise_verify::{MAX_HOLES, Verifier};
 
@@ -61,7 +61,31 @@ fn samples() -> Vec<Assembled> {
         large_frame(f, 1000, 512_000);
         asm!(f: poll; epilog;);
     });
-    [busy, large].into_iter().chain(risc::ARCHES.into_iter().flat_map(risc_samples)).collect()
+    let leaving = assemble(|f| {
+        asm!(f: pops 2, Some(Ref); prolog &[], 48; slot -16, 2, Some(Ref); untracked -16, 2, Ref;);
+        (f.facts.slots[0].pinned, f.map.untracked[0].pinned) = (true, true);
+        asm!(f:
+            mov qword_ptr(rbp - 16), 0;
+            mov qword_ptr(rbp - 8), 0;
+            fact Fact::ThreadLocal;
+            db crate::linking::X64[0];
+            movq xmm0, rax;
+            movups xmmword_ptr(rsp), xmm0;
+            movups xmmword_ptr(rsp + 16), xmm0;
+            root 16, Ref;
+            poll;
+            mov rax, qword_ptr(rbp + 16);
+            keep_alive rax;
+            nop;
+        );
+        crate::tail_calls::move_arguments(f, 4, false);
+        let callee = f.popping(4, SCALAR);
+        asm!(f: tail_call callee; db &JUMP;);
+    });
+    [busy, large, leaving]
+        .into_iter()
+        .chain(risc::ARCHES.into_iter().flat_map(risc_samples))
+        .collect()
 }
 
 fn risc_samples(arch: Arch) -> [Assembled; 2] {
@@ -115,7 +139,7 @@ fn survive(damage: impl Fn(&mut Rng, &mut Assembled, &mut Vec<u8>)) {
     for seed in 0..ROUNDS {
         let (mut rng, sample) = (Rng::with_seed(seed), &samples[seed as usize % samples.len()]);
         let (mut function, mut gc_info) = (sample.clone(), sample.gc_info());
-        if seed % 64 < 6 {
+        if seed % 64 < 7 {
             assert_eq!(verifier.verify(&sample.code, &gc_info, &sample.facts), Ok(Vec::new()));
         }
         (0..rng.u32(1..4)).for_each(|_| damage(&mut rng, &mut function, &mut gc_info));
@@ -194,9 +218,9 @@ fn damage_convention(rng: &mut Rng, convention: &mut Convention) {
 
 fn damage_facts(rng: &mut Rng, facts: &mut Facts) {
     let (n, note) = (number(rng), rng.usize(..facts.notes.len()));
-    match rng.u32(..13) {
+    match rng.u32(..17) {
         0 | 1 => damage_convention(rng, &mut facts.convention),
-        2 | 3 => damage_convention(rng, &mut facts.callees[0]),
+        2 | 3 => damage_convention(rng, facts.callees.last_mut().unwrap()),
         4 => facts.reserved = RegSet(facts.reserved.0 ^ 1 << rng.u32(..32)),
         5 => facts.slots[0].offset = n as i32,
         6 => facts.slots[0].size = n,
@@ -205,6 +229,13 @@ fn damage_facts(rng: &mut Rng, facts: &mut Facts) {
         9 => facts.notes[note].1 = Fact::JumpTable { table: n, entries: number(rng) },
         10 => facts.notes[note].1 = Fact::Convert(register(rng), Conversion::Allocated),
         11 => facts.notes[note].1 = Fact::Call(n),
+        12 => facts.notes[note].1 = Fact::TailCall(n % 2),
+        13 => facts.notes[note].1 = Fact::ThreadLocal,
+        14 => facts.notes[note].1 = Fact::Use(Location::Reg(register(rng))),
+        15 => {
+            let word = Location::Stack { base: Base::CallerSp, offset: n as i32 };
+            facts.notes[note].1 = Fact::Use(word);
+        }
         _ => facts.no_gc.push(n..number(rng)),
     }
 }

@@ -7,7 +7,7 @@ use rootwise_verify::Error;
 use crate::asm::risc::{self, Assembled, HoleKind, Interior, Ref, SCALAR};
 use crate::asm::x64::{self, Assembler, Listing, rax, rdi};
 
-const X64: [&[u8]; 3] = [
+pub(crate) const X64: [&[u8]; 3] = [
     // lea rdi, [rip+N]; call __tls_get_addr
     b"\x66\x48\x8d\x3d\0\0\0\0\x66\x66\x48\xe8\0\0\0\0",
     // mov rax, fs:[0]; add rax, [rip+N]

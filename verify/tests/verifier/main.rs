@@ -17,3 +17,4 @@ mod roots;
 mod scale;
 mod slots;
 mod tail_calls;
+mod vectors;

@@ -2,6 +2,7 @@
 
 use crate::asm::x64::*;
 use crate::slots::large_frame;
+use crate::tail_calls::move_arguments;
 
 const SPILLS: i32 = 4000;
 
@@ -95,5 +96,30 @@ fn half_a_million_untracked_words_at_ten_thousand_stops() {
             asm!(f: access Ref; mov qword_ptr(rbp - 400 * n), 0; poll;);
         }
         asm!(f: epilog;);
+    });
+}
+
+#[test]
+fn calls_and_tail_calls_with_thousands_of_stack_arguments() {
+    const WORDS: u32 = 4096;
+    let offsets = || (0..WORDS as i32).map(|word| 8 * word);
+    let forward = |f: &mut Function| {
+        for at in offsets() {
+            asm!(f: mov rax, qword_ptr(rbp + 16 + at); mov qword_ptr(rsp + at), rax;);
+        }
+    };
+    passes(|f| {
+        let callee = f.popping(WORDS, Some(Ref));
+        asm!(f: pops WORDS, Some(Ref); prolog &[], callee.popped as i32;);
+        offsets().for_each(|at| asm!(f: root 16 + at, Ref;));
+        for _ in 0..8 {
+            let [next] = f.labels();
+            forward(f);
+            asm!(f: invoke callee.clone(); sub rsp, callee.popped as i32; je next;);
+            forward(f);
+            move_arguments(f, WORDS, false);
+            asm!(f: tail_call callee.clone(); db &JUMP; label next;);
+        }
+        asm!(f: ud2;);
     });
 }

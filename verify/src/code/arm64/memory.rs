@@ -1,11 +1,11 @@
-//! Loads and stores: single or paired, and perhaps writing the address back.
+//! Loads and stores: single, paired or of a group of vectors, and perhaps writing the address back.
 
 use rootwise_gcinfo::Reg;
 use yaxpeax_arm::armv8::a64::{Opcode, SIMDSizeCode, SizeCode};
 
 use super::{Field, SP, Translator, is_plain, numbered};
 use crate::Error;
-use crate::code::effect::{Address, Effect, Memory, Operand};
+use crate::code::effect::{Address, Effect, Memory, Op, Operand};
 use crate::code::risc::whole;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +62,31 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
+    /// Moves up to four vectors, or one lane of each.
+    pub(super) fn transfer_group(&mut self, transfer: Transfer) -> Result<(), Error> {
+        use Opcode::{LD1R, LD2R, LD3R, LD4R};
+
+        let replicates = matches!(self.inst.opcode, LD1R | LD2R | LD3R | LD4R);
+        let bytes = match self.inst.operands[0] {
+            Field::SIMDRegisterGroup(_, _, lane, count) if replicates => width(lane) * count,
+            Field::SIMDRegisterGroup(vector, _, _, count) => width(vector) * count,
+            Field::SIMDRegisterGroupLane(_, lane, count, _) => width(lane) * count,
+            _ => return Err(self.unknown()),
+        };
+        let (mode, step) = match self.inst.operands[1] {
+            Field::RegPostIndexReg(base, step) => {
+                (Mode { address: at(base, 0), before: None, after: None }, numbered(step))
+            }
+            _ => (self.mode(1, &[])?, None),
+        };
+        let memory = self.out.memory(mode.address, bytes)?;
+        self.access(transfer, &mode, &[(Data::Float, memory)]);
+        if step.is_some() {
+            self.out.compute(Op::Add, mode.address.base, whole(mode.address.base), whole(step));
+        }
+        Ok(())
+    }
+
     /// An exclusive store, or one of LSE's instructions. Each names two registers, then its memory.
     pub(super) fn atomic(&mut self) -> Result<(), Error> {
         let (first, second, (_, bytes)) = (self.reg(0)?, self.reg(1)?, self.data(1)?);
@@ -113,18 +138,13 @@ impl Translator<'_, '_> {
         Ok(match self.inst.operands[index] {
             Field::Register(SizeCode::X, number) => (Data::General(numbered(number)), 8),
             Field::Register(SizeCode::W, number) => (Data::General(numbered(number)), 4),
-            Field::SIMDRegister(SIMDSizeCode::B, _) => (Data::Float, 1),
-            Field::SIMDRegister(SIMDSizeCode::H, _) => (Data::Float, 2),
-            Field::SIMDRegister(SIMDSizeCode::S, _) => (Data::Float, 4),
-            Field::SIMDRegister(SIMDSizeCode::D, _) => (Data::Float, 8),
-            Field::SIMDRegister(SIMDSizeCode::Q, _) => (Data::Float, 16),
+            Field::SIMDRegister(size, _) => (Data::Float, width(size)),
             _ => return Err(self.unknown()),
         })
     }
 
     #[inline]
     fn mode(&self, index: usize, data: &[Data]) -> Result<Mode, Error> {
-        let at = |base, offset| Address::at(numbered(base).unwrap_or(SP), offset);
         let (address, before, after) = match self.inst.operands[index] {
             Field::RegPreIndex(base, offset, false) => (at(base, offset), None, None),
             Field::RegPreIndex(base, offset, true) => (at(base, 0), Some(offset), None),
@@ -141,5 +161,20 @@ impl Translator<'_, '_> {
             return Err(self.unknown());
         }
         Ok(Mode { address, before, after })
+    }
+}
+
+/// An address from the register with a number, where 31 is the stack pointer.
+fn at(base: u16, offset: i32) -> Address {
+    Address::at(numbered(base).unwrap_or(SP), offset)
+}
+
+fn width(size: SIMDSizeCode) -> u8 {
+    match size {
+        SIMDSizeCode::B => 1,
+        SIMDSizeCode::H => 2,
+        SIMDSizeCode::S => 4,
+        SIMDSizeCode::D => 8,
+        SIMDSizeCode::Q => 16,
     }
 }

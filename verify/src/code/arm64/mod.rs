@@ -3,6 +3,7 @@
 mod memory;
 mod print;
 mod thread_local;
+mod vector;
 
 use rootwise_gcinfo::{Reg, RegSet};
 use yaxpeax_arch::{Decoder, U8Reader};
@@ -62,7 +63,8 @@ fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {
             out.nop();
         } else {
             let inst = &decode(word).ok_or_else(|| unknown(text, offset))?;
-            Translator { text, offset, inst, out }.translate()?;
+            let mut translator = Translator { text, offset, inst, out };
+            if vector::is_in_group(word) { translator.vector() } else { translator.translate() }?;
         }
         offset += 4;
     }
@@ -109,7 +111,6 @@ impl Translator<'_, '_> {
     fn translate(&mut self) -> Result<(), Error> {
         use Opcode::*;
 
-        let is_vector = general(self.inst.operands[0]).is_none();
         match self.inst.opcode {
             BRK | UDF => self.out.push(Effect::Halt),
 
@@ -123,6 +124,8 @@ impl Translator<'_, '_> {
             LDP => self.transfer_pair(Load, None)?,
             LDPSW => self.transfer_pair(Load, Some(4))?,
             STP => self.transfer_pair(Store, None)?,
+            LD1 | LD2 | LD3 | LD4 | LD1R | LD2R | LD3R | LD4R => self.transfer_group(Load)?,
+            ST1 | ST2 | ST3 | ST4 => self.transfer_group(Store)?,
 
             DMB(_) => {}
             LDAR | LDXR | LDAXR => self.transfer(Load, None)?,
@@ -132,14 +135,6 @@ impl Translator<'_, '_> {
             STLRB => self.transfer(Store, Some(1))?,
             STLRH => self.transfer(Store, Some(2))?,
             STXR | STLXR | SWP(_) | LDADD(_) | LDCLR(_) | LDSET(_) | CAS(_) => self.atomic()?,
-
-            AND | BIC | EOR | ORR | ORN if is_vector => self.float(),
-            FMOV | FABS | FNEG | FSQRT | FADD | FSUB | FMUL | FNMUL | FDIV | FMADD | FMSUB
-            | FNMADD | FNMSUB | FMAX | FMIN | FMAXNM | FMINNM | FCMP | FCMPE | FCCMP | FCCMPE
-            | FCSEL | FCVT | FRINTA | FRINTI | FRINTM | FRINTN | FRINTP | FRINTX | FRINTZ
-            | SCVTF | UCVTF | FCVTAS | FCVTAU | FCVTMS | FCVTMU | FCVTNS | FCVTNU | FCVTPS
-            | FCVTPU | FCVTZS | FCVTZU | MOVI | MVNI | CNT | ADDV | UADDLV | UMOV | INS | NOT
-            | BIT | BIF | BSL | SHL | USHR => self.float(),
 
             MOVZ | MOVN | MOVK => self.move_wide()?,
             ADR => {
@@ -265,15 +260,6 @@ impl Translator<'_, '_> {
     fn mix(&mut self) -> Result<(), Error> {
         self.out.compute(Op::Mix, self.reg(0)?, whole(self.reg(1)?), self.source(2)?);
         Ok(())
-    }
-
-    /// An instruction on float registers, which may also write or read one general register.
-    fn float(&mut self) {
-        if let Some((dst, _)) = general(self.inst.operands[0]) {
-            self.out.copy(dst, Operand::Scalar);
-        } else if let Some((src, _)) = general(self.inst.operands[1]) {
-            self.out.escape(src);
-        }
     }
 
     /// Whether the first operand is a 64-bit general register.

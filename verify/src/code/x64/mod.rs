@@ -3,6 +3,7 @@
 mod loops;
 mod print;
 mod thread_local;
+mod vector;
 
 use iced_x86::{Decoder, DecoderError, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use rootwise_gcinfo::{Reg, RegSet};
@@ -128,13 +129,6 @@ impl Translator<'_, '_> {
                 }
             }
 
-            Movss | Movsd | Movaps | Movups | Movd | Movq | Addss | Addsd | Subss | Subsd
-            | Mulss | Mulsd | Divss | Divsd | Minss | Minsd | Maxss | Maxsd | Sqrtss | Sqrtsd
-            | Roundss | Roundsd | Cmpss | Cmpsd | Ucomiss | Ucomisd | Andps | Andnps | Orps
-            | Xorps | Cvtss2sd | Cvtsd2ss | Cvtsi2ss | Cvtsi2sd | Cvttss2si | Cvttsd2si => {
-                self.float()?;
-            }
-
             Jne if loops::summarise(self.text, inst, self.out) => {}
             Ja | Jae | Jb | Jbe | Je | Jg | Jge | Jl | Jle | Jne | Jno | Jnp | Jns | Jo | Jp
             | Js => self.out.branch(inst.near_branch_target() as i64),
@@ -158,7 +152,7 @@ impl Translator<'_, '_> {
                 let rise = inst.stack_pointer_increment() as u32;
                 self.out.push(Effect::Return { address: Operand::Memory(TOP), rise });
             }
-            _ => return Err(self.unknown()),
+            _ => self.vector()?,
         }
         Ok(())
     }
@@ -251,19 +245,6 @@ impl Translator<'_, '_> {
             self.mix(RAX, Operand::Reg(RAX), Operand::Reg(RDX));
         }
         self.mix(RDX, Operand::Reg(RAX), Operand::Scalar);
-        Ok(())
-    }
-
-    /// An SSE instruction. The string instructions that share two of the names have other operands.
-    fn float(&mut self) -> Result<(), Error> {
-        if self.inst.op0_kind() == OpKind::Memory {
-            return self.store();
-        }
-        let dst = self.operand(0)?;
-        self.escape(1)?;
-        if let Operand::Reg(dst) = dst {
-            self.out.push(Effect::Copy { dst, src: Operand::Scalar });
-        }
         Ok(())
     }
 

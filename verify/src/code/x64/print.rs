@@ -23,6 +23,7 @@ pub(super) fn instruction(text: &[u8], offset: u32, symbol: Option<&str>) -> Str
     let mut line = String::new();
     formatter.format(&inst, &mut line);
     match symbol {
+        Some(symbol) if inst.is_jmp_near() => format!("jmp {symbol}"),
         Some(symbol) if inst.is_ip_rel_memory_operand() => {
             line.replace(&format!("[{:#x}]", inst.ip_rel_memory_address()), &format!("[{symbol}]"))
         }

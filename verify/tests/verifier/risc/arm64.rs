@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use rootwise_gcinfo::Arch::Arm64;
 use rootwise_gcinfo::Reg;
-use rootwise_gcinfo::facts::Conversion;
+use rootwise_gcinfo::facts::{Conversion, Passing};
 
 use super::{refusal, result_of};
 use crate::asm::risc::*;
@@ -164,4 +164,16 @@ fn a_report_shows_symbols_and_targets() {
         asm!(f: root -8, fault.pick(Some(Ref), UNREPORTED); poll; load A1, Sp, 8;);
         asm!(f: bnez_by A1, 4; epilog;);
     }));
+}
+
+#[test]
+fn a_return_buffer_arrives_and_is_passed_in_x8() {
+    catches_on(Arm64, HoleKind::JunkUsed, |f, fault| {
+        let mut callee = f.signature(&[], None);
+        callee.params.push((Passing::Reg(Reg::new(8)), Some(Interior)));
+        f.facts.convention = callee.clone();
+        // mov x8, sp, or mov x9, sp
+        asm!(f: prolog 16; slot -16, 2, SCALAR; invoke callee.clone(););
+        asm!(f: inst fault.pick(0x9100_03e8, 0x9100_03e9); invoke callee; epilog;);
+    });
 }

@@ -5,6 +5,7 @@ mod frames;
 mod riscv64;
 mod shared;
 mod tail_calls;
+mod vectors;
 
 use rootwise_gcinfo::{Arch, Kind};
 
