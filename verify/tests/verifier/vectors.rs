@@ -56,7 +56,10 @@ fn sse_reads_and_writes_what_the_decoder_says() {
     for (bytes, inst) in encodings() {
         let info = factory.info(&inst);
         let registers = || info.used_registers().iter();
-        if !registers().any(|used| used.register().is_xmm() || used.register().is_mm()) {
+        let is_conversion = inst.to_string().starts_with("cvt");
+        if !is_conversion
+            && !registers().any(|used| used.register().is_xmm() || used.register().is_mm())
+        {
             continue;
         }
         let is_known = matches!(inst.cpuid_features(), [SSE | SSE2 | SSE3 | SSSE3 | SSE4_1])

@@ -6,7 +6,7 @@
 //! holds every encoding to the decoder's own account of what it reads and writes.
 
 use iced_x86::CpuidFeature::{SSE, SSE2, SSE3, SSE4_1, SSSE3};
-use iced_x86::Mnemonic;
+use iced_x86::Mnemonic::{Cvtsd2si, Cvtss2si, Cvttsd2si, Cvttss2si, Maskmovdqu};
 
 use super::Translator;
 use crate::Error;
@@ -15,10 +15,13 @@ use crate::code::effect::{Effect, Operand};
 impl Translator<'_, '_> {
     pub(super) fn vector(&mut self) -> Result<(), Error> {
         let inst = self.inst;
-        let is_known = matches!(inst.cpuid_features(), [SSE | SSE2 | SSE3 | SSSE3 | SSE4_1])
-            && (inst.op0_register().is_xmm() || inst.op1_register().is_xmm())
-            && inst.mnemonic() != Mnemonic::Maskmovdqu;
-        if !is_known {
+        let is_regular = match inst.mnemonic() {
+            Maskmovdqu => false,
+            // From memory, these name no xmm register.
+            Cvtss2si | Cvtsd2si | Cvttss2si | Cvttsd2si => true,
+            _ => inst.op0_register().is_xmm() || inst.op1_register().is_xmm(),
+        };
+        if !is_regular || !matches!(inst.cpuid_features(), [SSE | SSE2 | SSE3 | SSSE3 | SSE4_1]) {
             return Err(self.unknown());
         }
         let dst = self.operand(0)?;
