@@ -29,7 +29,7 @@ impl Default for Options {
 }
 
 /// A stress mode. Each includes those before it, and in all of them a collection moves every
-/// object, poisons the old copies, and checks each root, field and barrier.
+/// unpinned object, poisons the old copies, and checks each root, field and barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stress {
     /// Collect at every allocation.

@@ -96,7 +96,9 @@ impl<'a> Heap<'a> {
     }
 
     pub(super) fn request(&self, header: u64, length: u64) -> Result<Request, Cause> {
-        let shape = self.shared.model.shapes.get(header).ok_or(Cause::UnknownShape(header))?;
+        let Some(shape) = self.shared.model.shapes.get(header) else {
+            return Err(Cause::UnknownShape(header));
+        };
         if shape.tail.is_some() && length >= 1 << 31 {
             return Err(Trap::BadLength.into());
         }

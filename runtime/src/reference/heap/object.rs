@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::reference::{PointerKind, Shape, ShapeTable, Tagging};
+use crate::reference::{PointerKind, Pointers, Shape, ShapeTable, Tagging};
 
 /// Heap memory.
 pub(super) type Words = [Cell<u64>];
@@ -89,45 +89,46 @@ impl<'w, 'a> Object<'w, 'a> {
     /// Visits each pointer field.
     #[inline(always)]
     pub(super) fn for_each_pointer(self, visit: impl FnMut(&'w Cell<u64>, PointerKind)) {
-        self.for_each_pointer_in(0..usize::MAX, visit);
+        self.for_each_pointer_in(0..self.words.len(), visit);
     }
 
     /// Visits the pointer fields among some of the object's words.
+    ///
+    /// `visit` is called from three places, so a closure that must be fast asks to be inlined.
     #[inline(always)]
     pub(super) fn for_each_pointer_in(
         self,
         indices: Range<usize>,
         mut visit: impl FnMut(&'w Cell<u64>, PointerKind),
     ) {
-        let indices = indices.start..indices.end.min(self.words.len());
-        let among = |start: usize, end: usize| {
-            self.words.get(start.max(indices.start)..end.min(indices.end)).unwrap_or_default()
+        let words = &self.words[..indices.end.min(self.words.len())];
+        let among = |start: usize, count: usize| {
+            words.get(start.max(indices.start)..words.len().min(start + count)).unwrap_or_default()
         };
-        // One loop for the fixed part and each element, so that `visit` is called from one place,
-        // and inlined. A part starts `base` words after the ref.
-        let (mut runs, mut base, mut repeats) = (&self.shape.pointers, 0, 1);
-        let mut next = None;
-        loop {
-            for run in runs {
-                let start = base + word_at(run.offset);
-                for field in among(start, start + repeats * run.count as usize) {
-                    visit(field, run.kind);
+        for run in &self.shape.pointers {
+            for field in among(word_at(run.offset), run.count as usize) {
+                visit(field, run.kind);
+            }
+        }
+        let Some(tail) = &self.shape.tail else { return };
+        let (first, stride) = (word_at(self.shape.size), tail.element_size as usize / 8);
+        match tail.pointers[..] {
+            [] => {}
+            [Pointers { count, kind, .. }] if count as usize == stride => {
+                for field in among(first, words.len()) {
+                    visit(field, kind);
                 }
             }
-            let Some(tail) = self.shape.tail.as_ref().filter(|tail| !tail.pointers.is_empty())
-            else {
-                return;
-            };
-            let (first, stride) = (self.shape.size as usize / 8, tail.element_size as usize / 8);
-            base = next.unwrap_or_else(|| {
-                first + indices.start.saturating_sub(first + 1) / stride * stride
-            });
-            if base + 1 >= indices.end {
-                return;
+            ref runs => {
+                let skipped = indices.start.saturating_sub(first) / stride * stride;
+                for element in (first + skipped..words.len()).step_by(stride) {
+                    for run in runs {
+                        for field in among(element + run.offset as usize / 8, run.count as usize) {
+                            visit(field, run.kind);
+                        }
+                    }
+                }
             }
-            // Elements of one word make a single run.
-            repeats = if stride == 1 { self.words.len() } else { 1 };
-            (runs, next) = (&tail.pointers, Some(base + repeats * stride));
         }
     }
 }

@@ -83,9 +83,9 @@ impl<'a> Copier<'a> {
         });
         for (object, part) in written {
             cards.of(part.start).set(0);
-            self.scan_island(object, indices(object.words, part));
+            self.scan(object, indices(object.words, part));
         }
-        held.iter().for_each(|&object| self.scan_island(object, 0..object.words.len()));
+        held.iter().for_each(|&object| self.scan(object, 0..object.words.len()));
         self.scan_from(before.len());
 
         held.iter().zip(headers).for_each(|(object, header)| object.words[0].set(header));
@@ -115,7 +115,7 @@ impl<'a> Copier<'a> {
 
     #[inline(always)]
     fn update(&mut self, field: &Cell<u64>, kind: PointerKind) {
-        if let Some(reference) = self.model.pointer(field.get(), kind) {
+        if let Some(reference) = self.model.pointer(field.get(), kind).filter(|&to| to != 0) {
             field.set(self.forward(reference) | field.get() ^ reference);
         }
     }
@@ -126,21 +126,27 @@ impl<'a> Copier<'a> {
         while position < card.end {
             let Some(object) = self.object(&self.to.used()[position..]) else { return };
             let indices = card.start.saturating_sub(position)..card.end - position;
-            object.for_each_pointer_in(indices, |field, kind| self.update(field, kind));
+            self.scan(object, indices);
             position += object.words.len();
         }
     }
 
-    /// Updates the fields among these words of an island.
-    fn scan_island(&mut self, object: Object<'_, '_>, indices: Range<usize>) {
-        object.for_each_pointer_in(indices, |field, kind| self.update(field, kind));
+    /// Updates the fields among these words of an object.
+    #[inline(always)]
+    fn scan(&mut self, object: Object<'_, '_>, indices: Range<usize>) {
+        object.for_each_pointer_in(
+            indices,
+            #[inline(always)]
+            |field, kind| self.update(field, kind),
+        );
     }
 
     /// Updates the copies from `position` on, and those that this adds.
+    #[inline(never)] // Apart from its caller, the loop keeps its state in registers.
     fn scan_from(&mut self, mut position: usize) {
         while position < self.to.used().len() {
             let Some(object) = self.object(&self.to.used()[position..]) else { return };
-            object.for_each_pointer(|field, kind| self.update(field, kind));
+            self.scan(object, 0..object.words.len());
             position += object.words.len();
         }
     }

@@ -1,6 +1,6 @@
 //! The collector of stress runs, which makes every mistake in a GC map matter at once.
 //!
-//! The objects occupy one stretch of a ring. Each collection copies them all to the stretch that
+//! The objects that may move occupy one stretch of a ring. Each collection copies them all to the stretch that
 //! follows and poisons the one they left, so an address is not used again for a whole lap. No
 //! pointer is followed before it is checked against a table of object starts.
 //!

@@ -76,11 +76,14 @@ impl<'a> Mover<'a> {
         let mut scanned = 0;
         while let Some(&(object, distance)) = self.queue.get(scanned) {
             let mut failed = None;
-            object.for_each_pointer(|field, kind| {
-                if self.update(distance, field, kind).is_none() {
-                    failed = Some((field, kind));
-                }
-            });
+            object.for_each_pointer(
+                #[inline(always)]
+                |field, kind| {
+                    if self.update(distance, field, kind).is_none() {
+                        failed = Some((field, kind));
+                    }
+                },
+            );
             if let Some((field, kind)) = failed {
                 return Err(self.explain(object, distance, field, kind));
             }
