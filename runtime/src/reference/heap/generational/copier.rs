@@ -142,7 +142,7 @@ impl<'a> Copier<'a> {
     }
 
     /// Updates the copies from `position` on, and those that this adds.
-    #[inline(never)] // Apart from its caller, the loop keeps its state in registers.
+    #[inline(always)]
     fn scan_from(&mut self, mut position: usize) {
         while position < self.to.used().len() {
             let Some(object) = self.object(&self.to.used()[position..]) else { return };
