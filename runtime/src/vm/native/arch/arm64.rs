@@ -62,6 +62,21 @@ macro_rules! each_callee_saved {
     };
 }
 
+/// Tells an unwinder that x29 is that of [`entry`], whose frame is whole.
+macro_rules! in_entry_frame {
+    () => {
+        concat!(
+            ".cfi_def_cfa x29, 176; .cfi_offset x29, -176; .cfi_offset x30, -168\n",
+            ".irp n, 19,20,21,22,23,24,25,26,27,28\n",
+            r".cfi_offset x\n, 8*(\n - 19) - 160",
+            "\n.endr\n",
+            ".irp n, 8,9,10,11,12,13,14,15\n",
+            r".cfi_offset d\n, 8*(\n - 8) - 80",
+            "\n.endr\n",
+        )
+    };
+}
+
 /// Calls `registers.pc` with those registers and `len` stack words, and stores the registers back.
 ///
 /// # Safety
@@ -74,9 +89,12 @@ pub(super) unsafe extern "C" fn entry(
     landing: &Landing,
 ) {
     naked_asm!(
+        ".cfi_startproc",
         "stp x29, x30, [sp, -176]!",
+        ".cfi_def_cfa_offset 176; .cfi_offset x29, -176; .cfi_offset x30, -168",
         "mov x29, sp",
         each_callee_saved!("stp"),
+        in_entry_frame!(),
         "str x0, [x29, 160]",
         "str x29, [x3, {frame}]",
         "adr x9, 4f",
@@ -99,6 +117,7 @@ pub(super) unsafe extern "C" fn entry(
         "4: ldr x16, [x29, 160]",
         each_register!("str"),
         "b {leave}",
+        ".cfi_endproc",
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
         frame = const offset_of!(Landing, frame),
@@ -113,7 +132,18 @@ pub(super) unsafe extern "C" fn entry(
 /// Only to be jumped to, and never over a Rust frame.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn leave() {
-    naked_asm!("mov sp, x29", each_callee_saved!("ldp"), "ldp x29, x30, [sp], 176", "ret")
+    naked_asm!(
+        ".cfi_startproc",
+        in_entry_frame!(),
+        "mov sp, x29",
+        each_callee_saved!("ldp"),
+        "ldp x29, x30, [sp], 176; .cfi_def_cfa sp, 0",
+        ".irp r, x19,x20,x21,x22,x23,x24,x25,x26,x27,x28,x29,x30,d8,d9,d10,d11,d12,d13,d14,d15",
+        r".cfi_restore \r",
+        ".endr",
+        "ret",
+        ".cfi_endproc",
+    )
 }
 
 /// What compiled code calls to reach `N`. It saves the registers, calls [`dispatch`], and restores
@@ -122,14 +152,16 @@ pub(super) unsafe extern "C" fn leave() {
 /// # Safety
 /// Only for compiled code under an entry for `V`.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
+pub(crate) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
     naked_asm!(
-        "sub sp, sp, {size}",
+        ".cfi_startproc",
+        "sub sp, sp, {size}; .cfi_def_cfa_offset {size}",
         "mov x16, sp",
         each_register!("str"),
         "stp xzr, xzr, [sp, 8*16]",
         "str xzr, [sp, 8*18]",
         "stp x29, x30, [sp, 8*29]",
+        ".cfi_offset x29, 8*29 - {size}; .cfi_offset x30, 8*30 - {size}",
         "add x9, sp, {size}",
         "str x9, [sp, 8*31]",
         "str x30, [sp, {pc}]",
@@ -143,12 +175,15 @@ pub(super) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
 
         "mov x16, sp",
         each_register!("ldr"),
-        "ldp x29, x30, [sp, 8*29]",
-        "add sp, sp, {size}",
+        ".cfi_remember_state",
+        "ldp x29, x30, [sp, 8*29]; .cfi_restore x29; .cfi_restore x30",
+        "add sp, sp, {size}; .cfi_def_cfa_offset 0",
         "ret",
 
+        ".cfi_restore_state",
         "2: mov x29, x0",
         "b {leave}",
+        ".cfi_endproc",
         size = const size_of::<Registers>(),
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),

@@ -64,6 +64,18 @@ macro_rules! each_callee_saved {
     };
 }
 
+/// Tells an unwinder that sp is that of [`entry`], whose frame is whole.
+macro_rules! in_entry_frame {
+    () => {
+        concat!(
+            ".cfi_def_cfa sp, 208; .cfi_offset ra, -8\n",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11\n",
+            r".cfi_offset s\n, -16 - 8*\n; .cfi_offset fs\n, -112 - 8*\n",
+            "\n.endr\n",
+        )
+    };
+}
+
 /// `naked_asm!`, with the float instructions. Link-time optimisation forgets the target's own.
 macro_rules! with_floats {
     ($($line:expr),*; $($operands:tt)*) => {
@@ -83,9 +95,11 @@ pub(super) unsafe extern "C" fn entry(
     landing: &Landing,
 ) {
     with_floats!(
-        "addi sp, sp, -208",
+        ".cfi_startproc",
+        "addi sp, sp, -208; .cfi_def_cfa_offset 208",
         each_callee_saved!("sd"),
-        "addi s0, sp, 208",
+        in_entry_frame!(),
+        "addi s0, sp, 208; .cfi_def_cfa s0, 0",
         "sd a0, 0(sp)",
         "sd sp, {frame}(a3)",
         "lla t0, 4f",
@@ -111,7 +125,8 @@ pub(super) unsafe extern "C" fn entry(
         "4: addi sp, s0, -208",
         "ld t1, 0(sp)",
         each_register!("sd"),
-        "tail {leave}";
+        "tail {leave}",
+        ".cfi_endproc";
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
         frame = const offset_of!(Landing, frame),
@@ -126,7 +141,17 @@ pub(super) unsafe extern "C" fn entry(
 /// Only to be jumped to, and never over a Rust frame.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn leave() {
-    with_floats!(each_callee_saved!("ld"), "addi sp, sp, 208", "ret";)
+    with_floats!(
+        ".cfi_startproc",
+        in_entry_frame!(),
+        each_callee_saved!("ld"),
+        "addi sp, sp, 208; .cfi_def_cfa_offset 0; .cfi_restore ra",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11",
+        r".cfi_restore s\n; .cfi_restore fs\n",
+        ".endr",
+        "ret",
+        ".cfi_endproc";
+    )
 }
 
 /// What compiled code calls to reach `N`. It saves the registers, calls [`dispatch`], and restores
@@ -135,14 +160,16 @@ pub(super) unsafe extern "C" fn leave() {
 /// # Safety
 /// Only for compiled code under an entry for `V`.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
+pub(crate) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
     with_floats!(
-        "addi sp, sp, -{size}",
+        ".cfi_startproc",
+        "addi sp, sp, -{size}; .cfi_def_cfa_offset {size}",
         "mv t1, sp",
         each_register!("sd"),
         ".irp n, 0,1,3,4,6,8",
         r"sd x\n, 8*\n(sp)",
         ".endr",
+        ".cfi_offset ra, 8*1 - {size}",
         "addi t0, sp, {size}",
         "sd t0, 8*2(sp)",
         "sd ra, {pc}(sp)",
@@ -154,13 +181,17 @@ pub(super) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
 
         "mv t1, sp",
         each_register!("ld"),
-        "ld ra, 8*1(sp)",
+        ".cfi_remember_state",
+        "ld ra, 8*1(sp); .cfi_restore ra",
         "ld s0, 8*8(sp)",
-        "addi sp, sp, {size}",
+        "addi sp, sp, {size}; .cfi_def_cfa_offset 0",
         "ret",
 
+        ".cfi_restore_state",
         "2: mv sp, a0",
-        "tail {leave}";
+        in_entry_frame!(),
+        "tail {leave}",
+        ".cfi_endproc";
         size = const size_of::<Registers>(),
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),

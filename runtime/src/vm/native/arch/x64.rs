@@ -68,6 +68,16 @@ macro_rules! load {
     };
 }
 
+/// Tells an unwinder that rbp is that of [`entry`], whose frame is whole.
+macro_rules! in_entry_frame {
+    () => {
+        concat!(
+            ".cfi_def_cfa rbp, 16; .cfi_offset rbp, -16; .cfi_offset rbx, -24\n",
+            ".cfi_offset r12, -32; .cfi_offset r13, -40; .cfi_offset r14, -48; .cfi_offset r15, -56",
+        )
+    };
+}
+
 /// Calls `registers.pc` with those registers and `len` stack words, and stores the registers back.
 ///
 /// # Safety
@@ -80,9 +90,11 @@ pub(super) unsafe extern "C" fn entry(
     landing: &Landing,
 ) {
     naked_asm!(
-        "push rbp",
-        "mov rbp, rsp",
+        ".cfi_startproc",
+        "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
+        "mov rbp, rsp; .cfi_def_cfa_register rbp",
         "push rbx; push r12; push r13; push r14; push r15",
+        in_entry_frame!(),
         "push rdi",              // [rbp - 48]
         "push [rdi + {pc}]",     // [rbp - 56]
         "push rdi",              // Aligns the stack.
@@ -113,6 +125,7 @@ pub(super) unsafe extern "C" fn entry(
         "pop [rax]",
         each_register!(store),
         "jmp {leave}",
+        ".cfi_endproc",
         xmm = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
         single_step = const offset_of!(Registers, single_step),
@@ -130,7 +143,14 @@ pub(super) unsafe extern "C" fn entry(
 /// Only to be jumped to, and never over a Rust frame.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn leave() {
-    naked_asm!("lea rsp, [rbp - 40]", "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp", "ret")
+    naked_asm!(
+        ".cfi_startproc",
+        in_entry_frame!(),
+        "lea rsp, [rbp - 40]",
+        "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; .cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
 }
 
 /// What compiled code calls to reach `N`.
@@ -138,11 +158,14 @@ pub(super) unsafe extern "C" fn leave() {
 /// # Safety
 /// Only for compiled code under an entry for `V`.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
+pub(crate) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
     naked_asm!(
-        "push rax",
-        "lea rax, [rip + {dispatch}]",
-        "jmp {exit_to}",
+        ".cfi_startproc",
+        "push rax; .cfi_def_cfa_offset 16",
+        // In a shared library, a plain jump could be bound lazily, which destroys r10 and r11.
+        "mov rax, [rip + {dispatch}@GOTPCREL]",
+        "jmp [rip + {exit_to}@GOTPCREL]",
+        ".cfi_endproc",
         dispatch = sym dispatch::<V, N>,
         exit_to = sym exit_to,
     )
@@ -156,8 +179,9 @@ pub(super) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
 unsafe extern "C" fn exit_to() {
     naked_asm!(
         // Above rbp: the caller's rbp, its rax, the return address, its stack arguments.
-        "push rbp",
-        "mov rbp, rsp",
+        ".cfi_startproc; .cfi_def_cfa_offset 16",
+        "push rbp; .cfi_def_cfa_offset 24; .cfi_offset rbp, -24",
+        "mov rbp, rsp; .cfi_def_cfa_register rbp",
         "push rax",
         "and rsp, -16",
         "sub rsp, {size}",
@@ -179,14 +203,20 @@ unsafe extern "C" fn exit_to() {
         "mov rcx, [rax]; mov [rbp + 8], rcx",
         each_register!(load),
         "cmp byte ptr [rax + {single_step}], 0",
-        "leave",
-        "pop rax",
+        ".cfi_remember_state",
+        "leave; .cfi_def_cfa rsp, 16; .cfi_restore rbp",
+        "pop rax; .cfi_def_cfa_offset 8",
         "je 2f",
-        "pushfq; or qword ptr [rsp], {trap_flag}; popfq",
+        "pushfq; .cfi_def_cfa_offset 16",
+        "or qword ptr [rsp], {trap_flag}",
+        "popfq; .cfi_def_cfa_offset 8",
         "2: ret",
 
+        ".cfi_restore_state",
         "3: mov rbp, rax",
+        in_entry_frame!(),
         "jmp {leave}",
+        ".cfi_endproc",
         size = const size_of::<Registers>(),
         xmm = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
