@@ -48,6 +48,7 @@ mod generate;
 mod map;
 mod read;
 mod root;
+pub mod section;
 #[cfg(feature = "alloc")]
 mod write;
 

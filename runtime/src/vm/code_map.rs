@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rootwise_gcinfo::{Activation, DecodeError, Frame, GcInfo, LiveRoots};
+use rootwise_gcinfo::{Activation, DecodeError, Frame, GcInfo, LiveRoots, section};
 
 /// The compiled functions of a VM, by address.
 #[derive(Debug, Default)]
@@ -34,6 +34,9 @@ pub enum CodeMapError {
     /// The first function's code overlaps the second's.
     #[error("the code of `{0}` overlaps `{1}`")]
     Overlap(String, String),
+    /// A section of GC info cannot be read.
+    #[error(transparent)]
+    Section(#[from] section::Error),
 }
 
 impl CodeMap {
@@ -57,6 +60,15 @@ impl CodeMap {
         let function = Function { name: name.into(), code, gc_info: gc_info.into(), frame };
         self.functions.insert(at, function);
         Ok(())
+    }
+
+    /// Adds the functions of a linked [`section`], whose first byte has this address. After an error,
+    /// those before it have been added.
+    pub fn add_section(&mut self, bytes: &[u8], address: u64) -> Result<(), CodeMapError> {
+        section::functions(bytes, address).try_for_each(|function| {
+            let section::Function { name, address, gc_info, .. } = function?;
+            self.add(name, address, gc_info)
+        })
     }
 
     /// The function that holds the byte at `address`.
