@@ -3,6 +3,7 @@
 //! - [`vm`] is for any VM: a code map, a stack walker that gives an updatable slot for every root,
 //!   and trampolines between Rust and compiled code. It knows no object model.
 //! - [`mod@reference`] is one such VM: a small moving collector, its stress modes and a library.
+//! - [`linked`] makes that VM a static library, which runs the program that it is linked with.
 //!
 //! # The contract
 //!
@@ -24,5 +25,6 @@
 //! In Rootwise's own convention the callee pops its stack arguments, rounded up to 16 bytes; in
 //! the C convention the caller does. In both, the callee reports those that are roots.
 
+pub mod linked;
 pub mod reference;
 pub mod vm;

@@ -1,5 +1,7 @@
 //! What a run is given, and what it counts.
 
+use std::fmt;
+
 use super::Tagging;
 
 /// How a [`Runtime`](super::Runtime) behaves. Start from the default and set the fields.
@@ -53,4 +55,17 @@ pub struct Stats {
     pub instructions: u64,
     /// Those of them before which a collection ran.
     pub instructions_with_collection: u64,
+}
+
+/// One line, and a second if instructions were counted.
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} collections, {} objects moved", self.collections, self.objects_moved)?;
+        let (all, stopped) = (self.instructions, self.instructions_with_collection);
+        if all > 0 {
+            let share = 100.0 * stopped as f64 / all as f64;
+            write!(f, "\n{all} instructions executed, {stopped} with a collection ({share:.1}%)")?;
+        }
+        Ok(())
+    }
 }

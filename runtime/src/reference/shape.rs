@@ -118,6 +118,11 @@ impl Header {
         if index < 1 << 30 { Some(Self((index as u32) << 1 | 1)) } else { None }
     }
 
+    /// The index of its shape.
+    pub const fn index(self) -> usize {
+        self.0 as usize >> 1
+    }
+
     /// The value of the word, which is positive.
     pub const fn word(self) -> i32 {
         self.0.cast_signed()
@@ -142,6 +147,11 @@ impl ShapeTable {
         let header = Header::of_index(self.shapes.len()).ok_or(ShapeError::TooMany)?;
         self.shapes.push(shape);
         Ok(header)
+    }
+
+    /// The shapes, by index.
+    pub fn shapes(&self) -> &[Shape] {
+        &self.shapes
     }
 
     /// The shape that a header word names.

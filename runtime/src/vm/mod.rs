@@ -21,6 +21,11 @@ pub use code_map::{CodeMap, CodeMapError, Function};
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
 ))]
+pub(crate) use native::trampoline;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
 pub use native::{Arguments, Call, Exit, Native, Results, Vm, enter, native_address, stack_limit};
 pub use slot::{Owner, Slot};
 pub use stack::Stack;

@@ -26,6 +26,7 @@ use std::{ptr, slice};
 
 use rootwise_gcinfo::Activation;
 
+pub(crate) use arch::exit as trampoline;
 pub use arguments::{Arguments, Results};
 pub use exit::{Exit, Native, native_address};
 pub use thread::stack_limit;

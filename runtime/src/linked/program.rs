@@ -1,0 +1,55 @@
+//! What the reference runtime must know about a linked program, besides its GC info.
+
+use crate::reference::{PointerKind, Shape, Stress, Tagging};
+
+/// A program for the reference runtime. `A` is an address: a symbol before linking, and then a
+/// number.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program<A> {
+    /// The encoding of tagged words.
+    pub tagging: Tagging,
+    /// The stress mode, unless the environment chooses another.
+    pub stress: Option<Stress>,
+    /// The function to run.
+    pub main: A,
+    /// Its parameters, which are integers.
+    pub parameters: Vec<Number>,
+    /// Its results.
+    pub results: Vec<Number>,
+    /// The shapes, in the order of their headers.
+    pub shapes: Vec<Shape>,
+    /// Each global, and where it is.
+    pub globals: Vec<(A, Variable)>,
+    /// Each thread-local, and a C function that gives its address on the calling thread.
+    pub thread_locals: Vec<(A, Variable)>,
+    /// Each heap constant, and the cell for its ref.
+    pub constants: Vec<(A, Constant)>,
+}
+
+/// The type of a parameter or a result of `main`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "they are the IR's types")]
+pub enum Number {
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+/// An aligned word that the program reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// The pointer that it holds, if it is a root.
+    pub kind: Option<PointerKind>,
+    /// Its value at the start of a run.
+    pub initial: u64,
+}
+
+/// An object that is allocated at the start of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constant {
+    /// The index of its shape.
+    pub shape: u32,
+    /// The bytes of its elements.
+    pub tail: Vec<u8>,
+}

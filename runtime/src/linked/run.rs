@@ -1,0 +1,103 @@
+//! One run of a linked program, from fresh variables and an empty heap.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::mem;
+
+use super::entry::{Failure, note};
+use super::settings::Settings;
+use super::{Constant, Number, Program};
+use crate::reference::{Cause, Header, PointerKind, RunError, Runtime, ShapeTable};
+use crate::vm::{CodeMap, Results};
+
+/// # Safety
+/// The program must be as it is described, and fit for [`Runtime::call`]. No other thread may run it.
+pub(super) unsafe fn run(
+    program: &Program<u64>,
+    code: &CodeMap,
+    words: &[Cow<'_, str>],
+    output: &mut dyn Write,
+) -> Result<(), Failure> {
+    let Settings { arguments, options, stats: wants_stats } = Settings::new(program, words)?;
+    let mut shapes = ShapeTable::new();
+    for shape in &program.shapes {
+        shapes.add(shape.clone()).map_err(Failure::bad_input)?;
+    }
+    let mut runtime = Runtime::new(code, &shapes, options, output)?;
+    // SAFETY: as the caller promises.
+    let results = unsafe {
+        prepare(&mut runtime, program)?;
+        runtime.call(program.main, &arguments)
+    };
+    let (stats, profile) = (runtime.stats(), runtime.profile());
+    drop(runtime);
+
+    let printed = results.map_err(Failure::from).and_then(|results| {
+        print_results(&program.results, &results, output).map_err(Failure::from)
+    });
+    let flushed = output.flush();
+    profile.iter().for_each(note);
+    if wants_stats {
+        note(stats);
+    }
+    printed.and(flushed.map_err(Failure::from))
+}
+
+/// Resets the variables, allocates the heap constants, and registers the roots among both.
+///
+/// # Safety
+/// As for [`run`].
+unsafe fn prepare(runtime: &mut Runtime<'_>, program: &Program<u64>) -> Result<(), Failure> {
+    // SAFETY: each is an aligned word of the program's, which lasts as long as this thread.
+    let cell = |address: u64| unsafe { &*(address as *const Cell<u64>) };
+    let thread_locals = program.thread_locals.iter().map(|&(find, variable)| {
+        // SAFETY: the description says that this is such a function.
+        (unsafe { mem::transmute::<usize, extern "C" fn() -> u64>(find as usize) }(), variable)
+    });
+    for (address, variable) in program.globals.iter().copied().chain(thread_locals) {
+        cell(address).set(variable.initial);
+        if let Some(kind) = variable.kind {
+            runtime.add_root(cell(address), kind);
+        }
+    }
+    for (address, Constant { shape: index, tail }) in &program.constants {
+        let index = *index as usize;
+        let (shape, header) = (program.shapes.get(index).zip(Header::of_index(index)))
+            .ok_or_else(|| Failure::bad_input("a heap constant has no shape"))?;
+        let length = shape.tail.as_ref().map_or(0, |own| tail.len() / own.element_size as usize);
+        let object = runtime.allocate(header, length as u64)?;
+        let fields = runtime.fields(object).expect("the object is new");
+        for (at, &byte) in (shape.size as usize..8 * fields.len()).zip(tail) {
+            fields[at / 8].update(|word| word | u64::from(byte) << (8 * (at % 8)));
+        }
+        cell(*address).set(object);
+        runtime.add_root(cell(*address), PointerKind::Ref);
+    }
+    Ok(())
+}
+
+fn print_results(types: &[Number], results: &Results, output: &mut dyn Write) -> io::Result<()> {
+    let (mut integers, mut floats) = (results.integers.into_iter(), results.floats.into_iter());
+    let lines = types.iter().filter_map(|ty| match ty {
+        Number::I32 => integers.next().map(|bits| (bits as i32).to_string()),
+        Number::I64 => integers.next().map(|bits| (bits as i64).to_string()),
+        Number::F32 => floats.next().map(|bits| format!("{:?}", f32::from_bits(bits as u32))),
+        Number::F64 => floats.next().map(|bits| format!("{:?}", f64::from_bits(bits))),
+    });
+    { lines }.try_for_each(|line| writeln!(output, "{line}"))
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        match error.cause {
+            Cause::Output(error) => error.into(),
+            Cause::HeapExhausted(_) | Cause::OutOfMemory(_) => {
+                let function = error.function.as_deref().unwrap_or("main");
+                Self::Failed(format!("heap exhausted in `{function}`"))
+            }
+            Cause::CannotStep => Self::bad_input(error),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
