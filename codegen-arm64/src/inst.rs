@@ -3,8 +3,8 @@
 use std::ops::Not;
 
 use rootwise_codegen::gcinfo::facts::Conversion;
-use rootwise_codegen::ir::{CasesRef, Order, Storage, Trap, Type};
-use rootwise_codegen::machine::{Base, Bump, CallSite, Operands, Var};
+use rootwise_codegen::ir::{CasesRef, Order, Storage, Type};
+use rootwise_codegen::machine::{Base, Operands, Var};
 
 use crate::encoding::{Access, Cond, Extend, Opcode, Size};
 
@@ -71,7 +71,7 @@ pub enum Test {
 
 impl Test {
     #[inline(always)]
-    fn read(&mut self, visit: &mut impl Operands) {
+    pub(crate) fn read(&mut self, visit: &mut impl Operands) {
         match self {
             Self::Flags(flags) => flags.compare.read(visit),
             Self::Word { value, .. } | Self::Bit { value, .. } => visit.read(value),
@@ -211,17 +211,6 @@ pub enum Inst {
     Exclusive(Exclusive),
     Barrier(Opcode),
 
-    TrapIf {
-        test: Test,
-        trap: Trap,
-    },
-    CallIf {
-        test: Test,
-        site: CallSite,
-    },
-    Bump(Bump),
-
-    Branch(Test),
     Switch {
         size: Size,
         value: Var,
@@ -279,12 +268,6 @@ impl Inst {
                 visit.write_early(dst);
             }
             Self::Barrier(_) => {}
-            Self::TrapIf { test, .. } | Self::Branch(test) => test.read(visit),
-            Self::CallIf { test, site } => {
-                test.read(visit);
-                visit.call(*site);
-            }
-            Self::Bump(bump) => bump.operands(visit),
             Self::Switch { value, temp, .. } => {
                 visit.read(value);
                 visit.temp(temp);

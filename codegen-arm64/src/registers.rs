@@ -1,6 +1,6 @@
 //! The registers, and their jobs under AAPCS64. x18 belongs to the platform, and is never touched.
 
-use rootwise_codegen::abi::{Abi, consecutive, range};
+use rootwise_codegen::abi::{Abi, StructRules, consecutive, range};
 use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::{Reg, RegSet};
 
@@ -20,6 +20,11 @@ pub(crate) const NAMES: [&str; 32] = [
     "x28", "x29", "x30", "sp",
 ];
 
+const LINKAGE: RegSet = RegSet::of(&[SCRATCH, X17, LR]);
+
+/// The registers of the sequence that finds a thread-local.
+pub(crate) const DESCRIPTOR_CALL: [Reg; 3] = consecutive(Reg::int(0));
+
 const X0_TO_7: [Reg; 8] = consecutive(Reg::int(0));
 const V0_TO_7: [Reg; 8] = consecutive(Reg::float(0));
 
@@ -29,10 +34,13 @@ pub(crate) const ABI: Abi =
         // C uses the first two of each class.
         results: [&X0_TO_7, &V0_TO_7],
         hidden: [Reg::int(11), Reg::int(12)],
+        buffer: Reg::int(8),
+        tail_target: Reg::int(9),
         volatile: (range::<16>(Reg::int(0)).with(X17))
             .union(range::<8>(Reg::float(0)))
             .union(range::<16>(Reg::float(16))),
-        linkage: RegSet::of(&[SCRATCH, X17, LR]),
+        linkage: LINKAGE,
+        thread_local_clobbers: RegSet::of(&DESCRIPTOR_CALL).union(LINKAGE),
         // A callee keeps only the low halves of v8 to v15, which is all that a scalar has.
         callee_saved: range::<10>(Reg::int(19)).union(range::<8>(Reg::float(8))),
         context: Reg::int(28),
@@ -42,4 +50,5 @@ pub(crate) const ABI: Abi =
         spare_floats_as_integers: false,
         // Only a struct of nothing but floats goes in float registers.
         float_displacers: &[Type::I32, Type::I64, Type::Ref, Type::Byref, Type::Tagged],
+        structs: StructRules::Aapcs64,
     };

@@ -3,8 +3,8 @@
 use std::ops::Not;
 
 use rootwise_codegen::gcinfo::facts::Conversion;
-use rootwise_codegen::ir::{CasesRef, Order, Trap, Type};
-use rootwise_codegen::machine::{Base, Bump, CallSite, Operands, Var};
+use rootwise_codegen::ir::{CasesRef, Order, Type};
+use rootwise_codegen::machine::{Base, Operands, Var};
 
 use crate::encoding::{Access, Cond, Opcode};
 
@@ -44,7 +44,7 @@ pub struct Test {
 
 impl Test {
     #[inline(always)]
-    fn read(&mut self, visit: &mut impl Operands) {
+    pub(crate) fn read(&mut self, visit: &mut impl Operands) {
         visit.read(&mut self.a);
         visit.read(&mut self.b);
     }
@@ -145,17 +145,6 @@ pub enum Inst {
     },
     Fence(Opcode),
 
-    TrapIf {
-        test: Test,
-        trap: Trap,
-    },
-    CallIf {
-        test: Test,
-        site: CallSite,
-    },
-    Bump(Bump),
-
-    Branch(Test),
     Switch {
         value: Var,
         cases: CasesRef,
@@ -199,12 +188,6 @@ impl Inst {
                 visit.write_early(dst);
             }
             Self::Fence(_) => {}
-            Self::TrapIf { test, .. } | Self::Branch(test) => test.read(visit),
-            Self::CallIf { test, site } => {
-                test.read(visit);
-                visit.call(*site);
-            }
-            Self::Bump(bump) => bump.operands(visit),
             Self::Switch { value, temp, .. } => {
                 visit.read(value);
                 visit.temp(temp);

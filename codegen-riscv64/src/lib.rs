@@ -36,18 +36,17 @@ mod lower;
 mod registers;
 
 use rootwise_codegen::abi::Abi;
-use rootwise_codegen::emit::{Emitter, Label};
+use rootwise_codegen::emit::{Emitter, Handover, Label, Transfer};
 use rootwise_codegen::gcinfo::Arch;
 use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{self, Constant, Function, Symbol, Type};
 use rootwise_codegen::lower::Lowering;
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
-use rootwise_codegen::machine::{Operands, Var};
+use rootwise_codegen::machine::{Bump, Operands, Var};
 use rootwise_codegen::{Disassembled, RelocationKind, Target};
 
 use emit::Assembler;
 use encoding::Opcode;
-use registers::RA;
 
 /// The riscv64 [`Target`].
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +54,7 @@ pub struct Riscv64;
 
 impl Target for Riscv64 {
     type Inst = inst::Inst;
+    type Test = inst::Test;
     type Branch = encoding::Jump;
 
     const ARCH: Arch = Arch::Riscv64;
@@ -68,6 +68,10 @@ impl Target for Riscv64 {
         lower::Selector(cx).lower(inst);
     }
 
+    fn test(cx: &mut Lowering<'_, Self>, condition: ir::Value) -> Self::Test {
+        lower::Selector(cx).test(condition)
+    }
+
     fn bitcast(dst: Var, src: Var, to: Type) -> Self::Inst {
         inst::Compute::unary(Opcode::bitcast(to), src).to(dst)
     }
@@ -77,12 +81,21 @@ impl Target for Riscv64 {
         inst.operands(visit);
     }
 
+    #[inline]
+    fn test_operands(test: &mut Self::Test, visit: &mut impl Operands) {
+        test.read(visit);
+    }
+
     fn emit(e: &mut Emitter<'_, Self>, inst: &Self::Inst) {
         Assembler(e).inst(inst);
     }
 
-    fn emit_slow_path(e: &mut Emitter<'_, Self>, inst: &Self::Inst) {
-        Assembler(e).slow_path(inst);
+    fn emit_jump_if(e: &mut Emitter<'_, Self>, test: Self::Test, target: Label) {
+        Assembler(e).jump_if(test, target);
+    }
+
+    fn emit_bump(e: &mut Emitter<'_, Self>, bump: &Bump, slow: Label) {
+        e.bump(bump, slow);
     }
 
     fn emit_prolog(e: &mut Emitter<'_, Self>) {
@@ -93,8 +106,8 @@ impl Target for Riscv64 {
         e.check_stack(limit, overflow);
     }
 
-    fn emit_epilog(e: &mut Emitter<'_, Self>) {
-        Assembler(e).epilog();
+    fn emit_epilog(e: &mut Emitter<'_, Self>, handover: Option<Handover>) {
+        Assembler(e).epilog(handover);
     }
 
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass) {
@@ -105,17 +118,21 @@ impl Target for Riscv64 {
         Assembler(e).constant(to, ty, constant);
     }
 
-    fn emit_before_call(e: &mut Emitter<'_, Self>, callee: &Symbol) {
+    fn emit_before_call(e: &mut Emitter<'_, Self>, how: Transfer, callee: &Symbol) {
         e.buffer().refer_to_symbol(RelocationKind::Riscv64Call, callee, 0);
-        e.buffer().bytes(Opcode::AUIPC.rd(RA).bytes());
+        Assembler(e).start_call(how);
     }
 
-    fn emit_call(e: &mut Emitter<'_, Self>, _: &Symbol) {
-        e.buffer().bytes(Opcode::JALR.rd(RA).rs1(RA).bytes());
+    fn emit_call(e: &mut Emitter<'_, Self>, how: Transfer, _: &Symbol) {
+        Assembler(e).finish_call(how);
     }
 
-    fn emit_indirect_call(e: &mut Emitter<'_, Self>, target: Reg) {
-        Assembler(e).put(Opcode::JALR.rd(RA).rs1(target));
+    fn emit_indirect_call(e: &mut Emitter<'_, Self>, how: Transfer, target: Reg) {
+        Assembler(e).call_register(how, target);
+    }
+
+    fn emit_thread_address(e: &mut Emitter<'_, Self>, symbol: &Symbol) {
+        Assembler(e).thread_address(symbol);
     }
 
     fn emit_reserve_stack(e: &mut Emitter<'_, Self>, bytes: u32) {

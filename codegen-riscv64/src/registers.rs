@@ -1,6 +1,6 @@
 //! The registers, and their jobs under LP64D. gp and tp are never touched.
 
-use rootwise_codegen::abi::{Abi, consecutive, range};
+use rootwise_codegen::abi::{Abi, StructRules, consecutive, range};
 use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::{Reg, RegSet};
 
@@ -33,17 +33,25 @@ const FA0_TO_7: [Reg; 8] = consecutive(Reg::float(10));
 /// Most compressed instructions name only registers 8 to 15.
 const COMPRESSIBLE: [[Reg; 7]; 2] = [consecutive(S1), consecutive(Reg::float(9))];
 
+const VOLATILE: RegSet = (RegSet::of(&A0_TO_7).with(T0).with(T2).union(range::<4>(T3)))
+    .union(RegSet::of(&FA0_TO_7))
+    .union(range::<8>(Reg::float(0)))
+    .union(range::<4>(Reg::float(28)));
+
+/// An entry of a procedure linkage table uses t1 and t3.
+const LINKAGE: RegSet = RegSet::of(&[RA, SCRATCH, T3]);
+
 pub(crate) const ABI: Abi = Abi {
     arguments: [&A0_TO_7, &FA0_TO_7],
     // C uses the first two of each class.
     results: [&A0_TO_7, &FA0_TO_7],
     hidden: [Reg::int(30), Reg::int(31)],
-    volatile: (RegSet::of(&A0_TO_7).with(T0).with(T2).union(range::<4>(T3)))
-        .union(RegSet::of(&FA0_TO_7))
-        .union(range::<8>(Reg::float(0)))
-        .union(range::<4>(Reg::float(28))),
-    // An entry of a procedure linkage table uses t1 and t3.
-    linkage: RegSet::of(&[RA, SCRATCH, T3]),
+    buffer: A0_TO_7[0],
+    // A jump through t0 would be predicted as a return.
+    tail_target: T2,
+    volatile: VOLATILE,
+    linkage: LINKAGE,
+    thread_local_clobbers: VOLATILE.union(LINKAGE),
     callee_saved: (range::<10>(Reg::int(18)).with(S1))
         .union(range::<2>(Reg::float(8)))
         .union(range::<10>(Reg::float(18))),
@@ -54,4 +62,5 @@ pub(crate) const ABI: Abi = Abi {
     spare_floats_as_integers: true,
     // A struct of a float and an integer is split between the classes, but a pointer is no integer.
     float_displacers: &[Type::Ref, Type::Byref],
+    structs: StructRules::RiscV,
 };

@@ -1,6 +1,6 @@
 //! The registers, and their jobs under the System V ABI.
 
-use rootwise_codegen::abi::{Abi, consecutive};
+use rootwise_codegen::abi::{Abi, StructRules, consecutive};
 use rootwise_codegen::lsra::{Reg, RegSet};
 
 pub(crate) const RAX: Reg = Reg::int(0);
@@ -27,14 +27,18 @@ pub(crate) const NAMES: [&str; 16] = [
 
 const XMM_0_TO_7: [Reg; 8] = consecutive(Reg::float(0));
 const ALL_XMM: RegSet = RegSet::from_bits(0xffff << Reg::float(0).index());
+const VOLATILE: RegSet = RegSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11]).union(ALL_XMM);
 
 pub(crate) const ABI: Abi = Abi {
     arguments: [&[RDI, RSI, RDX, RCX, R8, R9], &XMM_0_TO_7],
     // C uses the first two of each class.
     results: [&[RAX, RDX, RCX, RSI, RDI, R8, R9, R10], &XMM_0_TO_7],
     hidden: [R11, R10],
-    volatile: RegSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11]).union(ALL_XMM),
+    buffer: RDI,
+    tail_target: RAX,
+    volatile: VOLATILE,
     linkage: RegSet::EMPTY,
+    thread_local_clobbers: VOLATILE,
     callee_saved: RegSet::of(&[RBX, R12, R13, R14, R15]),
     context: R15,
     prolog_scratch: RAX,
@@ -43,4 +47,5 @@ pub(crate) const ABI: Abi = Abi {
     frame_pointer_depth: 16,
     spare_floats_as_integers: false,
     float_displacers: &[],
+    structs: StructRules::SystemV,
 };

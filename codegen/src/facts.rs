@@ -3,7 +3,7 @@
 
 use hashbrown::HashMap;
 use rootwise_gcinfo::facts::{self, Convention, Fact, Facts, Pointers, Slot};
-use rootwise_ir::{Layout, Signature};
+use rootwise_ir::{self as ir, Function, Signature};
 use rootwise_lsra::{RegClass, RegSet};
 
 use crate::abi::{Abi, Passing, Placement};
@@ -19,7 +19,7 @@ pub(crate) fn gather<T: Target>(
     let mut facts = Facts::default();
     facts.convention = convention(T::ABI, function.signature());
     facts.reserved = kinds::generals(reserved);
-    facts.slots = input.frame.slots().map(|(id, offset)| slot(&function[id], offset)).collect();
+    facts.slots = input.frame.slots().map(|(id, offset)| slot(function, id, offset)).collect();
     // The verifier works out for itself why the compiler's own regions cannot be stopped.
     facts.no_gc = (assembly.regions.iter())
         .filter(|region| matches!(region.reason, Reason::Program | Reason::ProgramSlowPath))
@@ -29,14 +29,16 @@ pub(crate) fn gather<T: Target>(
 
     let mut add_callee = |signature: &Signature| {
         facts.callees.push(convention(T::ABI, signature));
-        Fact::Call(facts.callees.len() as u32 - 1)
+        facts.callees.len() as u32 - 1
     };
     let mut known = HashMap::new();
     let notes = assembly.notes.iter().map(|&(mark, note)| {
+        let mut callee = |id| *known.entry(id).or_insert_with(|| add_callee(&function[id]));
         let fact = match note {
             Note::Fact(fact) => fact,
-            Note::Call(id) => *known.entry(id).or_insert_with(|| add_callee(&function[id])),
-            Note::Trap(trap) => add_callee(&input.host.trap(trap).signature),
+            Note::Call(id) => Fact::Call(callee(id)),
+            Note::TailCall(id) => Fact::TailCall(callee(id)),
+            Note::Trap(trap) => Fact::Call(add_callee(&input.host.trap(trap).signature)),
             Note::JumpTable(table) => {
                 Fact::JumpTable { table: buffer.label_offset(table.label), entries: table.entries }
             }
@@ -72,10 +74,12 @@ fn convention(abi: &Abi, signature: &Signature) -> Convention {
     convention
 }
 
-fn slot(layout: &Layout, offset: i32) -> Slot {
-    let pointers = layout.fields().iter().filter_map(|field| {
-        let kind = kinds::pointer_kind(field.storage.ty())?;
-        Some(Pointers { offset: field.offset, words: field.count, kind })
+fn slot(function: &Function, slot: ir::Slot, offset: i32) -> Slot {
+    let (layout, pinned) = (&function[slot], function.is_pinned(slot));
+    let pointers = kinds::pointers(layout).map(|(run, kind)| Pointers {
+        offset: run.offset,
+        words: run.words,
+        kind,
     });
-    Slot { offset, size: layout.size(), pointers: pointers.collect(), pinned: false }
+    Slot { offset, size: layout.padded_size(), pointers: pointers.collect(), pinned }
 }

@@ -2,7 +2,7 @@
 //! itself. These are the only translations between them.
 
 use rootwise_gcinfo::{self as gcinfo, Kind};
-use rootwise_ir::Type;
+use rootwise_ir::{Layout, Pointers, Type};
 use rootwise_lsra::{GcKind, Reg, RegClass, RegSet};
 
 pub(crate) fn class(ty: Type) -> RegClass {
@@ -28,6 +28,10 @@ pub(crate) fn root_kind(kind: GcKind) -> Kind {
 
 pub(crate) fn pointer_kind(ty: Type) -> Option<Kind> {
     gc_kind(ty).map(root_kind)
+}
+
+pub(crate) fn pointers(layout: &Layout) -> impl Iterator<Item = (Pointers, Kind)> {
+    layout.pointers().iter().filter_map(|&run| Some((run, pointer_kind(run.storage.ty())?)))
 }
 
 pub(crate) fn general(reg: Reg) -> gcinfo::Reg {

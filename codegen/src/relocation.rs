@@ -21,7 +21,7 @@ pub struct Relocation {
 }
 
 /// How an address is written into code. On arm64 and riscv64 the place is a whole instruction, or
-/// two in a row.
+/// several in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RelocationKind {
@@ -29,20 +29,31 @@ pub enum RelocationKind {
     Relative32,
     /// The same for a [cell](Reach::Cell).
     CellRelative32,
-    /// The same in an x64 [call](Reach::Call).
+    /// The same in an x64 [call](Reach::Call) or jump.
     X64Call,
+    /// The general-dynamic sequence for a [thread-local](Reach::ThreadLocal): `lea`, then a call of
+    /// `__tls_get_addr`.
+    X64ThreadLocal,
     /// `adrp`, then an `add`, a load or a store.
     Arm64Address,
     /// `adrp`, then the `ldr` of a [cell](Reach::Cell).
     Arm64Cell,
     /// `bl`, a [call](Reach::Call).
     Arm64Call,
+    /// `b`, a tail [call](Reach::Call).
+    Arm64Jump,
+    /// The descriptor sequence for a [thread-local](Reach::ThreadLocal): `mrs`, `adrp`, `ldr`, `add`,
+    /// `blr` and `add`.
+    Arm64ThreadLocal,
     /// `auipc`, then an `addi`, a load or a store.
     Riscv64Address,
     /// `auipc`, then the `ld` of a [cell](Reach::Cell).
     Riscv64Cell,
     /// `auipc`, then the `jalr` of a [call](Reach::Call).
     Riscv64Call,
+    /// The general-dynamic sequence for a [thread-local](Reach::ThreadLocal): `auipc` and `addi`,
+    /// then the `auipc` and `jalr` of a call of `__tls_get_addr`.
+    Riscv64ThreadLocal,
 }
 
 /// Which address a [`Relocation`] needs, before its addend is added.
@@ -54,6 +65,8 @@ pub enum Reach {
     Cell,
     /// The symbol's own, or that of a veneer that jumps there.
     Call,
+    /// None: the symbol is thread-local, and only an ELF linker can complete the place.
+    ThreadLocal,
 }
 
 /// An address is too far from the code that names it, or not aligned as its instruction needs.
@@ -66,16 +79,22 @@ impl RelocationKind {
         match self {
             Self::Relative32 | Self::Arm64Address | Self::Riscv64Address => Reach::Direct,
             Self::CellRelative32 | Self::Arm64Cell | Self::Riscv64Cell => Reach::Cell,
-            Self::X64Call | Self::Arm64Call | Self::Riscv64Call => Reach::Call,
+            Self::X64Call | Self::Arm64Call | Self::Arm64Jump | Self::Riscv64Call => Reach::Call,
+            Self::X64ThreadLocal | Self::Arm64ThreadLocal | Self::Riscv64ThreadLocal => {
+                Reach::ThreadLocal
+            }
         }
     }
 
     /// The size of the place.
     pub const fn bytes(self) -> u32 {
         match self {
-            Self::Relative32 | Self::CellRelative32 | Self::X64Call | Self::Arm64Call => 4,
+            Self::Relative32 | Self::CellRelative32 | Self::X64Call => 4,
+            Self::Arm64Call | Self::Arm64Jump => 4,
             Self::Arm64Address | Self::Arm64Cell => 8,
             Self::Riscv64Address | Self::Riscv64Cell | Self::Riscv64Call => 8,
+            Self::X64ThreadLocal | Self::Riscv64ThreadLocal => 16,
+            Self::Arm64ThreadLocal => 24,
         }
     }
 
@@ -91,7 +110,12 @@ impl RelocationKind {
             Self::Relative32 | Self::CellRelative32 | Self::X64Call => {
                 set(&mut words[0], 0, 32, signed(distance, 32)?);
             }
-            Self::Arm64Call => set(&mut words[0], 0, 26, signed(scaled(distance, 2)?, 26)?),
+            Self::X64ThreadLocal | Self::Arm64ThreadLocal | Self::Riscv64ThreadLocal => {
+                return Err(OutOfReach);
+            }
+            Self::Arm64Call | Self::Arm64Jump => {
+                set(&mut words[0], 0, 26, signed(scaled(distance, 2)?, 26)?)
+            }
             Self::Arm64Address | Self::Arm64Cell => {
                 let pages = signed((target >> 12) as i64 - (at >> 12) as i64, 21)?;
                 // A load or store counts its offset in units of its size.

@@ -1,5 +1,7 @@
 //! What an ISA must provide.
 
+use std::ops::Not;
+
 use rootwise_gcinfo::Arch;
 use rootwise_ir::host::ContextField;
 use rootwise_ir::{self as ir, Constant, Function, Symbol, Type};
@@ -7,15 +9,18 @@ use rootwise_lsra::{Location, Reg, RegClass};
 
 use crate::Disassembled;
 use crate::abi::Abi;
-use crate::emit::{Branch, Emitter, Label};
+use crate::emit::{Branch, Emitter, Handover, Label, Transfer};
 use crate::lower::Lowering;
-use crate::machine::{Operands, Var};
+use crate::machine::{Bump, Operands, Var};
 
 /// An instruction set, with its calling conventions.
 pub trait Target: Sized + 'static {
     /// A machine instruction, or a short sequence that must not be split, such as a comparison
     /// and its branch. Flags are never live between two of them.
     type Inst: Copy + Send;
+
+    /// A comparison, which is fused with the jump that depends on it.
+    type Test: Copy + Send + Not<Output = Self::Test>;
 
     /// A jump whose size depends on its distance.
     type Branch: Branch;
@@ -33,12 +38,18 @@ pub trait Target: Sized + 'static {
     /// Chooses instructions for one operation that [`lower`](crate::lower) leaves to the target.
     fn lower(cx: &mut Lowering<'_, Self>, inst: ir::Inst);
 
+    /// Chooses the test that holds when the `i32` value is not zero.
+    fn test(cx: &mut Lowering<'_, Self>, condition: ir::Value) -> Self::Test;
+
     /// Copies the bits of `src`, an integer or a float, to `dst`, which is the other and has type `to`.
     fn bitcast(dst: Var, src: Var, to: Type) -> Self::Inst;
 
     /// Declares everything that an instruction reads, writes and destroys. The allocator, the
     /// roots and the encoder all follow from this one walk.
     fn operands(inst: &mut Self::Inst, visit: &mut impl Operands);
+
+    /// The same for a test.
+    fn test_operands(test: &mut Self::Test, visit: &mut impl Operands);
 
     /// Encodes an instruction whose operands have their locations.
     ///
@@ -47,8 +58,12 @@ pub trait Target: Sized + 'static {
     /// must call [`Emitter::results_ready`] there, or do so in a no-GC region.
     fn emit(e: &mut Emitter<'_, Self>, inst: &Self::Inst);
 
-    /// Encodes the out-of-line part of an instruction that called [`Emitter::slow_path`].
-    fn emit_slow_path(e: &mut Emitter<'_, Self>, inst: &Self::Inst);
+    /// Jumps to `target` if `test` holds.
+    fn emit_jump_if(e: &mut Emitter<'_, Self>, test: Self::Test, target: Label);
+
+    /// Allocates inline, or else jumps to `slow` having changed nothing but [`Bump::end`] and the
+    /// object's register.
+    fn emit_bump(e: &mut Emitter<'_, Self>, bump: &Bump, slow: Label);
 
     /// Builds the frame that [`Emitter::frame`] describes, and zeroes its untracked roots.
     fn emit_prolog(e: &mut Emitter<'_, Self>);
@@ -56,8 +71,8 @@ pub trait Target: Sized + 'static {
     /// Jumps to `overflow` if the stack pointer is below the limit in the context.
     fn emit_stack_check(e: &mut Emitter<'_, Self>, limit: ContextField, overflow: Label);
 
-    /// Releases the frame and returns.
-    fn emit_epilog(e: &mut Emitter<'_, Self>);
+    /// Releases the frame, and then returns, unless there is a `handover` for a tail call.
+    fn emit_epilog(e: &mut Emitter<'_, Self>, handover: Option<Handover>);
 
     /// Copies a whole register to or from a location.
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass);
@@ -66,13 +81,16 @@ pub trait Target: Sized + 'static {
     fn emit_constant(e: &mut Emitter<'_, Self>, to: Reg, ty: Type, constant: Constant);
 
     /// Emits whatever a direct call needs before its call instruction.
-    fn emit_before_call(_: &mut Emitter<'_, Self>, _callee: &Symbol) {}
+    fn emit_before_call(_: &mut Emitter<'_, Self>, _: Transfer, _callee: &Symbol) {}
 
     /// Calls a symbol, with one instruction.
-    fn emit_call(e: &mut Emitter<'_, Self>, callee: &Symbol);
+    fn emit_call(e: &mut Emitter<'_, Self>, how: Transfer, callee: &Symbol);
 
     /// Calls the address in a register.
-    fn emit_indirect_call(e: &mut Emitter<'_, Self>, target: Reg);
+    fn emit_indirect_call(e: &mut Emitter<'_, Self>, how: Transfer, target: Reg);
+
+    /// The ELF sequence that finds a thread-local, with its relocation.
+    fn emit_thread_address(e: &mut Emitter<'_, Self>, symbol: &Symbol);
 
     /// Takes back the stack that a callee popped.
     fn emit_reserve_stack(e: &mut Emitter<'_, Self>, bytes: u32);

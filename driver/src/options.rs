@@ -1,7 +1,7 @@
 //! What can be chosen about a compilation.
 
 use rootwise_codegen::lsra::Effort;
-use rootwise_ir::Interruptible;
+use rootwise_ir::{Interruptible, MorphOptions};
 
 use crate::{Features, Target};
 
@@ -18,7 +18,7 @@ pub enum Opt {
 
 /// The settings of a [`Compiler`](crate::Compiler). Start from the default and set the fields.
 ///
-/// The same function, host and first five settings always give the same bytes. The others only
+/// The same function, host and first six settings always give the same bytes. The others only
 /// add checks and information.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,8 +31,10 @@ pub struct Options {
     pub opt: Opt,
     /// Where a collection may stop the code.
     pub interruptible: Interruptible,
+    /// Whether each function calls the host's [hooks](rootwise_ir::host::Host::hook).
+    pub profiler_hooks: bool,
     /// A seed for bad but correct choices, to test the compiler: few registers, forced spills,
-    /// reversed heuristics, shuffled blocks and long branches.
+    /// reversed heuristics, shuffled blocks, long branches, and tail calls wherever they can be.
     pub stress: Option<u64>,
     /// Whether to prove the GC maps against the machine code, and fail on a hole.
     pub verify: bool,
@@ -46,6 +48,15 @@ pub struct Options {
 }
 
 impl Options {
+    pub(crate) fn for_morph(&self) -> MorphOptions {
+        let mut options = MorphOptions::default();
+        options.interruptible = self.interruptible;
+        options.promote = self.opt != Opt::Min;
+        options.profiler_hooks = self.profiler_hooks;
+        options.eager_tail_calls = self.stress.is_some_and(|seed| seed / 2 % 2 == 1);
+        options
+    }
+
     pub(crate) fn for_backend(&self) -> rootwise_codegen::Options {
         let mut options = rootwise_codegen::Options::default();
         options.effort = match self.opt {

@@ -36,7 +36,7 @@ impl Pass {
         Self {
             name: "morph",
             work: Work::Rewrite(|passes, function, host, options| {
-                passes.morph.run(function, host, options.interruptible)
+                passes.morph.run(function, host, options.target.platform(), options.for_morph())
             }),
         },
         Self { name: "lower", work: Work::Backend(Phase::Lower) },

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use rootwise_codegen::Target as _;
 use rootwise_gcinfo::Arch;
+use rootwise_ir::Platform;
 
 /// The machine to compile for. Every target compiles on every host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +39,15 @@ impl Target {
             Self::X64 => "x64",
             Self::Arm64 => "arm64",
             Self::Riscv64 => "riscv64",
+        }
+    }
+
+    /// How it passes structs and vectors, for running [`Morph`](rootwise_ir::Morph) by itself.
+    pub fn platform(self) -> &'static dyn Platform {
+        match self {
+            Self::X64 => rootwise_codegen_x64::X64::ABI,
+            Self::Arm64 => rootwise_codegen_arm64::Arm64::ABI,
+            Self::Riscv64 => rootwise_codegen_riscv64::Riscv64::ABI,
         }
     }
 

@@ -31,6 +31,8 @@ entities! {
     SignatureRef = "signature",
     /// A [`Layout`](crate::Layout) that the function allocates.
     LayoutRef = "layout",
+    /// The [`Layout`](crate::Layout) of a struct that the function copies or clears.
+    StructRef = "struct",
     /// The cases of one `switch`.
     CasesRef = "cases",
     /// The [`BumpPlan`](crate::BumpPlan) of an inline allocation.

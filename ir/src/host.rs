@@ -50,6 +50,16 @@ pub trait Host {
         None
     }
 
+    /// Where the thread-local `symbol` is.
+    fn thread_local(&self, _symbol: &Symbol) -> ThreadLocal {
+        ThreadLocal::Elf
+    }
+
+    /// What `function` calls at `event`, when profiler hooks are asked for.
+    fn hook(&self, _event: Event, _function: &Symbol) -> Option<Hook> {
+        None
+    }
+
     /// How `tagged` words are encoded.
     fn tags(&self) -> TagScheme {
         TagScheme::LOW_BITS
@@ -60,9 +70,9 @@ pub trait Host {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ContextField(pub i32);
 
-/// The word that tells the runtime what an object is.
+/// A word that means something to the runtime.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Header {
+pub enum Word {
     /// These bits.
     Bits(u64),
     /// This symbol's address.
@@ -72,8 +82,8 @@ pub enum Header {
 /// How to allocate an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Allocation {
-    /// The object's header.
-    pub header: Header,
+    /// The word that tells the runtime what the object is.
+    pub header: Word,
     /// Returns the zeroed object, with its header and length written. It takes the header as an
     /// `i64`, and then the length if the layout has a tail.
     pub routine: Callee,
@@ -173,6 +183,42 @@ pub struct Polls {
     pub routine: Callee,
     /// Whether every function also polls when it is entered.
     pub on_entry: bool,
+}
+
+/// How code finds a thread-local variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThreadLocal {
+    /// By the platform's sequence for a shared library, which only a linker can complete.
+    Elf,
+    /// In a block that the context points to.
+    InBlock {
+        /// Holds the block's address.
+        block: ContextField,
+        /// Where in the block the variable is.
+        offset: i32,
+    },
+}
+
+/// What a profiler is told of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    /// A function has been entered.
+    Enter,
+    /// It is about to return.
+    Leave,
+    /// It is about to make a tail call.
+    TailCall,
+}
+
+/// A call to a profiler. It is a call like any other, so it may collect, and its signature says
+/// which registers it takes and overwrites. Arguments and results are kept out of its way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hook {
+    /// It takes the handle as an `i64`, and returns nothing.
+    pub routine: Callee,
+    /// What the profiler knows the function by.
+    pub handle: Word,
 }
 
 /// The encoding of `tagged` words: one holds the ref `word ^ ref_tag` if `word & mask == ref_tag`,

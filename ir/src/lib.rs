@@ -7,7 +7,7 @@
 //!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
 //! - [`interpret`] gives a [`Module`] its reference result.
 //! - `generate`, behind the `arbitrary` feature, makes random modules for fuzzing.
-//! - [`Morph`] rewrites allocation, barriers, checks and polls into the few primitives that a
+//! - [`Morph`] rewrites structs, allocation, barriers, checks and polls into the few primitives that a
 //!   target lowers, as the embedder's [`host::Host`] describes them.
 //!
 //! ```
@@ -41,25 +41,29 @@ pub mod limits;
 mod module;
 mod morph;
 mod op;
+mod platform;
 mod signature;
+mod ssa;
 pub mod text;
 mod types;
 mod validate;
 
-pub use builder::{Builder, Target, Variable};
+pub use builder::{Builder, Target};
 pub use entities::{
-    Block, BumpRef, CasesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot, Symbol, SymbolRef,
-    Value, ValueList, Values, VectorRef,
+    Block, BumpRef, CasesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot, StructRef, Symbol,
+    SymbolRef, Value, ValueList, Values, VectorRef,
 };
 pub use error::Error;
 pub use function::{Case, Constant, Definition, Function};
-pub use layout::{Field, Layout, LayoutBuilder, LayoutError, Tail};
+pub use layout::{Element, Field, Layout, LayoutBuilder, LayoutError, Leaf, Pointers, Tail};
 pub use module::{Data, Extern, Global, HeapConstant, Module};
-pub use morph::{Interruptible, Morph};
+pub use morph::{Interruptible, Morph, MorphOptions};
 pub use op::{
     Address, Atomic, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect,
     Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
 };
+pub use platform::{Flattened, Piece, Platform};
 pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
+pub use ssa::Variable;
 pub use types::{Storage, Type};
 pub use validate::{validate, validate_module};

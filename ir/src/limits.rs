@@ -1,9 +1,10 @@
 //! The limits past which IR is refused.
 
-/// The most parameters of a signature.
-pub const PARAMS: usize = 1024;
+/// The most words in a signature's parameters. A struct or a vector counts two more than it has.
+pub const PARAMS: usize = 4096;
 
-/// The most results of a signature in Rootwise's own convention. All travel in registers.
+/// The most results of a signature in Rootwise's own convention. All travel in registers, and a
+/// vector counts as two.
 pub const RESULTS: usize = 8;
 
 /// The most results of a signature in the C convention.
@@ -11,6 +12,9 @@ pub const C_RESULTS: usize = 2;
 
 /// The most bytes in a layout.
 pub const LAYOUT_BYTES: u32 = 1 << 28;
+
+/// The most runs of adjacent pointers in a layout. Each element of an array of structs counts.
+pub const POINTER_RUNS: u32 = 1 << 16;
 
 /// The most bytes in all the stack slots of one function.
 pub const SLOT_BYTES: u32 = 1 << 27;
@@ -27,5 +31,6 @@ pub const SSA_STEPS: usize = 1 << 25;
 /// The most bytes of `.rw` text.
 pub const SOURCE_BYTES: usize = 1 << 28;
 
-/// The most operations in parentheses around one operand, in `.rw` text.
+/// The most operations in parentheses around one operand, in `.rw` text, and the most layouts one
+/// within another.
 pub const NESTING: usize = 32;

@@ -44,10 +44,13 @@ pub struct Extern {
 pub struct Global {
     /// The symbol of its address.
     pub symbol: Symbol,
-    /// What it holds; not `byref`.
+    /// What it holds; neither `byref` nor `v128`.
     pub ty: Type,
     /// The bits of its first value; zero for a pointer.
     pub initial: u64,
+    /// Whether each thread has one of its own. Its address then comes from
+    /// [`Op::ThreadAddress`](crate::Op::ThreadAddress).
+    pub per_thread: bool,
 }
 
 /// Read-only bytes, aligned to 8.

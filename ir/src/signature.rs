@@ -3,20 +3,21 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Symbol, Type};
+use crate::{Layout, Symbol, Type};
 
 named_enum! {
     /// How arguments and results travel.
     Convention {
         /// Rootwise's own: the platform's argument registers, more result registers, and a callee
-        /// that pops its stack arguments.
+        /// that pops its stack arguments. A large struct is never passed by reference, so that any
+        /// call can be a tail call.
         Rootwise = "rootwise",
         /// The platform's C convention. Two results travel as a struct of two 8-byte fields.
         C = "c",
     }
 }
 
-/// An integer register, named by its job so that one description serves every target.
+/// A register, named by its job so that one description serves every target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     /// The register of the n-th integer argument.
@@ -25,6 +26,12 @@ pub enum Role {
     Result(u8),
     /// The n-th scratch register that carries no ordinary argument. Every target has two.
     Hidden(u8),
+    /// The register in which C passes the address of a return buffer.
+    Buffer,
+    /// The register of the n-th float argument, which is also that of the n-th float result.
+    Float(u8),
+    /// No register, but the next word of the stack arguments. For parameters.
+    Stack,
 }
 
 impl fmt::Display for Role {
@@ -33,29 +40,43 @@ impl fmt::Display for Role {
             Self::Argument(n) => write!(f, "argument{n}"),
             Self::Result(n) => write!(f, "result{n}"),
             Self::Hidden(n) => write!(f, "hidden{n}"),
+            Self::Buffer => f.write_str("buffer"),
+            Self::Float(n) => write!(f, "float{n}"),
+            Self::Stack => f.write_str("stack"),
         }
     }
 }
 
 /// A parameter or a result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Param {
-    /// Its type.
+    /// Its type. That of a struct is `byref`.
     pub ty: Type,
-    /// Its register, if the convention is not to choose one.
+    /// Its register, if the convention is not to choose one. For a struct result, that of the
+    /// return buffer, which it then has however small it is.
     pub register: Option<Role>,
+    /// Its layout, if it is a struct. The operand is then the struct's address, and the struct is
+    /// passed by value.
+    pub layout: Option<Layout>,
 }
 
 impl Param {
     /// A parameter or result that travels in `register`.
-    pub fn fixed(ty: Type, register: Role) -> Self {
-        Self { ty, register: Some(register) }
+    pub fn fixed(what: impl Into<Self>, register: Role) -> Self {
+        Self { register: Some(register), ..what.into() }
     }
 }
 
 impl From<Type> for Param {
     fn from(ty: Type) -> Self {
-        Self { ty, register: None }
+        Self { ty, register: None, layout: None }
+    }
+}
+
+impl From<&Layout> for Param {
+    fn from(layout: &Layout) -> Self {
+        Self { ty: Type::Byref, register: None, layout: Some(layout.clone()) }
     }
 }
 
@@ -92,14 +113,11 @@ impl Signature {
         params: impl IntoIterator<Item = Type>,
         results: impl IntoIterator<Item = Type>,
     ) -> Self {
-        Self::with_registers(
-            params.into_iter().map(Param::from),
-            results.into_iter().map(Param::from),
-        )
+        Self::of(params.into_iter().map(Param::from), results.into_iter().map(Param::from))
     }
 
-    /// Like [`Signature::new`], where some parameters or results have fixed registers.
-    pub fn with_registers(
+    /// Like [`Signature::new`], where some parameters or results are structs or have fixed registers.
+    pub fn of(
         params: impl IntoIterator<Item = Param>,
         results: impl IntoIterator<Item = Param>,
     ) -> Self {
@@ -141,6 +159,23 @@ impl Signature {
     /// The types of the results.
     pub fn result_types(&self) -> impl ExactSizeIterator<Item = Type> + Clone + '_ {
         self.results.iter().map(|result| result.ty)
+    }
+
+    /// The layout of the result, if that is a struct. It is then the only one. A call has no result
+    /// values, but one more argument: the byref at which to put the struct.
+    pub fn struct_result(&self) -> Option<&Layout> {
+        self.results.first()?.layout.as_ref()
+    }
+
+    /// Whether it has neither a struct nor a vector, so that morph can leave it as it is.
+    pub fn is_flat(&self) -> bool {
+        let mut all = self.params.iter().chain(&self.results);
+        all.all(|param| param.layout.is_none() && param.ty != Type::V128)
+    }
+
+    /// The layouts that it names.
+    pub fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.params.iter().chain(&self.results).filter_map(|param| param.layout.as_ref())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::registers::{SCRATCH, ZR};
 
 impl Assembler<'_, '_> {
     #[inline]
-    pub(super) fn jump_if(&mut self, test: Test, target: Label) {
+    pub(crate) fn jump_if(&mut self, test: Test, target: Label) {
         let jump = match test {
             Test::Flags(flags) => {
                 self.put(with_sources(flags.compare));

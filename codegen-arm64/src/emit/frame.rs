@@ -1,6 +1,6 @@
 //! Prologs and epilogs, and the steps of the sequences that load-store machines share.
 
-use rootwise_codegen::emit::{Emitter, Frame, Label, LoadStore};
+use rootwise_codegen::emit::{Emitter, Frame, Handover, Label, LoadStore};
 use rootwise_codegen::ir::{Storage, Type};
 use rootwise_codegen::lsra::{Reg, RegClass};
 
@@ -76,8 +76,14 @@ impl Assembler<'_, '_> {
         self.0.finish_prolog(made);
     }
 
-    pub(crate) fn epilog(&mut self) {
+    pub(crate) fn epilog(&mut self, handover: Option<Handover>) {
         let frame = self.0.frame();
+        if let Some(handover @ Handover { words: 1.., .. }) = handover {
+            // Its arguments are at the bottom of the frame, so no save is.
+            self.move_saves(true);
+            self.put(Save::LINKAGE.op(true, FP, 0, Writeback::Never));
+            return self.0.hand_over(handover);
+        }
         if frame.exists() {
             self.move_saves(true);
             match Save::at_bottom(frame) {
@@ -88,7 +94,9 @@ impl Assembler<'_, '_> {
             self.put(Save::LINKAGE.op(true, SP, 16, Writeback::After));
         }
         self.0.move_stack_pointer(frame.popped() as i32);
-        self.put(Opcode::RET);
+        if handover.is_none() {
+            self.put(Opcode::RET);
+        }
     }
 
     /// Stores or loads every save but one at the bottom.
@@ -130,6 +138,16 @@ impl LoadStore for Arm64 {
 
     fn store_scalar(e: &mut Emitter<'_, Self>, src: Reg, base: Reg, offset: i32) {
         Assembler(e).scalar(STORE_WORD, src, base, offset);
+    }
+
+    fn move_word(e: &mut Emitter<'_, Self>, loads: bool, reg: Reg, offset: i32) {
+        let asm = &mut Assembler(e);
+        let op = asm.reach_offset(
+            if loads { whole_load(RegClass::Int) } else { STORE_WORD },
+            SP,
+            offset,
+        );
+        asm.put(op.d(reg));
     }
 
     fn add(e: &mut Emitter<'_, Self>, dst: Reg, a: Reg, b: Reg) {

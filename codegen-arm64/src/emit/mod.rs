@@ -2,12 +2,13 @@
 
 mod address;
 mod atomic;
+mod call;
 mod control;
 mod frame;
 
 use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::Emitter;
-use rootwise_codegen::ir::{Constant, Storage, Symbol, Trap, Type};
+use rootwise_codegen::ir::{Constant, Storage, Trap, Type};
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
 
 use crate::Arm64;
@@ -54,28 +55,9 @@ impl Assembler<'_, '_> {
             }
             Inst::Exclusive(exclusive) => self.exclusive(exclusive),
             Inst::Barrier(op) => self.put(op),
-            Inst::TrapIf { test, trap } => {
-                let handler = self.0.trap(trap);
-                self.jump_if(test, handler);
-            }
-            Inst::CallIf { test, .. } => {
-                let (slow, resume) = self.0.slow_path();
-                self.jump_if(test, slow);
-                self.0.buffer().bind(resume);
-            }
-            Inst::Bump(bump) => self.0.bump(&bump),
-            Inst::Branch(test) => self.0.branch(test, |e, test, to| Assembler(e).jump_if(test, to)),
             Inst::Switch { size, value, cases, temp } => {
                 self.switch(size, value.reg(), cases, temp.reg());
             }
-        }
-    }
-
-    pub(crate) fn slow_path(&mut self, inst: &Inst) {
-        match *inst {
-            Inst::CallIf { site, .. } => self.0.call(site),
-            Inst::Bump(bump) => self.0.refill(&bump),
-            _ => unreachable!("{inst:?} has no slow path"),
         }
     }
 
@@ -126,11 +108,6 @@ impl Assembler<'_, '_> {
     fn load_pointed_to(&mut self, storage: Storage, to: Reg, address: Reg) {
         self.0.note_access(storage.ty());
         self.put(Access::load(storage).at(Mode::Offset(address, 0)).expect("zero fits").d(to));
-    }
-
-    pub(crate) fn call_symbol(&mut self, callee: &Symbol) {
-        self.0.buffer().refer_to_symbol(RelocationKind::Arm64Call, callee, 0);
-        self.put(Opcode::BL);
     }
 
     #[inline]

@@ -18,28 +18,8 @@ pub(crate) use float::{FloatBinary, FloatUnary};
 pub(crate) use integer::{Bitwise, Extend, Shift, Sum, Wide, moves};
 pub(crate) use memory::{Access, Mode, Writeback};
 use rootwise_codegen::emit::fits;
-use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::Reg;
-
-/// The width of an operation: `w` or `s` registers, or `x` or `d`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Size {
-    S32,
-    S64,
-}
-
-impl Size {
-    pub(crate) const fn bits(self) -> u8 {
-        32 << self as u8
-    }
-}
-
-impl From<Type> for Size {
-    #[inline]
-    fn from(ty: Type) -> Self {
-        if ty.bits() == 32 { Self::S32 } else { Self::S64 }
-    }
-}
+pub(crate) use rootwise_codegen::machine::Size;
 
 /// An instruction word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +31,10 @@ impl Opcode {
     pub(crate) const RET: Self = Self(0xd65f_03c0);
     pub(crate) const BR: Self = Self(0xd61f_0000);
     pub(crate) const BLR: Self = Self(0xd63f_0000);
-    /// `bl` and `adrp`, for a relocation to complete.
+    /// `mrs` of `tpidr_el0`.
+    pub(crate) const THREAD_POINTER: Self = Self(0xd53b_d040);
+    /// `b`, `bl` and `adrp`, for a relocation to complete.
+    pub(crate) const B: Self = Self(0x1400_0000);
     pub(crate) const BL: Self = Self(0x9400_0000);
     pub(crate) const ADRP: Self = Self(0x9000_0000);
 

@@ -59,6 +59,7 @@ fn fixed_words_and_register_fields() {
     reads!(Opcode::NOP, "nop");
     reads!(Opcode::BRK_1, "brk #0x1");
     reads!(Opcode::RET, "ret");
+    reads!(Opcode::B, "b $+0x0");
     reads!(Opcode::BL, "bl $+0x0");
     for r in 0..31 {
         let (other, madd) = (30 - r, Opcode::multiply_add(false, S64));

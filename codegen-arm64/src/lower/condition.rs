@@ -10,7 +10,7 @@ use crate::registers::ZR;
 
 impl Selector<'_, '_> {
     /// The test that holds when the `i32` value is not zero. It uses the flags only if it must.
-    pub(super) fn test(&mut self, value: Value) -> Test {
+    pub(crate) fn test(&mut self, value: Value) -> Test {
         let (condition, a) = match self.fold(value) {
             Some(&Op::Compare(condition, a, b))
                 if self.literal(b) == Some(0) && !self.ty(a).is_float() =>

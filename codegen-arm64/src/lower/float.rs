@@ -75,7 +75,10 @@ impl Selector<'_, '_> {
             (Conversion::Promote, _) => Opcode::float_unary(FloatUnary::FcvtToDouble, from),
             (Conversion::Demote, _) => Opcode::float_unary(FloatUnary::FcvtToSingle, from),
             (Conversion::Bitcast, _) => Opcode::bitcast(to),
-            (Conversion::Narrow | Conversion::ToRaw | Conversion::FromRaw, _) => {
+            (
+                Conversion::Narrow | Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw,
+                _,
+            ) => {
                 unreachable!("`{op}` needs no instruction")
             }
         };

@@ -79,7 +79,7 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn checked(&mut self, op: Checked, dst: Var, a: Value, b: Value) -> Inst {
+    pub(super) fn checked(&mut self, op: Checked, dst: Var, a: Value, b: Value) {
         let (op, (a, b), overflow) = match op {
             Checked::Add => (Sum::Adds, self.commute(a, b), Cond::Vs),
             Checked::Sub => (Sum::Subs, (a, b), Cond::Vs),
@@ -88,11 +88,12 @@ impl Selector<'_, '_> {
             Checked::Mul => return self.checked_multiply(true, dst, a, b),
             Checked::UnsignedMul => return self.checked_multiply(false, dst, a, b),
         };
-        Inst::Checked { compute: self.sum(op, a, b), dst, overflow }
+        let compute = self.sum(op, a, b);
+        self.push(Inst::Checked { compute, dst, overflow });
     }
 
     /// Traps unless the whole product is its own low half, extended.
-    fn checked_multiply(&mut self, signed: bool, dst: Var, a: Value, b: Value) -> Inst {
+    fn checked_multiply(&mut self, signed: bool, dst: Var, a: Value, b: Value) {
         let size = self.size(a);
         let op = match (size, signed) {
             (Size::S32, true) => Wide::Smull,
@@ -118,7 +119,7 @@ impl Selector<'_, '_> {
             Wide::Smulh => differs(compare.shifted(Shift::Asr, 63), wide, dst),
             Wide::Umulh => Test::Word { value: wide, size, zero: false },
         };
-        Inst::TrapIf { test, trap: Trap::Overflow }
+        self.trap_if(test, Trap::Overflow);
     }
 
     pub(super) fn divide(&mut self, op: Division, a: Value, b: Value) -> Compute {

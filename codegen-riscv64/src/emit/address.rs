@@ -128,7 +128,7 @@ impl Assembler<'_, '_> {
 
     /// Moves a base into the scratch if its offset is too far for an access.
     #[inline]
-    fn within_reach(&mut self, base: Reg, offset: i32) -> (Reg, i32) {
+    pub(super) fn within_reach(&mut self, base: Reg, offset: i32) -> (Reg, i32) {
         match split(offset.into()) {
             (0, _) => (base, offset),
             (high, low) => {

@@ -1,6 +1,6 @@
 //! Prologs and epilogs, and the steps of the sequences that load-store machines share.
 
-use rootwise_codegen::emit::{Emitter, Frame, Label, LoadStore};
+use rootwise_codegen::emit::{Emitter, Frame, Handover, Label, LoadStore};
 use rootwise_codegen::ir::{Storage, Type};
 use rootwise_codegen::lsra::{Reg, RegClass};
 
@@ -36,8 +36,15 @@ impl Assembler<'_, '_> {
         self.0.finish_prolog(made as u32);
     }
 
-    pub(crate) fn epilog(&mut self) {
+    pub(crate) fn epilog(&mut self, handover: Option<Handover>) {
         let frame = self.0.frame();
+        if let Some(handover @ Handover { words: 1.., .. }) = handover {
+            // A far save is reached from the frame pointer, so that comes back last.
+            for (reg, offset) in frame.saves().chain([(RA, -8), (FP, -16)]) {
+                self.access_frame(whole_load(reg.class()), reg, offset);
+            }
+            return self.0.hand_over(handover);
+        }
         if frame.exists() {
             let made = first_part(frame);
             if made != frame.size() as i32 {
@@ -48,7 +55,9 @@ impl Assembler<'_, '_> {
             }
             self.add_constant(SP, SP, made + frame.popped() as i32);
         }
-        self.put(Opcode::JALR.rs1(RA));
+        if handover.is_none() {
+            self.put(Opcode::JALR.rs1(RA));
+        }
     }
 
     /// Runs `body` with the scratch register counting from `times` down to 1.
@@ -74,6 +83,13 @@ impl LoadStore for Riscv64 {
 
     fn store_scalar(e: &mut Emitter<'_, Self>, src: Reg, base: Reg, offset: i32) {
         Assembler(e).access_at(STORE_WORD, src, base, offset, Type::I64);
+    }
+
+    fn move_word(e: &mut Emitter<'_, Self>, loads: bool, reg: Reg, offset: i32) {
+        let (asm, access) =
+            (&mut Assembler(e), if loads { whole_load(RegClass::Int) } else { STORE_WORD });
+        let (base, offset) = asm.within_reach(SP, offset);
+        asm.put(access.at(reg, base, offset));
     }
 
     fn add(e: &mut Emitter<'_, Self>, dst: Reg, a: Reg, b: Reg) {

@@ -1,6 +1,7 @@
 //! Encoding each [`Inst`], and the allocator's moves and constants.
 
 mod address;
+mod call;
 mod frame;
 mod switch;
 
@@ -48,17 +49,6 @@ impl Assembler<'_, '_> {
                 self.compare_exchange(order, holds, [dst, expected, src, at].map(|it| it.reg()));
             }
             Inst::Fence(op) => self.put(op),
-            Inst::TrapIf { test, trap } => {
-                let handler = self.0.trap(trap);
-                self.jump_if(test, handler);
-            }
-            Inst::CallIf { test, .. } => {
-                let (slow, resume) = self.0.slow_path();
-                self.jump_if(test, slow);
-                self.0.buffer().bind(resume);
-            }
-            Inst::Bump(bump) => self.0.bump(&bump),
-            Inst::Branch(test) => self.0.branch(test, |e, test, to| Assembler(e).jump_if(test, to)),
             Inst::Switch { value, cases, temp } => self.switch(value.reg(), cases, temp.reg()),
         }
     }
@@ -73,14 +63,6 @@ impl Assembler<'_, '_> {
         self.put_whole(Opcode::store_conditional(holds.into(), order).rd(SCRATCH).rs1(at).rs2(new));
         self.put_whole(Opcode::branch(Cond::Ne, SCRATCH, ZERO, -12));
         self.0.end_attempt(true);
-    }
-
-    pub(crate) fn slow_path(&mut self, inst: &Inst) {
-        match *inst {
-            Inst::CallIf { site, .. } => self.0.call(site),
-            Inst::Bump(bump) => self.0.refill(&bump),
-            _ => unreachable!("{inst:?} has no slow path"),
-        }
     }
 
     pub(crate) fn copy(&mut self, from: Location, to: Location, class: RegClass) {
@@ -148,7 +130,7 @@ impl Assembler<'_, '_> {
     }
 
     #[inline]
-    fn jump_if(&mut self, Test { cond, a, b }: Test, target: Label) {
+    pub(crate) fn jump_if(&mut self, Test { cond, a, b }: Test, target: Label) {
         self.0.buffer().branch(Jump::If(cond, a.reg(), b.reg()), target);
     }
 

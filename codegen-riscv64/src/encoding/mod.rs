@@ -20,31 +20,11 @@ pub(crate) use constant::{Recipe, split};
 pub(crate) use float::{Float, Rounding};
 pub(crate) use memory::Access;
 use rootwise_codegen::emit::fits;
-use rootwise_codegen::ir::Type;
 use rootwise_codegen::lsra::Reg;
+pub(crate) use rootwise_codegen::machine::Size;
 
 /// The compressed instruction that is defined to be illegal.
 pub(crate) const UNIMP: [u8; 2] = [0, 0];
-
-/// The width of an operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Size {
-    S32,
-    S64,
-}
-
-impl Size {
-    pub(crate) const fn bits(self) -> u8 {
-        32 << self as u8
-    }
-}
-
-impl From<Type> for Size {
-    #[inline]
-    fn from(ty: Type) -> Self {
-        if ty.bits() == 32 { Self::S32 } else { Self::S64 }
-    }
-}
 
 /// The major opcodes: the low seven bits of a word.
 mod major {

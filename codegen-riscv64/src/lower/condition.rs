@@ -32,7 +32,7 @@ pub(super) fn is_set(flag: Var) -> Test {
 impl Selector<'_, '_> {
     /// The test that holds when the `i32` value is not zero.
     #[inline]
-    pub(super) fn test(&mut self, value: Value) -> Test {
+    pub(crate) fn test(&mut self, value: Value) -> Test {
         match self.fold(value) {
             Some(&Op::Compare(condition, a, b)) if self.ty(a).is_float() => {
                 let compare = self.compare_floats(condition, a, b);

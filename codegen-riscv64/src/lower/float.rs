@@ -68,7 +68,13 @@ impl Selector<'_, '_> {
             (Conversion::ToUnsigned, _) => return self.truncate(false, size, a).to(dst),
             (Conversion::Promote | Conversion::Demote, _) => Opcode::change_precision(size),
             (Conversion::Bitcast, _) => Opcode::bitcast(to),
-            (Conversion::SignExtend | Conversion::ToRaw | Conversion::FromRaw, _) => {
+            (
+                Conversion::SignExtend
+                | Conversion::ToRaw
+                | Conversion::ToPinned
+                | Conversion::FromRaw,
+                _,
+            ) => {
                 unreachable!("`{op}` needs no instruction")
             }
         };

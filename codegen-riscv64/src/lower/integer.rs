@@ -6,7 +6,7 @@ use rootwise_codegen::machine::Var;
 
 use super::Selector;
 use crate::encoding::{Cond, Opcode, Size, is_immediate};
-use crate::inst::{Compute, Inst, Test};
+use crate::inst::{Compute, Test};
 use crate::registers::ZERO;
 
 impl Selector<'_, '_> {
@@ -60,7 +60,7 @@ impl Selector<'_, '_> {
     }
 
     /// There are no flags, so the wrapped result is made first and then compared with something.
-    pub(super) fn checked(&mut self, op: Checked, dst: Var, a: Value, b: Value) -> Inst {
+    pub(super) fn checked(&mut self, op: Checked, dst: Var, a: Value, b: Value) {
         let (wrapping, whole) = match op {
             Checked::Add | Checked::UnsignedAdd => (Binary::Add, Opcode::ADD),
             Checked::Sub | Checked::UnsignedSub => (Binary::Sub, Opcode::SUB),
@@ -97,7 +97,7 @@ impl Selector<'_, '_> {
                 (Cond::Ne, self.keep(high), self.keep_by(Opcode::SRA, dst, 63))
             }
         };
-        Inst::TrapIf { test: Test { cond, a, b }, trap: Trap::Overflow }
+        self.trap_if(Test { cond, a, b }, Trap::Overflow);
     }
 
     pub(super) fn divide(&mut self, op: Division, a: Value, b: Value) -> Compute {

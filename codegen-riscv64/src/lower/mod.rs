@@ -68,7 +68,7 @@ impl Selector<'_, '_> {
             Op::Unary(op, a) => self.unary(op, a).to(dst),
             Op::Binary(op, a, b) if self.ty(a).is_float() => self.float_binary(op, dst, a, b),
             Op::Binary(op, a, b) => self.binary(op, a, b).to(dst),
-            Op::Checked(op, a, b) => self.checked(op, dst, a, b),
+            Op::Checked(op, a, b) => return self.checked(op, dst, a, b),
             Op::Divide { op, args: [a, b], .. } => self.divide(op, a, b).to(dst),
             Op::Compare(condition, a, b) => self.set_if(dst, condition, a, b),
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
@@ -85,29 +85,10 @@ impl Selector<'_, '_> {
             Op::Fence(order) => atomic::fence(order),
             Op::AddressOf(address) => Inst::AddressOf { dst, sum: self.sum(address, Type::I64) },
             Op::Distance(a, b) => self.both(Opcode::SUB, a, b).to(dst),
-            Op::TrapIf(condition, trap) => Inst::TrapIf { test: self.test(condition), trap },
-            Op::CallIf(condition, call) => {
-                Inst::CallIf { test: self.test(condition), site: self.side_call(call) }
-            }
-            Op::Bump { plan, size, refill } => match self.bump(inst, plan, size, refill) {
-                Some(bump) => Inst::Bump(bump),
-                None => return,
-            },
-            Op::Branch(condition, _) => Inst::Branch(self.test(condition)),
             Op::Switch(value, cases, _) => {
                 Inst::Switch { value: self.var(value), cases, temp: Var::TEMP }
             }
-            Op::HeapConstant(_)
-            | Op::New(..)
-            | Op::CheckNull(_)
-            | Op::CheckBounds(..)
-            | Op::Poll
-            | Op::Call(_)
-            | Op::NoGcBegin
-            | Op::NoGcEnd
-            | Op::Jump(_)
-            | Op::Return(_)
-            | Op::Trap(_) => unreachable!("morph or the shared lowering handles this"),
+            ref op => unreachable!("morph or the shared lowering handles `{}`", op.name()),
         };
         self.push(lowered);
     }

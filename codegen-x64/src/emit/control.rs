@@ -1,7 +1,6 @@
-//! The instructions that test the flags: branches, selects, slow paths and switches.
+//! The instructions that test the flags: branches, selects, allocation and switches.
 
-use rootwise_codegen::emit::{Dispatch, Emitter, Label, Table};
-use rootwise_codegen::gcinfo::facts::Conversion;
+use rootwise_codegen::emit::{Dispatch, Emitter, Label, Table, Transfer};
 use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{CasesRef, Scale, Storage};
 use rootwise_codegen::lsra::{Reg, RegClass};
@@ -10,7 +9,7 @@ use rootwise_codegen::machine::{Bump, BumpSize};
 use super::Assembler;
 use super::encoding::{Field, Opcode, Place};
 use crate::X64;
-use crate::inst::{Alu, Cc, Inst, Mem, Ri, Rm, Size, Test, TestOp};
+use crate::inst::{Alu, Cc, Mem, Ri, Rm, Size, Test, TestOp};
 use crate::registers::ABI;
 
 impl<'a> Assembler<'_, 'a> {
@@ -45,12 +44,9 @@ impl<'a> Assembler<'_, 'a> {
         }
     }
 
-    pub(super) fn branch(&mut self, test: Test) {
-        self.0.branch(test.cc, |e, cc, target| {
-            let mut asm = Assembler(e);
-            asm.test(test);
-            asm.jump_if(cc, target);
-        });
+    pub(crate) fn test_and_jump(&mut self, test: Test, target: Label) {
+        self.test(test);
+        self.jump_if(test.cc, target);
     }
 
     pub(super) fn set_if(&mut self, test: Test, dst: Reg) {
@@ -73,20 +69,9 @@ impl<'a> Assembler<'_, 'a> {
         }
     }
 
-    pub(super) fn call_if(&mut self, test: Test) {
-        let (slow, resume) = self.0.slow_path();
-        self.test(test);
-        self.jump_if(test.cc, slow);
-        self.0.buffer().bind(resume);
-    }
-
-    /// Until its header is written the new object is only an integer, so no collection may start.
-    pub(super) fn bump(&mut self, bump: &Bump, end: Reg) {
+    pub(crate) fn bump(&mut self, bump: &Bump, slow: Label) {
         let function = self.0.function();
-        let (plan, object) = (function[bump.plan], bump.object);
-        let (slow, resume) = self.0.slow_path();
-
-        self.0.begin_no_gc();
+        let (plan, object, end) = (function[bump.plan], bump.object, bump.end.reg());
         let cursor = self.context(plan.cursor);
         self.mov(Size::S64, object, cursor);
         let past_object = match bump.size {
@@ -112,17 +97,6 @@ impl<'a> Assembler<'_, 'a> {
         match immediate {
             Some(bits) => self.store_imm(Storage::I64, word, bits),
             None => self.store(Storage::I64, word, end),
-        }
-        self.0.note_conversion(object, Conversion::Allocated);
-        self.0.end_no_gc();
-        self.0.buffer().bind(resume);
-    }
-
-    pub(crate) fn slow_path(&mut self, inst: &Inst) {
-        match *inst {
-            Inst::CallIf { site, .. } => self.0.call(site),
-            Inst::Bump { bump, .. } => self.0.refill(&bump),
-            _ => unreachable!("{inst:?} has no slow path"),
         }
     }
 
@@ -192,6 +166,6 @@ impl Dispatch<X64> for Switch {
         asm.movsxd(entry, distance);
         asm.alu(Alu::Add, Size::S64, entry, start);
         asm.0.note_jump_table(table);
-        asm.jump_register(entry);
+        asm.call_register(Transfer::Jump, entry);
     }
 }

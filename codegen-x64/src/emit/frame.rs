@@ -1,6 +1,6 @@
 //! Prologs and epilogs.
 
-use rootwise_codegen::emit::{Frame, Label};
+use rootwise_codegen::emit::{Frame, Handover, Label};
 use rootwise_codegen::gcinfo::Run;
 use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{Storage, Trap};
@@ -30,8 +30,18 @@ impl Assembler<'_, '_> {
         self.zero(frame.untracked());
     }
 
-    pub(crate) fn epilog(&mut self) {
+    pub(crate) fn epilog(&mut self, handover: Option<Handover>) {
         let frame = self.0.frame();
+        match handover {
+            None | Some(Handover { words: 0, shift: 0 }) => self.leave(frame),
+            Some(handover) => self.hand_over(frame, handover),
+        }
+        if handover.is_none() {
+            self.ret(frame.popped().try_into().expect("a signature's parameters are limited"));
+        }
+    }
+
+    fn leave(&mut self, frame: &Frame) {
         if frame.exists() {
             if frame.local_bytes() > 0 {
                 self.alu_imm(Alu::Add, Size::S64, RSP, frame.local_bytes() as i32);
@@ -40,7 +50,27 @@ impl Assembler<'_, '_> {
             saved.for_each(|reg| self.pop(reg));
             self.pop(RBP);
         }
-        self.ret(frame.popped().try_into().expect("a signature's parameters are limited"));
+    }
+
+    /// Moves a tail call's stack arguments up, the highest first, through rbp: any other register may
+    /// hold an argument. If the return address and the caller's rbp must move too, they are pushed
+    /// below the arguments, which could otherwise land on them.
+    fn hand_over(&mut self, frame: &Frame, Handover { mut words, shift }: Handover) {
+        frame.saves().for_each(|(reg, offset)| self.mov(Size::S64, reg, Place::at(RBP, offset)));
+        let (size, distance) = (frame.size() as i32, frame.size() as i32 + shift);
+        if shift != 0 {
+            for _ in 0..2 {
+                self.mov(Size::S64, RBP, Place::at(RSP, size - 8));
+                self.push(RBP);
+                words += 1;
+            }
+        }
+        for offset in (0..words as i32).rev().map(|word| 8 * word) {
+            self.mov(Size::S64, RBP, Place::at(RSP, offset));
+            self.store(Storage::I64, Place::at(RSP, offset + distance), RBP);
+        }
+        self.alu_imm(Alu::Add, Size::S64, RSP, if shift == 0 { size - 16 } else { distance });
+        self.pop(RBP);
     }
 
     pub(crate) fn reserve_stack(&mut self, bytes: u32) {

@@ -1,8 +1,7 @@
 //! Single machine instructions, each in its shortest form.
 
-use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::{Branch, Label};
-use rootwise_codegen::ir::{Storage, Symbol};
+use rootwise_codegen::ir::Storage;
 use rootwise_codegen::lsra::Reg;
 
 use super::Assembler;
@@ -41,21 +40,6 @@ impl Branch for Jump {
 impl<'a> Assembler<'_, 'a> {
     pub(super) fn jump_if(&mut self, cc: Cc, target: Label) {
         self.0.buffer().branch(Jump(Some(cc)), target);
-    }
-
-    pub(super) fn jump_register(&mut self, target: Reg) {
-        self.encode(Opcode::new(0xff), Field(4), target);
-    }
-
-    pub(crate) fn call_register(&mut self, target: Reg) {
-        self.encode(Opcode::new(0xff), Field(2), target);
-    }
-
-    pub(crate) fn call_symbol(&mut self, callee: &Symbol) {
-        let buffer = self.0.buffer();
-        buffer.byte(0xe8);
-        buffer.refer_to_symbol(RelocationKind::X64Call, callee, -4);
-        buffer.bytes([0; 4]);
     }
 
     pub(super) fn ret(&mut self, popped: u16) {

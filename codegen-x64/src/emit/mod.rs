@@ -1,6 +1,7 @@
 //! Encoding each [`Inst`], and the allocator's moves and constants.
 
 mod atomic;
+mod call;
 mod control;
 mod encoding;
 mod frame;
@@ -11,7 +12,6 @@ mod tests;
 use rootwise_codegen::emit::Emitter;
 use rootwise_codegen::ir::{Constant, Storage, Trap, Type};
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
-use rootwise_codegen::machine::Var;
 
 use self::encoding::{Field, Opcode, Place};
 pub(crate) use self::mnemonics::Jump;
@@ -112,15 +112,6 @@ impl Assembler<'_, '_> {
             }
             Inst::SetIf { test, dst } => self.set_if(test, dst.reg()),
             Inst::Select { test, dst, then, .. } => self.select(test, dst.reg(), then.reg()),
-            Inst::TrapIf { test, trap } => {
-                self.test(test);
-                self.trap_if(test.cc, trap);
-            }
-            Inst::CallIf { test, .. } => self.call_if(test),
-            Inst::Bump { bump, spare } => {
-                self.bump(&bump, spare.map_or(bump.header_register, Var::reg))
-            }
-            Inst::Branch { test } => self.branch(test),
             Inst::Switch { size, value, cases, temps } => {
                 self.switch(size, value.reg(), cases, temps.map(|temp| temp.reg()));
             }

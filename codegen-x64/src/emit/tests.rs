@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, MemorySizeOptions, NumberBase};
+use rootwise_codegen::emit::Transfer;
 use rootwise_codegen::emit::{Branch, assemble};
 use rootwise_codegen::ir::host::Host;
 use rootwise_codegen::ir::{Builder, Callee, Function, Scale, Signature, Symbol};
@@ -157,7 +158,7 @@ fn a_symbol_is_reached_past_any_immediate() {
         let bytes = linked(at, |asm| {
             asm.lea(S64, Reg::int(15), field);
             asm.mov(S64, RDX, Place::Cell(symbol));
-            asm.call_symbol(symbol);
+            asm.call_symbol(Transfer::Call, symbol);
         });
         assert_eq!(text(&bytes), format!("lea r15, [{is}]; mov rdx, qword [{at}]; call {at}"));
     }
@@ -180,8 +181,8 @@ fn instructions_of_one_register_or_none() {
         let (r, e) = (name(reg, 64), name(reg, 32));
         reads!(push(reg), "push {r}");
         reads!(pop(reg), "pop {r}");
-        reads!(jump_register(reg), "jmp {r}");
-        reads!(call_register(reg), "call {r}");
+        reads!(call_register(Transfer::Jump, reg), "jmp {r}");
+        reads!(call_register(Transfer::Call, reg), "call {r}");
         reads!(mov_imm(reg, 0), "xor {e}, {e}");
         for low in [1, i32::MAX, i32::MIN, -1] {
             reads!(mov_imm(reg, (low as u32).into()), "mov {e}, {low}");

@@ -6,10 +6,11 @@
 
 mod operand;
 
-pub(crate) use operand::{Cc, Mem, Ri, Rm, Rmi, Size, Test, TestOp};
+pub(crate) use operand::{Cc, Mem, Ri, Rm, Rmi, Test, TestOp};
 use rootwise_codegen::gcinfo::facts::Conversion;
-use rootwise_codegen::ir::{CasesRef, Storage, Trap};
-use rootwise_codegen::machine::{Bump, CallSite, Operands, Var};
+use rootwise_codegen::ir::{CasesRef, Storage};
+pub(crate) use rootwise_codegen::machine::Size;
+use rootwise_codegen::machine::{Operands, Var};
 
 use crate::registers::{RAX, RCX, RDX};
 
@@ -252,23 +253,6 @@ pub enum Inst {
         then: Var,
         otherwise: Var,
     },
-    TrapIf {
-        test: Test,
-        trap: Trap,
-    },
-    CallIf {
-        test: Test,
-        site: CallSite,
-    },
-    /// Inline allocation. It borrows the header's register, or takes a spare if that is the object's.
-    Bump {
-        bump: Bump,
-        spare: Option<Var>,
-    },
-
-    Branch {
-        test: Test,
-    },
     Switch {
         size: Size,
         value: Var,
@@ -368,15 +352,6 @@ impl Inst {
                 visit.modify(dst, otherwise);
                 visit.read(then);
                 test.read(visit);
-            }
-            Self::TrapIf { test, .. } | Self::Branch { test } => test.read(visit),
-            Self::CallIf { test, site } => {
-                test.read(visit);
-                visit.call(*site);
-            }
-            Self::Bump { bump, spare } => {
-                spare.iter_mut().for_each(|spare| visit.temp(spare));
-                bump.operands(visit);
             }
             Self::Switch { value, temps, .. } => {
                 visit.read(value);

@@ -1,29 +1,7 @@
 //! The parts that instructions are made of.
 
 use rootwise_codegen::ir::{Scale, Type};
-use rootwise_codegen::machine::{Base, Operands, Var};
-
-/// An operand's width. For floats, single and double.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Size {
-    S32,
-    S64,
-}
-
-impl From<Type> for Size {
-    fn from(ty: Type) -> Self {
-        if ty.bits() == 32 { Self::S32 } else { Self::S64 }
-    }
-}
-
-impl Size {
-    pub(crate) fn bits(self) -> u8 {
-        match self {
-            Self::S32 => 32,
-            Self::S64 => 64,
-        }
-    }
-}
+use rootwise_codegen::machine::{Base, Operands, Size, Var};
 
 /// `base + index * scale + displacement`.
 #[derive(Clone, Copy, Debug)]
@@ -183,9 +161,17 @@ pub enum TestOp {
     Float,
 }
 
+impl std::ops::Not for Test {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self { cc: !self.cc, ..self }
+    }
+}
+
 impl Test {
     #[inline(always)]
-    pub(super) fn read(&mut self, visit: &mut impl Operands) {
+    pub(crate) fn read(&mut self, visit: &mut impl Operands) {
         self.rm.read(visit);
         self.ri.read(visit);
     }

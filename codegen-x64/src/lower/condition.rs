@@ -8,7 +8,7 @@ use crate::inst::{Cc, Inst, Ri, Rm, Size, Sse, Test, TestOp};
 
 impl Selector<'_, '_> {
     /// The test that holds when the `i32` value is not zero.
-    pub(super) fn condition(&mut self, value: Value) -> Test {
+    pub(crate) fn condition(&mut self, value: Value) -> Test {
         match self.fold(value) {
             Some(&Op::Compare(condition, a, b)) => self.compare(condition, a, b),
             _ => self.test_zero(value, Cc::NotEqual),

@@ -129,7 +129,7 @@ impl Selector<'_, '_> {
                 src: self.var(a),
             },
             Conversion::Bitcast => Inst::Transfer { size, dst, src: self.var(a) },
-            Conversion::Narrow | Conversion::ToRaw | Conversion::FromRaw => {
+            Conversion::Narrow | Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw => {
                 unreachable!("`{op}` needs no instruction")
             }
         }

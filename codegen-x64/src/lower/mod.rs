@@ -66,33 +66,11 @@ impl Selector<'_, '_> {
                 let (lhs, rhs) = (self.var(a), self.rmi(b));
                 Inst::Alu { op: Alu::Sub, size: Size::S64, dst, lhs, rhs, then: Then::Nothing }
             }
-            Op::TrapIf(condition, trap) => Inst::TrapIf { test: self.condition(condition), trap },
-            Op::CallIf(condition, call) => {
-                Inst::CallIf { test: self.condition(condition), site: self.side_call(call) }
-            }
-            Op::Bump { plan, size, refill: call } => {
-                let Some(bump) = self.bump(inst, plan, size, call) else { return };
-                Inst::Bump {
-                    bump,
-                    spare: (bump.header_register == bump.object).then_some(Var::TEMP),
-                }
-            }
-            Op::Branch(condition, _) => Inst::Branch { test: self.condition(condition) },
             Op::Switch(value, cases, _) => {
                 let (size, value) = (self.size(value), self.var(value));
                 Inst::Switch { size, value, cases, temps: [Var::TEMP; 2] }
             }
-            Op::HeapConstant(_)
-            | Op::New(..)
-            | Op::CheckNull(_)
-            | Op::CheckBounds(..)
-            | Op::Poll
-            | Op::Call(_)
-            | Op::NoGcBegin
-            | Op::NoGcEnd
-            | Op::Jump(_)
-            | Op::Return(_)
-            | Op::Trap(_) => unreachable!("morph or the shared lowering handles this"),
+            ref op => unreachable!("morph or the shared lowering handles `{}`", op.name()),
         };
         self.push(lowered);
     }

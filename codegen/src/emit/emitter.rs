@@ -1,18 +1,13 @@
 //! What a target encodes an instruction with.
 
-use std::ops::Not;
-
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts::{Conversion, Fact};
 use rootwise_ir::host::Host;
-use rootwise_ir::{Callee, Function, Trap, Type};
-use rootwise_lsra::{Origin, OutBlock, Reg, RegSet};
+use rootwise_ir::{Function, Trap, Type};
+use rootwise_lsra::{Origin, OutBlock, Reg};
 
-use super::{
-    Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Reason, Region, ReturnAddress,
-    SlowPath,
-};
-use crate::machine::{Bump, CallSite};
+use super::{Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Reason, Region, SlowPath};
+use crate::machine::Bump;
 use crate::{Features, Target, kinds};
 
 /// The state of emitting one function.
@@ -22,7 +17,7 @@ pub struct Emitter<'a, T: Target> {
     /// Why the function cannot be compiled after all.
     pub(super) refusal: Option<String>,
     every_step: bool,
-    step: u32,
+    pub(super) step: u32,
     successors: &'a [OutBlock],
     next_block: Option<Label>,
     /// How many no-GC regions are open, and the outermost.
@@ -30,7 +25,7 @@ pub struct Emitter<'a, T: Target> {
     region: Region,
     /// Whether that has held nothing so far but the allocator's moves.
     pub(super) region_is_idle: bool,
-    last_return_address: Option<Mark>,
+    pub(super) last_return_address: Option<Mark>,
 }
 
 impl<'a, T: Target> Emitter<'a, T> {
@@ -85,18 +80,14 @@ impl<'a, T: Target> Emitter<'a, T> {
 
     /// Ends the current terminator by following its first edge if `test` holds, and else its second.
     #[inline]
-    pub fn branch<C: Not<Output = C>>(
-        &mut self,
-        test: C,
-        jump_if: impl FnOnce(&mut Self, C, Label),
-    ) {
+    pub(super) fn branch(&mut self, test: T::Test) {
         let (then, otherwise) = (self.successor(0), self.successor(1));
         let (test, taken, other) = match self.is_next(then) {
             true => (!test, otherwise, then),
             false => (test, then, otherwise),
         };
         if taken != other {
-            jump_if(self, test, taken);
+            T::emit_jump_if(self, test, taken);
         }
         self.jump(other);
     }
@@ -107,14 +98,14 @@ impl<'a, T: Target> Emitter<'a, T> {
         *self.out.traps[trap as usize].get_or_insert_with(|| self.out.buffer.label())
     }
 
-    /// Asks for [`Target::emit_slow_path`] to be called later for the current instruction. Gives the
-    /// label of that path, and the label it comes back to, which the caller must bind at the
-    /// instruction's end. The path starts with the roots from before the instruction.
-    pub fn slow_path(&mut self) -> (Label, Label) {
+    /// Emits the current instruction's `fast` path, which may jump to its slow one. That is emitted
+    /// later, starts with the roots from before the instruction, and comes back to its end.
+    pub(super) fn with_slow_path(&mut self, fast: impl FnOnce(&mut Self, Label)) {
         let (entry, resume) = (self.out.buffer.label(), self.out.buffer.label());
         let (step, in_region) = (self.step, self.region_depth > 0);
         self.out.slow_paths.push(SlowPath { entry, resume, step, in_region });
-        (entry, resume)
+        fast(self, entry);
+        self.out.buffer.bind(resume);
     }
 
     /// Says that the current instruction has read its operands and written its results, so that
@@ -162,41 +153,10 @@ impl<'a, T: Target> Emitter<'a, T> {
         self.end_no_gc();
     }
 
-    /// Makes a direct call. It ends the current instruction.
-    pub fn call(&mut self, site: CallSite) {
-        self.call_through(site, None);
-    }
-
     /// Puts the header word of an allocation in a register.
     pub fn header(&mut self, to: Reg, bump: &Bump) {
         let constant = self.function().constant(bump.header).expect("a header is a constant");
         T::emit_constant(self, to, Type::I64, constant);
-    }
-
-    /// The slow path of an inline allocation.
-    pub fn refill(&mut self, bump: &Bump) {
-        self.header(bump.header_register, bump);
-        self.call(bump.refill);
-    }
-
-    /// Calls the host's routine for a trap, right here.
-    pub fn call_trap_routine(&mut self, trap: Trap) {
-        let Callee { symbol, signature } = self.input.host.trap(trap);
-        if !signature.params.is_empty() || signature.returns {
-            self.refusal =
-                Some(format!("the host's `{symbol}` must take nothing and never return"));
-        } else if signature.collects && self.region_depth > 0 {
-            self.refusal =
-                Some(format!("the host's `{symbol}` must not collect: a prolog calls it"));
-        }
-        T::emit_before_call(self, &symbol);
-        self.note(Note::Trap(trap));
-        T::emit_call(self, &symbol);
-        if signature.collects {
-            self.safepoint(0, RegSet::EMPTY);
-        }
-        // Keeps the return address inside the function.
-        T::emit_halt(self);
     }
 
     /// Tells the verifier what the memory operand of the next machine instruction holds.
@@ -265,29 +225,6 @@ impl<'a, T: Target> Emitter<'a, T> {
 
     pub(super) fn is_in_region(&self) -> bool {
         self.region_depth > 0
-    }
-
-    pub(super) fn call_through(&mut self, site: CallSite, register: Option<Reg>) {
-        let (function, call) = (self.input.function, self.input.machine.calls[site]);
-        call.symbol.into_iter().for_each(|symbol| T::emit_before_call(self, &function[symbol]));
-        self.note(Note::Call(call.signature));
-        match (register, call.symbol) {
-            (Some(register), _) => T::emit_indirect_call(self, register),
-            (None, Some(symbol)) => T::emit_call(self, &function[symbol]),
-            (None, None) => unreachable!("a call has a symbol or a register"),
-        }
-        self.last_return_address = Some(self.out.buffer.mark());
-        self.results_ready();
-        if function[call.signature].collects {
-            self.safepoint(self.step + 1, call.results);
-        }
-        if call.popped > 0 {
-            T::emit_reserve_stack(self, call.popped);
-        }
-    }
-
-    fn safepoint(&mut self, step: u32, results: RegSet) {
-        self.out.safepoints.push(ReturnAddress { mark: self.out.buffer.mark(), step, results });
     }
 
     /// Changes the kind of `reg` with no instruction to do it, so that the kinds before and after

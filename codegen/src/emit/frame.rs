@@ -74,7 +74,9 @@ impl Frame {
         self.by_size.extend(function.slots().map(|(slot, _)| slot));
         self.by_size.sort_unstable_by_key(|&slot| (function[slot].size(), slot));
         for &slot in &self.by_size {
-            depth += u64::from(function[slot].size());
+            let layout = &function[slot];
+            depth += u64::from(layout.padded_size());
+            depth = depth.next_multiple_of(layout.alignment().into());
             self.slots[slot] = self.pointer_depth - depth.min(LIMIT) as i32;
         }
         self.has_locals =
@@ -97,19 +99,16 @@ impl Frame {
     fn find_untracked(&mut self, function: &Function) {
         self.untracked.clear();
         for &slot in self.by_size.iter().rev() {
-            for field in function[slot].fields() {
-                let Some(kind) = kinds::pointer_kind(field.storage.ty()) else { continue };
-                let (offset, words) = (self.slots[slot] + field.offset as i32, field.count);
-                match self.untracked.last_mut() {
-                    Some(run)
-                        if (run.kind, run.offset + 8 * run.words as i32) == (kind, offset) =>
-                    {
-                        run.words += words;
-                    }
-                    _ => {
-                        let base = Base::FramePointer;
-                        self.untracked.push(Run { base, offset, words, kind, pinned: false });
-                    }
+            let (base, pinned) = (Base::FramePointer, function.is_pinned(slot));
+            for (pointers, kind) in kinds::pointers(&function[slot]) {
+                let (offset, words) = (self.slots[slot] + pointers.offset as i32, pointers.words);
+                let continues = |run: &&mut Run| {
+                    (run.kind, run.pinned, run.offset + 8 * run.words as i32)
+                        == (kind, pinned, offset)
+                };
+                match self.untracked.last_mut().filter(continues) {
+                    Some(run) => run.words += words,
+                    None => self.untracked.push(Run { base, offset, words, kind, pinned }),
                 }
             }
         }
@@ -191,6 +190,17 @@ impl Frame {
             Location::Incoming(word) => self.pointer_depth + 8 * i32::from(word),
             Location::Outgoing(word) => self.bottom() + 8 * i32::from(word),
             Location::Reg(reg) => panic!("{reg:?} is not on the stack"),
+        }
+    }
+
+    /// A location that can hold a pointer, as the verifier's facts name it.
+    pub(crate) fn place(&self, location: Location) -> gcinfo::Location {
+        match location {
+            Location::Reg(reg) => gcinfo::Location::Reg(kinds::general(reg)),
+            _ => {
+                let offset = self.offset(location) - self.pointer_depth;
+                gcinfo::Location::Stack { base: Base::CallerSp, offset }
+            }
         }
     }
 

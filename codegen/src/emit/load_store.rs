@@ -1,16 +1,15 @@
 //! The sequences that are the same on every load-store machine: inline allocation, the stack check,
-//! and the parts of a prolog that a large frame needs.
+//! the end of a tail call, and the parts of a prolog that a large frame needs.
 //!
 //! They use two scratch registers. The first is never allocated, and any of the target's steps may
 //! overwrite it to reach a far offset. The second is allocated, but destroyed by every call and
 //! free in a prolog.
 
-use rootwise_gcinfo::facts::Conversion;
 use rootwise_ir::Trap;
 use rootwise_ir::host::ContextField;
 use rootwise_lsra::Reg;
 
-use super::{Emitter, Frame, Label};
+use super::{Emitter, Frame, Handover, Label};
 use crate::Target;
 use crate::machine::{Bump, BumpSize};
 
@@ -32,6 +31,9 @@ pub trait LoadStore: Target {
     /// Stores a scalar of the program's at `base + offset`.
     fn store_scalar(e: &mut Emitter<'_, Self>, src: Reg, base: Reg, offset: i32);
 
+    /// Loads, or else stores, the word of the compiler's own at this offset from the stack pointer.
+    fn move_word(e: &mut Emitter<'_, Self>, loads: bool, reg: Reg, offset: i32);
+
     /// `dst = a + b`
     fn add(e: &mut Emitter<'_, Self>, dst: Reg, a: Reg, b: Reg);
 
@@ -52,14 +54,10 @@ pub trait LoadStore: Target {
 }
 
 impl<T: LoadStore> Emitter<'_, T> {
-    /// Emits an inline allocation. Until its header is written the new object is only an integer,
-    /// so no collection may start.
-    pub fn bump(&mut self, bump: &Bump) {
+    /// [`Target::emit_bump`].
+    pub fn bump(&mut self, bump: &Bump, slow: Label) {
         let (plan, object) = (self.function()[bump.plan], bump.object);
-        let (context, end) = (T::ABI.context, T::ABI.prolog_scratch);
-        let (slow, resume) = self.slow_path();
-
-        self.begin_no_gc();
+        let (context, end) = (T::ABI.context, bump.end.reg());
         T::load_scalar(self, object, context, plan.cursor.0);
         match bump.size {
             BumpSize::Known(bytes) => T::add_constant(self, end, object, bytes),
@@ -74,9 +72,6 @@ impl<T: LoadStore> Emitter<'_, T> {
         }
         self.header(end, bump);
         T::store_scalar(self, end, object, plan.header_offset);
-        self.note_conversion(object, Conversion::Allocated);
-        self.end_no_gc();
-        self.buffer().bind(resume);
     }
 
     /// Jumps to `overflow` if the stack pointer is below the limit in the context.
@@ -116,6 +111,17 @@ impl<T: LoadStore> Emitter<'_, T> {
                 T::zero_loop(self, spare, run.words);
             }
         }
+    }
+
+    /// Ends the epilog of a tail call that has stack arguments, once every saved register is back.
+    /// They move up, perhaps onto one another, so the highest goes first.
+    pub fn hand_over(&mut self, Handover { words, shift }: Handover) {
+        let distance = self.frame().size() as i32 + shift;
+        for offset in (0..words as i32).rev().map(|word| 8 * word) {
+            T::move_word(self, true, T::ABI.prolog_scratch, offset);
+            T::move_word(self, false, T::ABI.prolog_scratch, offset + distance);
+        }
+        self.move_stack_pointer(distance);
     }
 
     /// Adds to the stack pointer.

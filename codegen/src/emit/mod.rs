@@ -6,6 +6,7 @@
 //! offsets are final.
 
 mod buffer;
+mod calls;
 mod emitter;
 mod frame;
 mod load_store;
@@ -21,12 +22,13 @@ use rootwise_lsra::{self as lsra, Allocation, Origin, OutBlock, RegSet, Step};
 
 pub(crate) use buffer::Mark;
 pub use buffer::{Branch, Buffer, Label, fits};
+pub use calls::{Handover, Transfer};
 pub use emitter::Emitter;
 pub use frame::Frame;
 pub use load_store::LoadStore;
 pub use switch::{Dispatch, Table};
 
-use crate::machine::{Inst, MachineFunction};
+use crate::machine::{Inst, MachineFunction, Var};
 use crate::{Options, Relocation, Target};
 
 /// What the earlier phases have produced.
@@ -94,6 +96,7 @@ pub(crate) struct ReturnAddress {
 pub(crate) enum Note {
     Fact(Fact),
     Call(SignatureRef),
+    TailCall(SignatureRef),
     Trap(Trap),
     JumpTable(Table),
 }
@@ -236,8 +239,27 @@ impl<T: Target> Emitter<'_, T> {
             Inst::Isa(ref inst) => T::emit(self, inst),
             Inst::Entry(_) => self.prolog(),
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
-            Inst::Call(site) => self.call(site),
-            Inst::IndirectCall(site, target) => self.call_through(site, Some(target.reg())),
+            Inst::Call(site, target) => self.call(site, target.map(Var::reg)),
+            Inst::TailCall(site, target) => self.tail_call(site, target.map(Var::reg)),
+            Inst::CallIf(test, _) => self.with_slow_path(|e, slow| T::emit_jump_if(e, test, slow)),
+            Inst::TrapIf(test, trap) => {
+                let handler = self.trap(trap);
+                T::emit_jump_if(self, test, handler);
+            }
+            // Until its header is written the new object is only an integer.
+            Inst::Bump(ref bump) => self.with_slow_path(|e, slow| {
+                e.begin_no_gc();
+                T::emit_bump(e, bump, slow);
+                e.note_conversion(bump.object, Conversion::Allocated);
+                e.end_no_gc();
+            }),
+            Inst::ThreadAddress(_, symbol) => self.thread_address(symbol),
+            // With no instruction, the root would end at the offset of whatever came before.
+            Inst::KeepAlive(pointer) => {
+                self.note(Note::Fact(Fact::Use(self.input.frame.place(pointer.location()))));
+                T::emit_nop(self);
+            }
+            Inst::Branch(test) => self.branch(test),
             Inst::NoGcBegin => {
                 self.region_is_idle |= !self.is_in_region();
                 return self.open_region(Reason::Program);
@@ -246,7 +268,7 @@ impl<T: Target> Emitter<'_, T> {
             Inst::Jump => self.jump(self.successor(0)),
             Inst::Return(_) => {
                 self.begin_no_gc();
-                T::emit_epilog(self);
+                T::emit_epilog(self, None);
                 self.end_no_gc();
             }
             Inst::Trap(trap) => {
@@ -276,13 +298,19 @@ impl<T: Target> Emitter<'_, T> {
         for index in 0..self.out.slow_paths.len() {
             let SlowPath { entry, resume, step, in_region } = self.out.slow_paths[index];
             let Step::Inst(inst) = allocation.steps()[step as usize] else { unreachable!() };
-            let Inst::Isa(inst) = &machine.insts[inst.index()] else { unreachable!() };
             self.out.buffer.bind(entry);
             self.start_step(step);
             if in_region {
                 self.open_region(Reason::ProgramSlowPath);
             }
-            T::emit_slow_path(self, inst);
+            match &machine.insts[inst.index()] {
+                Inst::CallIf(_, site) => self.call(*site, None),
+                Inst::Bump(bump) => {
+                    self.header(bump.header_register, bump);
+                    self.call(bump.refill, None);
+                }
+                _ => unreachable!("no other instruction has a slow path"),
+            }
             self.out.buffer.branch(Branch::ALWAYS, resume);
             if in_region {
                 self.end_no_gc();

@@ -68,7 +68,7 @@ impl<T: Target> Lowering<'_, T> {
         let Some(Constant::Slot(slot)) = self.function.constant(base) else { return false };
         let (layout, access) = (&self.function[slot], Storage::from(holds));
         !u32::try_from(offset).is_ok_and(|offset| {
-            offset + access.bytes() <= layout.size() && layout.admits(offset.into(), access)
+            offset + access.bytes() <= layout.padded_size() && layout.admits(offset.into(), access)
         })
     }
 }

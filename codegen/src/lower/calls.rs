@@ -3,12 +3,12 @@
 
 use cranelift_entity::EntityRef;
 use rootwise_ir::{self as ir, BumpRef, Call, Clobbers, Constant, Signature, Values};
-use rootwise_lsra::{self as lsra, Operand};
+use rootwise_lsra::{self as lsra, Operand, RegSet};
 
 use super::{Lowering, require_context};
 use crate::Target;
 use crate::abi::{Abi, Passing, Placement};
-use crate::machine::{Bump, BumpSize, CallData, CallSite, Fixed, Inst};
+use crate::machine::{Bump, BumpSize, CallData, CallSite, Fixed, Inst, Var};
 
 /// Checks first of all that the function being compiled can be entered and left on this target.
 pub(super) fn check_own_signature(
@@ -24,13 +24,8 @@ pub(super) fn check_own_signature(
 }
 
 impl<T: Target> Lowering<'_, T> {
-    /// Prepares a direct call with no results, for a target's instruction to make out of line.
-    pub fn side_call(&mut self, call: Call) -> CallSite {
-        self.call_site(call, Values::default())
-    }
-
     /// Prepares the `bump` instruction `inst`, unless it must be refused.
-    pub fn bump(
+    pub(super) fn bump(
         &mut self,
         inst: ir::Inst,
         plan: BumpRef,
@@ -64,7 +59,13 @@ impl<T: Target> Lowering<'_, T> {
         }
         self.machine.fixed.push(Operand::write_early(result).fixed(object));
         let known = self.literal(size).and_then(|bytes| bytes.try_into().ok());
+        let end = match T::ABI.prolog_scratch {
+            spare if T::ABI.linkage.contains(spare) => spare.into(),
+            _ if header != object => header.into(),
+            _ => Var::TEMP,
+        };
         Some(Bump {
+            end,
             plan,
             header: self.function.list(call.args)[0],
             size: known.map_or_else(|| BumpSize::In(self.var(size)), BumpSize::Known),
@@ -77,15 +78,33 @@ impl<T: Target> Lowering<'_, T> {
 
     pub(super) fn call(&mut self, inst: ir::Inst, call: Call) {
         let site = self.call_site(call, self.function.results(inst));
-        let call = match self.machine.calls[site].symbol {
-            Some(_) => Inst::Call(site),
-            None => Inst::IndirectCall(site, self.var(call.target)),
-        };
-        self.machine.insts.push(call);
+        let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
+        self.machine.insts.push(Inst::Call(site, target));
         self.restore_floats();
     }
 
-    pub(super) fn ret(&mut self, values: &[ir::Value]) -> Inst<T::Inst> {
+    pub(super) fn tail_call(&mut self, call: Call) {
+        self.place(self.function.signature());
+        let (room, needs) = (self.placement.stack_bytes, self.machine.needs);
+        let site = self.call_site(call, Values::default());
+        // It leaves no frame behind, and nothing needs to survive it.
+        (self.machine.needs.calls, self.machine.needs.recurses) = (needs.calls, needs.recurses);
+        self.machine.calls[site].clobbers = RegSet::EMPTY;
+
+        let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
+        let Placement { params, stack_bytes, popped, .. } = &*self.placement;
+        if stack_bytes - popped > room {
+            self.refusal = Some(format!(
+                "this cannot be a tail call: on this target its callee takes {stack_bytes} bytes \
+                 of C's stack arguments, and this function has {room}; use Rootwise's convention"
+            ));
+        } else if target.is_some() && params.contains(&Passing::Reg(T::ABI.tail_target)) {
+            self.refusal = Some("an argument is in the register that the target needs".to_owned());
+        }
+        self.machine.insts.push(Inst::TailCall(site, target));
+    }
+
+    pub(super) fn ret(&mut self, values: &[ir::Value]) -> Inst<T::Inst, T::Test> {
         let start = self.machine.fixed.len() as u32;
         if self.place(self.function.signature()) {
             for (index, &value) in values.iter().enumerate() {
@@ -110,7 +129,7 @@ impl<T: Target> Lowering<'_, T> {
         self.machine.insts.push(Inst::Entry(self.fixed_since(start)));
     }
 
-    fn call_site(&mut self, call: Call, results: Values) -> CallSite {
+    pub(super) fn call_site(&mut self, call: Call, results: Values) -> CallSite {
         let start = self.machine.fixed.len() as u32;
         if self.place(&self.function[call.signature]) {
             for (index, &arg) in self.function.list(call.args).iter().enumerate() {
@@ -178,6 +197,7 @@ impl<T: Target> Lowering<'_, T> {
             operands: self.fixed_since(start),
             clobbers: self.placement.clobbers,
             results: self.placement.results.iter().copied().collect(),
+            stack_words: self.placement.stack_words,
             popped: self.placement.popped,
         })
     }

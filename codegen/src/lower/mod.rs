@@ -9,7 +9,8 @@
 //! store, call, allocation or edge of a no-GC region. So a load never passes a write, and nothing
 //! leaves its region.
 //!
-//! Calls, returns, jumps, regions and raw conversions are lowered here; the rest goes to
+//! Calls, returns, branches, traps, allocation, regions and raw conversions are lowered here;
+//! the rest goes to
 //! [`Target::lower`].
 
 mod address;
@@ -21,7 +22,8 @@ use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts;
 use rootwise_ir::host::Host;
 use rootwise_ir::{
-    self as ir, Binary, Constant, Conversion, Effect, Error, Function, Op, TagOp, Type,
+    self as ir, Binary, Constant, Conversion, Effect, Error, Function, Op, TagOp, Trap, Type,
+    Values,
 };
 use rootwise_lsra::{self as lsra, ValueInfo};
 
@@ -218,6 +220,12 @@ impl<'a, T: Target> Lowering<'a, T> {
         self.machine.insts.push(Inst::Isa(inst));
     }
 
+    /// Appends a trap that is taken if `test` holds.
+    #[inline]
+    pub fn trap_if(&mut self, test: T::Test, trap: Trap) {
+        self.machine.insts.push(Inst::TrapIf(test, trap));
+    }
+
     /// The virtual register that holds `value`. Asking is what gets its definition lowered.
     #[inline]
     pub fn var(&mut self, value: ir::Value) -> Var {
@@ -360,12 +368,31 @@ impl<T: Target> Lowering<'_, T> {
         };
         let shared = match *op {
             Op::Convert(Conversion::ToRaw, _, a) => retype(a, facts::Conversion::ToRaw),
+            Op::Convert(Conversion::ToPinned, _, a) => retype(a, facts::Conversion::ToPinned),
             Op::Convert(Conversion::FromRaw, _, a) => retype(a, facts::Conversion::FromRaw),
             Op::Tag(TagOp::WrapBits, a) => retype(a, facts::Conversion::WrapBits),
             Op::Tag(TagOp::UnwrapBits, a) => retype(a, facts::Conversion::UnwrapBits),
             Op::Tag(TagOp::WrapRef, a) if tag_is_zero => retype(a, facts::Conversion::WrapRef),
             Op::Tag(TagOp::UnwrapRef, a) if tag_is_zero => retype(a, facts::Conversion::UnwrapRef),
             Op::Call(call) => return self.call(inst, call),
+            Op::TailCall(call) => return self.tail_call(call),
+            Op::CallIf(condition, call) => {
+                Inst::CallIf(T::test(self, condition), self.call_site(call, Values::default()))
+            }
+            Op::TrapIf(condition, trap) => Inst::TrapIf(T::test(self, condition), trap),
+            Op::Branch(condition, _) => Inst::Branch(T::test(self, condition)),
+            Op::Bump { plan, size, refill } => match self.bump(inst, plan, size, refill) {
+                Some(bump) => Inst::Bump(bump),
+                None => return,
+            },
+            Op::ThreadAddress(symbol)
+                if let Some(Constant::Symbol(symbol)) = self.function.constant(symbol) =>
+            {
+                self.machine.needs.calls = true;
+                Inst::ThreadAddress(self.result(inst), symbol)
+            }
+            Op::KeepAlive(pointer) if self.function.constant(pointer).is_some() => return,
+            Op::KeepAlive(pointer) => Inst::KeepAlive(self.var(pointer)),
             Op::NoGcBegin => Inst::NoGcBegin,
             Op::NoGcEnd => Inst::NoGcEnd,
             Op::Jump(_) => Inst::Jump,

@@ -14,14 +14,14 @@ use rootwise_lsra::{self as lsra, Operand, RegSet, Value};
 pub(crate) use graph::{BlockData, Graph};
 pub use operands::Operands;
 pub(crate) use operands::{Assign, Collect};
-pub use parts::{Base, Bump, BumpSize};
+pub use parts::{Base, Bump, BumpSize, Size};
 pub use var::Var;
 
 use crate::Target;
 
 /// A call that the function makes or may make.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct CallSite(u32);
+pub(crate) struct CallSite(u32);
 entity_impl!(CallSite, "site");
 
 /// A stretch of `MachineFunction::fixed`: operands that a convention has placed.
@@ -39,12 +39,13 @@ pub(crate) struct CallData {
     pub(crate) operands: Fixed,
     pub(crate) clobbers: RegSet,
     pub(crate) results: RegSet,
+    pub(crate) stack_words: u32,
     pub(crate) popped: u32,
 }
 
 /// An instruction: one that means the same on every target, or one of the target's own.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Inst<I> {
+pub(crate) enum Inst<I, Test> {
     /// Defines the parameters, and stands for the prolog.
     Entry(Fixed),
     /// The same bits under another GC kind.
@@ -53,11 +54,18 @@ pub(crate) enum Inst<I> {
         src: Var,
         conversion: Conversion,
     },
-    Call(CallSite),
-    IndirectCall(CallSite, Var),
+    /// Through a register, if it has one.
+    Call(CallSite, Option<Var>),
+    TailCall(CallSite, Option<Var>),
+    CallIf(Test, CallSite),
+    TrapIf(Test, Trap),
+    Bump(Bump),
+    ThreadAddress(Var, SymbolRef),
+    KeepAlive(Var),
     NoGcBegin,
     NoGcEnd,
     Jump,
+    Branch(Test),
     /// Reads the results, and stands for the epilog.
     Return(Fixed),
     Trap(Trap),
@@ -78,7 +86,7 @@ pub(crate) struct FrameNeeds {
 
 pub(crate) struct MachineFunction<T: Target> {
     pub(crate) graph: Graph,
-    pub(crate) insts: Vec<Inst<T::Inst>>,
+    pub(crate) insts: Vec<Inst<T::Inst, T::Test>>,
     /// For each value that lowering made, its type, and its bits if it is a constant.
     pub(crate) made: Vec<(Type, u64)>,
     pub(crate) calls: PrimaryMap<CallSite, CallData>,
@@ -127,15 +135,30 @@ impl<T: Target> MachineFunction<T> {
     }
 
     #[inline(always)]
-    fn visit(inst: &mut Inst<T::Inst>, visit: &mut impl operands::Walk) {
+    fn visit(inst: &mut Inst<T::Inst, T::Test>, visit: &mut impl operands::Walk) {
         match inst {
             Inst::Entry(fixed) | Inst::Return(fixed) => visit.fixed(*fixed),
             Inst::Convert { dst, src, conversion: _ } => visit.modify(dst, src),
-            Inst::Call(site) => visit.call(*site),
-            Inst::IndirectCall(site, target) => {
-                visit.read(target);
+            Inst::Call(site, target) => {
+                target.iter_mut().for_each(|target| visit.read(target));
                 visit.call(*site);
             }
+            // The epilog restores the callee-saved registers, so the target is in none of those.
+            Inst::TailCall(site, target) => {
+                target.iter_mut().for_each(|target| visit.read_in(target, T::ABI.tail_target));
+                visit.call(*site);
+            }
+            Inst::CallIf(test, site) => {
+                T::test_operands(test, visit);
+                visit.call(*site);
+            }
+            Inst::TrapIf(test, _) | Inst::Branch(test) => T::test_operands(test, visit),
+            Inst::Bump(bump) => bump.operands(visit),
+            Inst::ThreadAddress(dst, _) => {
+                visit.write_in(dst, T::ABI.results[0][0]);
+                visit.clobber(T::ABI.thread_local_clobbers);
+            }
+            Inst::KeepAlive(pointer) => visit.read_anywhere(pointer),
             Inst::NoGcBegin | Inst::NoGcEnd | Inst::Jump | Inst::Trap(_) => {}
             Inst::Isa(inst) => T::operands(inst, visit),
         }

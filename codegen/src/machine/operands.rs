@@ -21,9 +21,6 @@ pub trait Operands {
     /// These registers are destroyed after the reads.
     fn clobber(&mut self, regs: RegSet);
 
-    /// A call's arguments, results and clobbers.
-    fn call(&mut self, site: CallSite);
-
     /// Read from a register.
     #[inline]
     fn read(&mut self, var: &mut Var) {
@@ -82,6 +79,9 @@ pub trait Operands {
 /// What the shared instructions need besides.
 pub(crate) trait Walk: Operands {
     fn fixed(&mut self, operands: Fixed);
+
+    /// A call's arguments, results and clobbers.
+    fn call(&mut self, site: CallSite);
 }
 
 /// The walk before allocation.
@@ -140,14 +140,14 @@ impl Operands for Collect<'_> {
     fn clobber(&mut self, regs: RegSet) {
         self.clobbers |= regs;
     }
+}
 
+impl Walk for Collect<'_> {
     fn call(&mut self, site: CallSite) {
         self.fixed(self.calls[site].operands);
         self.clobber(self.calls[site].clobbers);
     }
-}
 
-impl Walk for Collect<'_> {
     fn fixed(&mut self, Fixed { start, end }: Fixed) {
         self.operands.extend_from_slice(&self.fixed[start as usize..end as usize]);
     }
@@ -195,14 +195,14 @@ impl Operands for Assign<'_> {
 
     #[inline]
     fn clobber(&mut self, _: RegSet) {}
+}
 
+impl Walk for Assign<'_> {
     #[inline]
     fn call(&mut self, site: CallSite) {
         self.fixed(self.calls[site].operands);
     }
-}
 
-impl Walk for Assign<'_> {
     #[inline]
     fn fixed(&mut self, Fixed { start, end }: Fixed) {
         self.locations = &self.locations[(end - start) as usize..];

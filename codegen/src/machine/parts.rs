@@ -1,9 +1,34 @@
 //! Parts of instructions that every target has.
 
-use rootwise_ir::{self as ir, BumpRef, Slot, SymbolRef};
+use rootwise_ir::{self as ir, BumpRef, Slot, SymbolRef, Type};
 use rootwise_lsra::Reg;
 
+use super::operands::Walk;
 use super::{CallSite, Operands, Var};
+
+/// The width of an operation on scalars. For floats, single and double.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    /// 32 bits.
+    S32,
+    /// 64 bits.
+    S64,
+}
+
+impl Size {
+    /// 32 or 64.
+    #[inline]
+    pub const fn bits(self) -> u8 {
+        32 << self as u8
+    }
+}
+
+impl From<Type> for Size {
+    #[inline]
+    fn from(ty: Type) -> Self {
+        if ty.bits() == 32 { Self::S32 } else { Self::S64 }
+    }
+}
 
 /// What an address counts from.
 #[derive(Clone, Copy, Debug)]
@@ -37,11 +62,13 @@ pub struct Bump {
     /// How far the cursor advances.
     pub size: BumpSize,
     /// The call. It declares the registers below: the length is read, the others written early.
-    pub refill: CallSite,
+    pub(crate) refill: CallSite,
     /// Where the new object must end up.
     pub object: Reg,
     /// Where the call takes the header. It may be `object`.
-    pub header_register: Reg,
+    pub(crate) header_register: Reg,
+    /// Another register that may be overwritten.
+    pub end: Var,
     /// Where the length is, if there is one.
     pub length: Option<Reg>,
 }
@@ -58,7 +85,10 @@ pub enum BumpSize {
 impl Bump {
     /// Declares its operands.
     #[inline]
-    pub fn operands(&mut self, visit: &mut impl Operands) {
+    pub(super) fn operands(&mut self, visit: &mut impl Walk) {
+        if self.end == Var::TEMP {
+            visit.temp(&mut self.end);
+        }
         match &mut self.size {
             BumpSize::Known(_) => {}
             BumpSize::In(size) => visit.read(size),

@@ -111,6 +111,9 @@ pub(crate) struct Compile {
         ("full", Interruptible::Full),
     ]))]
     interruptible: Interruptible,
+    /// Call the runtime as each function is entered and left; it prints the counts to standard error
+    #[arg(long)]
+    profiler_hooks: bool,
     /// Make bad but correct choices, to test the compiler
     #[arg(long, value_name = "SEED")]
     stress: Option<u64>,
@@ -149,6 +152,7 @@ impl Compile {
         options.features = self.features.iter().copied().collect();
         options.opt = self.opt;
         options.interruptible = self.interruptible;
+        options.profiler_hooks = self.profiler_hooks;
         options.stress = self.stress;
         options.check_passes = self.check_passes;
         options.time_passes = self.time_passes;

@@ -39,6 +39,10 @@ pub(crate) fn ir(
             let rewritten = compiler.ir_after(pass, function, &host);
             *function = rewritten.map_err(|error| source.refuse(&error))?.clone();
         }
+        // Its calls now say for themselves how the pieces travel.
+        for import in &mut module.externs {
+            import.signature.take_if(|signature| !signature.is_flat());
+        }
         report_timings(&compiler, &compile.options());
     }
     Ok(write!(out, "{module}")?)

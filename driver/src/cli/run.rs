@@ -32,6 +32,9 @@ pub(crate) fn run(
     };
 
     let flushed = out.flush();
+    if options.profiler_hooks {
+        outcome.profile.iter().for_each(|calls| note(format_args!("{calls}")));
+    }
     if arguments.stats {
         report_stats(outcome.stats);
     }

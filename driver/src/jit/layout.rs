@@ -78,7 +78,7 @@ impl Layout {
             let veneer = || self.veneers[&relocation.symbol].0;
             let target = match relocation.kind.reach() {
                 Reach::Cell => veneer() + VENEER_BYTES,
-                Reach::Direct | Reach::Call => {
+                Reach::Direct | Reach::Call | Reach::ThreadLocal => {
                     self.offsets.get(&relocation.symbol).copied().unwrap_or_else(veneer)
                 }
             };

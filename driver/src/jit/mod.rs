@@ -52,6 +52,9 @@ pub enum LoadError {
     /// image is too large.
     #[error("`{1}` is out of the reach of `{0}`")]
     OutOfReach(Symbol, Symbol),
+    /// The first symbol, a function, finds the second by a sequence that only a linker can complete.
+    #[error("`{0}` needs a linker for `{1}`; the host must keep thread-locals in a block")]
+    ThreadLocal(Symbol, Symbol),
     /// A function's GC info cannot be read.
     #[error(transparent)]
     GcInfo(#[from] CodeMapError),
@@ -92,6 +95,9 @@ impl Image {
         for code in functions {
             for Relocation { symbol, kind, .. } in &code.relocations {
                 match (own.contains(symbol), kind.reach()) {
+                    (_, Reach::ThreadLocal) => {
+                        return Err(LoadError::ThreadLocal(code.symbol.clone(), symbol.clone()));
+                    }
                     (true, Reach::Cell) => layout.add_veneer(code.arch, symbol, None),
                     (true, Reach::Direct | Reach::Call) => {}
                     (false, Reach::Cell | Reach::Call) => {

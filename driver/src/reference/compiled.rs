@@ -74,7 +74,7 @@ pub unsafe fn run_on(
     args: &[i64],
     output: &mut dyn Write,
 ) -> Outcome {
-    let mut stats = Stats::default();
+    let (mut stats, mut profile) = (Stats::default(), Vec::new());
     let mut attempt = || {
         let (main, arguments) = entry_point(module, args)?;
         library::check_externs(module)?;
@@ -91,15 +91,17 @@ pub unsafe fn run_on(
         // SAFETY: the arguments suit `main`, the roots are registered, and the externs are routines
         // of the runtime with their own signatures. The caller promises the rest.
         let results = unsafe { machine.call(&program, &mut runtime) };
-        stats = runtime.stats();
+        (stats, profile) = (runtime.stats(), runtime.profile());
         drop(runtime);
         Ok(print_results(&typed(main, results?), output)?)
     };
-    Outcome { result: attempt(), stats }
+    Outcome { result: attempt(), stats, profile }
 }
 
 fn load(machine: &impl Machine, module: &Module, code: &[Code]) -> Result<Image, LoadError> {
-    let globals = module.globals.iter().map(|global| (&global.symbol, global.initial));
+    // The one thread's block is a row of cells too.
+    let (own, shared) = (module.globals.iter()).partition::<Vec<_>, _>(|global| global.per_thread);
+    let globals = own.into_iter().chain(shared).map(|global| (&global.symbol, global.initial));
     let constants = module.heap_constants.iter().map(|constant| (&constant.symbol, 0));
     let cells: Vec<_> =
         globals.chain(constants).map(|(name, bits)| (name, bits.to_le_bytes())).collect();
@@ -142,6 +144,9 @@ fn add_roots<'a>(
         // SAFETY: `load` made this an aligned, writable word of the image, which no other thread has.
         unsafe { &*address.cast() }
     };
+    if let Some(first) = module.globals.iter().find(|global| global.per_thread) {
+        runtime.set_thread_locals(cell(&first.symbol).as_ptr() as u64);
+    }
     for global in &module.globals {
         if let Some(kind) = pointer_kind(global.ty.into()) {
             runtime.add_root(cell(&global.symbol), kind);
@@ -155,7 +160,8 @@ fn add_roots<'a>(
             error
         })?;
         let fields = runtime.fields(object).expect("the object is new");
-        for (word, bytes) in fields[layout.size() as usize / 8..].iter().zip(tail.chunks(8)) {
+        for (word, bytes) in fields[layout.padded_size() as usize / 8..].iter().zip(tail.chunks(8))
+        {
             let mut padded = [0; 8];
             padded[..bytes.len()].copy_from_slice(bytes);
             word.set(u64::from_le_bytes(padded));

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use rootwise_ir::host::{
-    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Header, Host, Moment, Place,
-    Polls, TagScheme,
+    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Event, Hook, Host, Moment,
+    Place, Polls, TagScheme, ThreadLocal, Word,
 };
-use rootwise_ir::{Callee, Error, Function, Layout, Module, Storage, Symbol, Trap};
+use rootwise_ir::{self as ir, Callee, Error, Function, Layout, Module, Storage, Symbol, Trap};
 use rootwise_runtime::reference::{
     self as runtime, Context, PointerKind, Pointers, Routine, Shape, ShapeTable,
 };
@@ -23,11 +23,15 @@ pub struct ReferenceHost {
     pub(super) options: RunOptions,
     pub(super) shapes: ShapeTable,
     pub(super) headers: HashMap<Layout, runtime::Header>,
+    /// Where each thread-local is in a thread's block, unless a linker is to place them.
+    pub(super) thread_locals: HashMap<Symbol, i32>,
     externs: HashSet<Symbol>,
     traps: Vec<Callee>,
     allocate: Callee,
     allocate_tail: Callee,
     poll: Callee,
+    /// By [`Event`].
+    hooks: [Callee; 3],
 }
 
 impl ReferenceHost {
@@ -48,6 +52,10 @@ impl ReferenceHost {
             options: *options,
             shapes,
             headers,
+            thread_locals: (module.globals.iter().filter(|global| global.per_thread))
+                .map(|global| global.symbol.clone())
+                .zip((0..).step_by(8))
+                .collect(),
             externs: module.externs.iter().map(|import| import.symbol.clone()).collect(),
             traps: Trap::ALL
                 .iter()
@@ -56,7 +64,14 @@ impl ReferenceHost {
             allocate: callee(Routine::Allocate),
             allocate_tail: callee(Routine::AllocateTail),
             poll: callee(Routine::Poll),
+            hooks: [Routine::Enter, Routine::Leave, Routine::TailCall].map(callee),
         })
+    }
+
+    /// The same for code that goes to a linker, which then places the thread-locals.
+    #[must_use]
+    pub fn linked(self) -> Self {
+        Self { thread_locals: HashMap::new(), ..self }
     }
 }
 
@@ -69,23 +84,22 @@ pub(super) fn pointer_kind(storage: Storage) -> Option<PointerKind> {
 }
 
 fn shape(layout: &Layout) -> Shape {
-    let pointers = layout.fields().iter().filter_map(|field| {
-        Some(Pointers {
-            offset: field.offset,
-            count: field.count,
-            kind: pointer_kind(field.storage)?,
-        })
-    });
+    let pointers = |runs: &[ir::Pointers]| {
+        let own = runs.iter().filter_map(|run| {
+            Some(Pointers {
+                offset: run.offset,
+                count: run.words,
+                kind: pointer_kind(run.storage)?,
+            })
+        });
+        own.collect()
+    };
     let tail = layout.tail().map(|tail| runtime::Tail {
         element_size: tail.element.bytes(),
-        pointers: Vec::from_iter(pointer_kind(tail.element).map(|kind| Pointers {
-            offset: 0,
-            count: 1,
-            kind,
-        })),
+        pointers: pointers(tail.element.pointers()),
         length_offset: tail.length_offset,
     });
-    Shape { size: layout.size(), pointers: pointers.collect(), tail }
+    Shape { size: layout.padded_size(), pointers: pointers(layout.pointers()), tail }
 }
 
 impl Host for ReferenceHost {
@@ -110,7 +124,7 @@ impl Host for ReferenceHost {
         let header = self.headers.get(layout).ok_or_else(unknown)?;
         let routine = if layout.tail().is_some() { &self.allocate_tail } else { &self.allocate };
         Ok(Allocation {
-            header: Header::Bits(header.word() as u64),
+            header: Word::Bits(header.word() as u64),
             routine: routine.clone(),
             inline: Some(BumpRegion {
                 cursor: ContextField(Context::CURSOR),
@@ -137,6 +151,17 @@ impl Host for ReferenceHost {
         // With a poll in every callee, stress puts the map of every call to the test.
         let on_entry = self.options.stress >= Some(GcStress::Safepoint);
         Some(Polls { flag: ContextField(Context::POLL), routine: self.poll.clone(), on_entry })
+    }
+
+    fn thread_local(&self, symbol: &Symbol) -> ThreadLocal {
+        let block = ContextField(Context::THREAD_LOCALS);
+        let in_block = |&offset| ThreadLocal::InBlock { block, offset };
+        self.thread_locals.get(symbol).map_or(ThreadLocal::Elf, in_block)
+    }
+
+    fn hook(&self, event: Event, function: &Symbol) -> Option<Hook> {
+        let routine = self.hooks[event as usize].clone();
+        Some(Hook { routine, handle: Word::Address(function.clone()) })
     }
 
     fn tags(&self) -> TagScheme {

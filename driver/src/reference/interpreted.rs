@@ -1,13 +1,14 @@
 //! Running a program in the interpreter, with the same library as compiled code has.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use rootwise_ir::host::Host;
+use rootwise_ir::host::{Event, Host};
 use rootwise_ir::interpret::{self, Cause, Datum, Externs, Guest, Interpreter, Reply, Stop};
-use rootwise_ir::{Convention, Module, Trap};
+use rootwise_ir::{Convention, Module, Symbol, Trap};
 use rootwise_runtime::reference::{Routine, format};
 
-use super::{Failure, Outcome, ReferenceHost, Stats, entry_point, library, print_results};
+use super::{Calls, Failure, Outcome, ReferenceHost, Stats, entry_point, library, print_results};
 
 /// Interprets `main`. The step budget counts IR instructions, and GC stress has no effect.
 pub fn interpret(
@@ -16,14 +17,18 @@ pub fn interpret(
     args: &[i64],
     output: &mut dyn Write,
 ) -> Outcome {
-    Outcome { result: try_interpret(module, host, args, output), stats: Stats::default() }
+    let mut library = Library { output, write_error: None, counts: HashMap::new() };
+    let result = try_interpret(module, host, args, &mut library);
+    let mut profile: Vec<_> = library.counts.into_values().collect();
+    profile.sort_by(|a, b| a.function.cmp(&b.function));
+    Outcome { result, stats: Stats::default(), profile }
 }
 
 fn try_interpret(
     module: &Module,
     host: &ReferenceHost,
     args: &[i64],
-    output: &mut dyn Write,
+    library: &mut Library<'_>,
 ) -> Result<(), Failure> {
     let (_, args) = entry_point(module, args)?;
     library::check_externs(module)?;
@@ -32,12 +37,11 @@ fn try_interpret(
     options.heap_bytes = host.options.heap_limit;
     options.steps = host.options.step_budget;
 
-    let mut library = Library { output, write_error: None };
     let results = Interpreter::new(module, options)
-        .and_then(|mut interpreter| interpreter.run("main", &args, &mut library));
-    match (results, library.write_error) {
+        .and_then(|mut interpreter| interpreter.run("main", &args, library));
+    match (results, library.write_error.take()) {
         (_, Some(error)) => Err(error.into()),
-        (Ok(results), None) => Ok(print_results(&results, output)?),
+        (Ok(results), None) => Ok(print_results(&results, library.output)?),
         (Err(stop), None) => Err(failure(stop)),
     }
 }
@@ -56,9 +60,23 @@ fn failure(stop: Stop) -> Failure {
 struct Library<'a> {
     output: &'a mut dyn Write,
     write_error: Option<io::Error>,
+    counts: HashMap<Symbol, Calls>,
 }
 
 impl Externs for Library<'_> {
+    fn observe(&mut self, event: Event, function: &Symbol) {
+        let calls = self.counts.entry(function.clone()).or_insert_with(|| {
+            let mut calls = Calls::default();
+            calls.function = function.to_string();
+            calls
+        });
+        match event {
+            Event::Enter => calls.entered += 1,
+            Event::Leave => calls.left += 1,
+            Event::TailCall => calls.tail_called += 1,
+        }
+    }
+
     fn call(&mut self, symbol: &str, args: &[Datum], guest: Guest<'_>) -> Result<Reply, Cause> {
         use Datum::{F64, I32, I64};
         let written = match (Routine::from_symbol(symbol), args) {

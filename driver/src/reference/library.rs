@@ -22,9 +22,9 @@ pub(super) fn callee(routine: Routine) -> Callee {
     use Type::{Byref, F64, I32, I64, Ref};
     let allocator = |words| {
         let params = (0..words).map(|n| Param::fixed(I64, Role::Hidden(n)));
-        Signature::with_registers(params, [Ref.into()]).clobbering([])
+        Signature::of(params, [Ref.into()]).clobbering([])
     };
-    let hook = |register| Signature::with_registers([Param::fixed(I64, register)], []);
+    let hook = |register| Signature::of([Param::fixed(I64, register)], []);
     let signature = match routine {
         Routine::Allocate => allocator(1),
         Routine::AllocateTail => allocator(2),

@@ -43,7 +43,9 @@ pub use interpreted::interpret;
 pub use native::run;
 use rootwise_ir::interpret::Datum;
 use rootwise_ir::{self as ir, Function, Module, Symbol, Trap, Type};
-pub use rootwise_runtime::reference::{Options as RunOptions, Stats, Stress as GcStress, Tagging};
+pub use rootwise_runtime::reference::{
+    Calls, Options as RunOptions, Stats, Stress as GcStress, Tagging,
+};
 
 /// How a run went.
 #[derive(Debug)]
@@ -53,6 +55,8 @@ pub struct Outcome {
     pub result: Result<(), Failure>,
     /// What the collector did. The interpreter moves nothing, and counts nothing.
     pub stats: Stats,
+    /// What the profiler's hooks counted, by name. The interpreter counts as if it had them.
+    pub profile: Vec<Calls>,
 }
 
 /// Why `main` did not return.
@@ -91,7 +95,7 @@ fn entry_point<'m>(
     let main = module.function("main").ok_or_else(|| refuse("there is no such function to run"))?;
     let signature = main.signature();
     let mut all = signature.params.iter().chain(&signature.results);
-    if all.any(|param| param.register.is_some() || param.ty.is_pointer())
+    if all.any(|param| param.register.is_some() || !(param.ty.is_int() || param.ty.is_float()))
         || !signature.param_types().all(Type::is_int)
     {
         return Err(refuse("it must take integers and return numbers, in the usual registers"));

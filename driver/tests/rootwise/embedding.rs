@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use rootwise::ir::host::{Access, Allocation, Barrier, ContextField, Header, Host, Moment, Polls};
+use rootwise::ir::host::{Access, Allocation, Barrier, ContextField, Host, Moment, Polls, Word};
 use rootwise::ir::{Callee, Layout, Signature, Symbol, Trap, Type};
 use rootwise::jit::{Data, Image, LoadError};
 use rootwise::{CompileError, Compiler};
@@ -19,7 +19,7 @@ impl Host for Calling {
 
     fn allocation(&self, _: &Layout) -> Result<Allocation, String> {
         let routine = Callee::new("allocate", Signature::new([Type::I64], [Type::Ref]).c());
-        Ok(Allocation { header: Header::Address("descriptor".into()), routine, inline: None })
+        Ok(Allocation { header: Word::Address("descriptor".into()), routine, inline: None })
     }
 
     fn barrier(&self, access: Access) -> Option<Barrier> {

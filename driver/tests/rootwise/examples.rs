@@ -8,6 +8,10 @@ fn check(name: &str, size: i64, expected: &str, smallest: i64) {
     agreed_output(&module, &[smallest], EVERY_STRESS);
 }
 
+fn check_without_arguments(name: &str, expected: &str) {
+    assert_eq!(agreed_output(&read(&example(name)), &[], EVERY_STRESS), expected);
+}
+
 #[test]
 fn binary_trees() {
     let nodes = |depth: u32| (2 << depth) - 1;
@@ -38,12 +42,41 @@ fn n_body() {
 
 #[test]
 fn interior() {
-    let output = agreed_output(&read(&example("interior")), &[], EVERY_STRESS);
-    assert_eq!(output, "385\n2870\n55\n140\n42\ninterior pointers\n");
+    check_without_arguments("interior", "385\n2870\n55\n140\n42\ninterior pointers\n");
 }
 
 #[test]
 fn exchange() {
-    let output = agreed_output(&read(&example("exchange")), &[], EVERY_STRESS);
-    assert_eq!(output, "91\n12345\n6\n126\n");
+    check_without_arguments("exchange", "91\n12345\n6\n126\n");
+}
+
+#[test]
+fn structs() {
+    let score = |n: i64| (100 + n) * (2 * n + 1) * 2 + n * 5 % 7;
+    let by_falling_key = [4, 1, 5, 2, 3, 0];
+    let total = by_falling_key.into_iter().fold(score(4), |total, n| 3 * total + score(n));
+    check_without_arguments("structs", &format!("{}\nok\n", total + 1));
+}
+
+#[test]
+fn return_buffer() {
+    check_without_arguments("return-buffer", "111\n222\n333\n444\n555\n666\n");
+}
+
+#[test]
+fn thread_local() {
+    let values = (1..12).rev().map(|n| n * n).chain([1012, 0]);
+    let total = values.fold(1012i64, |sum, value| 3 * sum + value);
+    check_without_arguments("thread-local", &format!("{total}\n"));
+}
+
+#[test]
+fn tail_calls() {
+    let mix = |a: i64, b: i64| (31 * a + b) % 1_000_003;
+    let (a, b) = (1..=8).rev().fold((1, 2), |(a, b), round| {
+        let c = mix(a, b);
+        let (left, right) = (mix(mix(c, a), mix(b, b)), mix(mix(c, c), mix(a, b)));
+        (mix(left, mix(round, mix(c, a))), right)
+    });
+    check_without_arguments("tail-calls", &format!("{}\n", mix(b, a)));
 }

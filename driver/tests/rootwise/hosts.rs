@@ -3,8 +3,8 @@
 use rootwise::Compiler;
 use rootwise::ir::generate::Generator;
 use rootwise::ir::host::{
-    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Header, Host, Moment, Place,
-    Polls,
+    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Host, Moment, Place, Polls,
+    Word,
 };
 use rootwise::ir::{Callee, Layout, Param, Role, Signature, Symbol, Trap, Type};
 
@@ -24,7 +24,7 @@ impl Varied {
             return Signature::new(params.iter().copied(), results.iter().copied()).c();
         }
         let hidden = params.iter().zip(0..).map(|(&ty, n)| Param::fixed(ty, Role::Hidden(n)));
-        Signature::with_registers(hidden, results.iter().map(|&ty| ty.into()))
+        Signature::of(hidden, results.iter().map(|&ty| ty.into()))
             .clobbering([Role::Hidden(1), Role::Argument(3)])
     }
 
@@ -56,8 +56,8 @@ impl Host for Varied {
     fn allocation(&self, layout: &Layout) -> Result<Allocation, String> {
         let params = &[Type::I64; 2][..1 + usize::from(layout.tail().is_some())];
         let header = match self.chooses(5) {
-            true => Header::Address(layout.name().clone()),
-            false => Header::Bits(1 << 40),
+            true => Word::Address(layout.name().clone()),
+            false => Word::Bits(1 << 40),
         };
         let inline = self.field(6, 1000).map(|cursor| BumpRegion {
             cursor,

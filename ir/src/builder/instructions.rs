@@ -117,6 +117,30 @@ impl Builder {
         let layout = intern(&mut self.layouts, &mut self.function.layouts, layout);
         self.value(Op::New(layout, length.into()))
     }
+
+    /// Copies a struct between two byrefs, with the host's barriers. They must be equal, or the
+    /// structs apart. The padding at `to` is left unwritten.
+    pub fn copy(&mut self, layout: &Layout, to: Value, from: Value) {
+        let layout = intern(&mut self.structs, &mut self.function.structs, layout);
+        self.append(Op::Copy(layout, to, from));
+    }
+
+    /// Zeroes the struct at a byref, with the host's barriers.
+    pub fn clear(&mut self, layout: &Layout, at: Value) {
+        let layout = intern(&mut self.structs, &mut self.function.structs, layout);
+        self.append(Op::Clear(layout, at));
+    }
+
+    /// The address of this thread's copy of the thread-local `symbol`, as an `i64`.
+    pub fn thread_address(&mut self, symbol: impl Into<Symbol>) -> Value {
+        let symbol = self.symbol(symbol);
+        self.value(Op::ThreadAddress(symbol))
+    }
+
+    /// Keeps a pointer's object alive up to here.
+    pub fn keep_alive(&mut self, pointer: Value) {
+        self.append(Op::KeepAlive(pointer));
+    }
 }
 
 /// Checks.
@@ -142,7 +166,8 @@ impl Builder {
     }
 }
 
-/// Calls.
+/// Calls. A struct argument is given as a byref to it. A call that returns a struct has no results,
+/// but takes one more argument: the byref at which to put it.
 impl Builder {
     /// Calls a function by name, and gives its results.
     pub fn call(&mut self, callee: &Callee, args: &[Value]) -> Vec<Value> {
@@ -160,11 +185,17 @@ impl Builder {
         let call = self.prepare_call(target, signature, args);
         match self.append(Op::Call(call)) {
             Some(results) => results.iter().collect(),
+            None if signature.struct_result().is_some() => Vec::new(),
             None => signature.result_types().map(|ty| self.zero(ty)).collect(),
         }
     }
 
-    fn prepare_call(&mut self, target: Value, signature: &Arc<Signature>, args: &[Value]) -> Call {
+    pub(super) fn prepare_call(
+        &mut self,
+        target: Value,
+        signature: &Arc<Signature>,
+        args: &[Value],
+    ) -> Call {
         let signature = intern(&mut self.signatures, &mut self.function.signatures, signature);
         Call { target, signature, args: self.function.add_list(args) }
     }

@@ -11,15 +11,14 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 
 pub use terminators::Target;
-pub use variables::Variable;
-use variables::Variables;
 
 use crate::analysis::Dominators;
 use crate::function::{BlockData, Names, Position};
+use crate::ssa::Variables;
 use crate::validate::{self, result_types};
 use crate::{
-    Block, Constant, Definition, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature,
-    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, Values, VectorRef, limits,
+    Block, Constant, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature, SignatureRef,
+    Slot, StructRef, Symbol, SymbolRef, Type, Value, Values, VectorRef, limits,
 };
 
 /// Makes a [`Function`].
@@ -42,6 +41,7 @@ pub struct Builder {
     signatures: HashMap<Arc<Signature>, SignatureRef>,
     layouts: HashMap<Layout, LayoutRef>,
     vectors: HashMap<u128, VectorRef>,
+    structs: HashMap<Layout, StructRef>,
     error: Option<Error>,
 }
 
@@ -71,11 +71,18 @@ impl Builder {
             symbols: HashMap::new(),
             signatures: HashMap::new(),
             layouts: HashMap::new(),
+            structs: HashMap::new(),
             vectors: HashMap::new(),
         };
         builder.switch_to(entry);
-        for ty in signature.param_types() {
-            builder.push_param(entry, ty);
+        for param in &signature.params {
+            let Some(layout) = &param.layout else {
+                builder.function.add_param(entry, param.ty);
+                continue;
+            };
+            let slot = builder.function.add_slot(layout, false);
+            let (address, function) = (builder.slot_address(slot), &mut builder.function);
+            function.blocks[entry].params.push(address, &mut function.lists);
         }
         builder
     }
@@ -103,7 +110,7 @@ impl Builder {
         Ok(function)
     }
 
-    /// The function's parameter at `index`.
+    /// The function's parameter at `index`. A struct arrives in a slot, and this is its address.
     pub fn param(&mut self, index: usize) -> Value {
         let params = self.function.params(self.entry());
         match params.get(index) {
@@ -127,7 +134,7 @@ impl Builder {
         if block == self.entry() {
             return self.fail("the entry block's parameters come from the signature");
         }
-        if self.knows_block(block) { self.push_param(block, ty) } else { self.zero(ty) }
+        if self.knows_block(block) { self.function.add_param(block, ty) } else { self.zero(ty) }
     }
 
     /// Says that a block runs rarely, which moves it out of line.
@@ -158,12 +165,27 @@ impl Builder {
         self.position = Position::new(position);
     }
 
-    /// Reserves stack memory. Its pointer words start as zero and are always roots.
+    /// Reserves stack memory. Its pointer words start as zero.
     pub fn slot(&mut self, layout: &Layout) -> Slot {
+        self.add_slot(layout, false)
+    }
+
+    /// Reserves a slot that keeps whatever it points to from moving.
+    pub fn pinned_slot(&mut self, layout: &Layout) -> Slot {
+        self.add_slot(layout, true)
+    }
+
+    /// The slot whose address a value is, if it is such a constant.
+    pub(crate) fn slot_of(&self, value: Value) -> Option<Slot> {
+        let Constant::Slot(slot) = self.function.constant(value)? else { return None };
+        Some(slot)
+    }
+
+    fn add_slot(&mut self, layout: &Layout, is_pinned: bool) -> Slot {
         if layout.tail().is_some() {
             self.fail(format!("a slot needs a fixed size, but `{}` has a tail", layout.name()));
         }
-        self.function.slots.push(layout.clone())
+        self.function.add_slot(layout, is_pinned)
     }
 
     /// A value's type, unless the value belongs to another function.
@@ -262,18 +284,12 @@ impl Builder {
     }
 
     fn constant(&mut self, ty: Type, constant: Constant) -> Value {
-        let add = || self.function.add_value(ty, Definition::Constant(constant));
+        let add = || self.function.add_constant(ty, constant);
         *self.constants.entry((ty, constant)).or_insert_with(add)
     }
 }
 
 impl Builder {
-    fn push_param(&mut self, block: Block, ty: Type) -> Value {
-        let value = self.function.add_value(ty, Definition::Param(block));
-        self.function.blocks[block].params.push(value, &mut self.function.lists);
-        value
-    }
-
     /// Appends an instruction, unless it is wrong.
     fn append(&mut self, op: Op) -> Option<Values> {
         let mut foreign = None;
@@ -350,7 +366,8 @@ fn check_ended(function: &Function, contents: &SecondaryMap<Block, Contents>) ->
     let entered = function.edges.values().map(|edge| edge.target).chain([function.entry()]);
     match filled.chain(entered).find(|&block| !contents[block].ended) {
         Some(block) => {
-            let cause = "the block does not end with a jump, branch, switch, return or trap";
+            let cause =
+                "the block does not end with a jump, branch, switch, return, tail call or trap";
             let last = function.insts(block).last().and_then(|&inst| function.position(inst));
             Err(Error::in_block(function, block, None, cause).at_position(last))
         }

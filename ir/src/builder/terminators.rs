@@ -1,10 +1,11 @@
 //! One method for each way to end a block.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 
 use super::Builder;
-use crate::function::EdgeData;
-use crate::{Block, Case, Edges, Op, Trap, Value};
+use crate::{Block, Callee, Case, Edges, Op, Signature, Trap, Value};
 
 /// A block to go to, with arguments for the parameters that [`Builder::block_param`] gave it.
 ///
@@ -65,10 +66,27 @@ impl Builder {
         }
     }
 
-    /// Returns `values`.
+    /// Returns `values`. A struct is given as a byref to it.
     pub fn ret(&mut self, values: &[Value]) {
         let values = self.function.add_list(values);
         self.append(Op::Return(values));
+    }
+
+    /// Ends this function's frame, and calls one with the same convention and results in its stead.
+    pub fn tail_call(&mut self, callee: &Callee, args: &[Value]) {
+        let target = self.symbol(&callee.symbol);
+        self.tail_call_indirect(target, &callee.signature, args);
+    }
+
+    /// The same for the function at the `i64` address `target`.
+    pub fn tail_call_indirect(
+        &mut self,
+        target: Value,
+        signature: &Arc<Signature>,
+        args: &[Value],
+    ) {
+        let call = self.prepare_call(target, signature, args);
+        self.append(Op::TailCall(call));
     }
 
     /// Traps.
@@ -77,14 +95,9 @@ impl Builder {
     }
 
     fn add_edges(&mut self, targets: &[Target<'_>]) -> Option<Edges> {
-        let first = self.function.edges.next_key();
-        for &Target(target, args) in targets {
-            if !self.knows_block(target) || !args.iter().all(|&arg| self.knows_value(arg)) {
-                return None;
-            }
-            let args = self.function.add_list(args);
-            self.function.edges.push(EdgeData { target, args });
-        }
-        Some(Edges::new(first, targets.len()))
+        let is_known = targets.iter().all(|&Target(target, args)| {
+            self.knows_block(target) && args.iter().all(|&arg| self.knows_value(arg))
+        });
+        is_known.then(|| self.function.add_edges(targets.iter().map(|it| (it.0, it.1))))
     }
 }

@@ -6,8 +6,8 @@ use super::choices::Choices;
 use super::kinds::{Kind, RUN, SCALARS, ShapeId, Span, elements};
 use crate::host::TagScheme;
 use crate::{
-    Builder, Callee, Data, Extern, Global, HeapConstant, Layout, LayoutBuilder, Module, Signature,
-    Storage, Symbol, Trap, Type,
+    Builder, Callee, Data, Element, Extern, Global, HeapConstant, Layout, LayoutBuilder, Module,
+    Signature, Storage, Symbol, Trap, Type,
 };
 
 /// Every object starts with an `i64` to read, so that any ref can be put to the test.
@@ -59,11 +59,14 @@ impl Shape {
 
     fn new(layout: LayoutBuilder) -> Self {
         let layout = layout.finish().expect("the layout is valid");
-        let run = |offset: u32, element, count| Run { offset: offset as i32, element, count };
+        let run = |offset: u32, element: &Element, count| match *element {
+            Element::Value(element) => Run { offset: offset as i32, element, count },
+            Element::Struct(_) => unreachable!("a shape holds no structs"),
+        };
         let fields =
             layout.fields().iter().filter(|f| !matches!(f.name.as_str(), "gap" | "length"));
-        let tail = layout.tail().map(|tail| run(layout.size(), tail.element, RUN));
-        let runs = fields.map(|f| run(f.offset, f.storage, f.count as i32)).chain(tail).collect();
+        let tail = layout.tail().map(|tail| run(layout.size(), &tail.element, RUN));
+        let runs = fields.map(|f| run(f.offset, &f.element, f.count as i32)).chain(tail).collect();
         Self { layout, runs }
     }
 
@@ -203,11 +206,16 @@ impl World {
         };
         let externs = [&self.print, &self.collect, &self.call_back].map(import).into();
 
-        let counter = |name: &str| Global { symbol: name.into(), ty: Type::I64, initial: 0 };
+        let counter = |name: &str| Global {
+            symbol: name.into(),
+            ty: Type::I64,
+            initial: 0,
+            per_thread: false,
+        };
         let mut globals = vec![counter(CHECKSUM), counter(OPAQUE)];
         for &ty in Type::SCALARS.iter().filter(|&&ty| ty != Type::Byref) {
             let initial = if ty.is_pointer() { 0 } else { choices.number(ty) };
-            globals.push(Global { symbol: global(ty), ty, initial });
+            globals.push(Global { symbol: global(ty), ty, initial, per_thread: false });
         }
 
         let words = (0..TABLE_BYTES / 8).map(|_| choices.number(Type::I64));
@@ -215,7 +223,7 @@ impl World {
         let constant = |shape: &Shape| {
             let tail = shape.layout.tail().map_or(Vec::new(), |tail| {
                 let bytes = &table[..RUN as usize * tail.element.bytes() as usize];
-                if tail.element.is_pointer() { vec![0; bytes.len()] } else { bytes.to_vec() }
+                if tail.element.has_pointers() { vec![0; bytes.len()] } else { bytes.to_vec() }
             });
             HeapConstant { symbol: shape.constant(), layout: shape.layout.clone(), tail }
         };

@@ -171,6 +171,7 @@ pub(crate) fn convert(op: Conversion, from: Type, to: Type, a: u64) -> u64 {
         | Conversion::Narrow
         | Conversion::Bitcast
         | Conversion::ToRaw
+        | Conversion::ToPinned
         | Conversion::FromRaw => a,
     };
     wrap(to, bits)

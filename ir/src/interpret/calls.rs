@@ -4,48 +4,112 @@ use super::externs::check_types;
 use super::load::Code;
 use super::stack::Frame;
 use super::stop::fault;
+use super::structs::check_apart;
 use super::{Cause, Externs, Guest, Interpreter, Reply, Stop};
-use crate::{Call, Clobbers, Function, Signature, Symbol, Trap, Type};
+use crate::host::Event;
+use crate::{Call, Clobbers, Op, Param, Signature, Symbol, Trap, Type, ValueList};
 
 impl<'m> Interpreter<'m> {
-    /// Starts a function on the arguments that are in transit.
-    pub(super) fn enter(&mut self, body: usize) -> Result<(), Stop> {
-        let body = &self.program.bodies[body];
-        let pushed = match self.stack.frames.len() < self.options.call_depth {
-            true => self.stack.push(body, &mut self.memory),
-            false => Err(Trap::StackOverflow.into()),
-        };
-        pushed.map_err(|cause| Stop::in_item(body.function.name(), cause))?;
+    /// Starts a function on the arguments that are in transit, in place of the newest frame if it
+    /// `replaces` that.
+    pub(super) fn enter(
+        &mut self,
+        body: usize,
+        replaces: bool,
+        externs: &mut dyn Externs,
+    ) -> Result<(), Stop> {
+        let function = self.program.bodies[body].function;
+        self.push(body, replaces).map_err(|cause| Stop::in_item(function.name(), cause))?;
+        externs.observe(Event::Enter, function.name());
         // Dead slots wait for a collection, even in a program that never allocates.
-        if !body.slots.is_empty() {
+        if !self.program.bodies[body].slots.is_empty() {
             self.make_room(0);
         }
         Ok(())
     }
 
-    /// Ends the frame of `function`, whose results are in transit.
-    pub(super) fn leave(&mut self, function: &Function) -> Result<(), Cause> {
-        self.stack.pop(&mut self.memory);
-        for (ty, &bits) in function.signature().result_types().zip(&self.stack.transit) {
-            if ty == Type::Byref {
+    fn push(&mut self, body: usize, replaces: bool) -> Result<(), Cause> {
+        let body = &self.program.bodies[body];
+        let mut structs = Vec::new();
+        for (index, param) in body.function.signature().params.iter().enumerate() {
+            if let Some(layout) = &param.layout {
+                let contents = self.memory.read_struct(self.stack.transit[index], layout)?;
+                structs.push((
+                    body.function.params(body.function.entry())[index],
+                    layout,
+                    contents,
+                ));
+            }
+        }
+        if replaces {
+            self.stack.pop(&mut self.memory);
+        }
+        if self.stack.frames.len() >= self.options.call_depth {
+            return Err(Trap::StackOverflow.into());
+        }
+        self.stack.push(body, &mut self.memory)?;
+        let frame = *self.stack.frames.last().expect("it was just made");
+        structs.iter().try_for_each(|(slot, layout, contents)| {
+            self.memory.write_struct(self.get(&frame, *slot), layout, contents)
+        })
+    }
+
+    /// Gives the results in transit, which `signature` describes, to the call that waits on them. If
+    /// they are the newest frame's own, that `ends` first.
+    pub(super) fn resume(&mut self, signature: &'m Signature, ends: bool) -> Result<(), Cause> {
+        let returned = signature.struct_result().map(|layout| {
+            let source = self.stack.transit[0];
+            self.memory.read_struct(source, layout).map(|contents| (source, layout, contents))
+        });
+        let returned = returned.transpose()?;
+        if ends {
+            self.stack.pop(&mut self.memory);
+        }
+        for (ty, &bits) in signature.result_types().zip(&self.stack.transit) {
+            if ty == Type::Byref && returned.is_none() {
                 self.memory.owner(bits)?;
             }
         }
-        self.resume();
+        let Some(waiting) = self.stack.frames.last_mut() else { return Ok(()) };
+        let (frame, inst) = (*waiting, waiting.rest[0]);
+        waiting.rest = &frame.rest[1..];
+        self.stack.receive(frame.base, frame.has_vectors, || frame.function.results(inst).iter());
+        if let Some((source, layout, contents)) = returned
+            && let Op::Call(call) = *frame.function.op(inst)
+            && let [.., destination] = *frame.function.list(call.args)
+        {
+            let destination = self.get(&frame, destination);
+            check_apart(destination, source, layout)?;
+            self.memory.write_struct(destination, layout, &contents)?;
+        }
         Ok(())
     }
 
-    /// Gives the results in transit to the call that the newest frame waits on.
-    fn resume(&mut self) {
-        if let Some(frame) = self.stack.frames.last_mut() {
-            let (base, has_vectors) = (frame.base, frame.has_vectors);
-            let results = frame.function.results(frame.rest[0]);
-            frame.rest = &frame.rest[1..];
-            self.stack.receive(base, has_vectors, || results.iter());
+    /// Puts the `values` for `takers` in transit, and checks the structs among them.
+    pub(super) fn hand_over<'p>(
+        &mut self,
+        frame: &Frame<'m>,
+        values: ValueList,
+        takers: impl IntoIterator<Item = &'p Param>,
+    ) -> Result<(), Cause> {
+        self.stack.send(frame, frame.function.list(values));
+        self.stack.transit.iter().zip(takers).try_for_each(|(&address, taker)| {
+            taker.layout.as_ref().map_or(Ok(()), |layout| self.memory.check_struct(address, layout))
+        })
+    }
+
+    /// Checks that the arguments in transit do not lead back into the frame that a tail call ends.
+    pub(super) fn check_tail_call(&self, frame: &Frame<'m>, call: Call) -> Result<(), Cause> {
+        let mut args = frame.function[call.signature].params.iter().zip(&self.stack.transit);
+        let is_byref = |param: &Param| param.ty == Type::Byref && param.layout.is_none();
+        match args.any(|(param, &bits)| is_byref(param) && self.stack.is_in(frame, bits)) {
+            true => fault!("a tail call is given an address in the frame that it ends"),
+            false => Ok(()),
         }
     }
 
-    /// Makes a call, as far as an extern can take it. Gives the body to enter, if there is one.
+    /// Makes a call, as far as an extern can take it. Gives the body to enter, or else leaves the
+    /// results in transit.
     pub(super) fn call(
         &mut self,
         frame: &Frame<'m>,
@@ -87,7 +151,6 @@ impl<'m> Interpreter<'m> {
                     return fault!("`{name}` is declared to return {mismatch}");
                 }
                 self.stack.send_data(&results);
-                self.resume();
                 Ok(None)
             }
             Reply::CallBack { .. } if !signature.collects => {

@@ -1,9 +1,10 @@
 //! A mark-and-sweep collector. Nothing moves, and no program can tell when it runs.
 
 use super::Interpreter;
-use super::memory::{Kind, Memory, Region, region_of};
+use super::memory::{Memory, region_of};
+use super::region::{Kind, Region};
 use super::tags::Tags;
-use crate::{Storage, Type};
+use crate::Type;
 
 /// What a region costs beyond its bytes.
 const HEADER_BYTES: u64 = 8;
@@ -66,7 +67,7 @@ impl Interpreter<'_> {
         (0..self.program.symbol_regions()).for_each(|number| marker.reach(number));
         self.stack.values().for_each(|(ty, bits)| marker.visit(ty, bits));
         while let Some(number) = marker.pending.pop() {
-            marker.scan(&self.memory.regions[number]);
+            self.memory.regions[number].for_each_pointer(|ty, bits| marker.visit(ty, bits));
         }
         self.memory.sweep(&marker.reached);
         // Growth in step with this collection's work keeps the total linear.
@@ -92,38 +93,17 @@ impl Marker {
 
     fn visit(&mut self, ty: Type, bits: u64) {
         self.visits += 1;
-        match ty {
-            Type::Ref | Type::Byref => self.reach(region_of(bits)),
-            Type::Tagged => self.reach(region_of(self.tags.unwrap(bits).unwrap_or(0))),
-            Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::V128 => {}
-        }
+        self.tags.region(ty, bits).into_iter().for_each(|number| self.reach(number));
     }
+}
 
-    fn scan(&mut self, region: &Region<'_>) {
-        let mut words = |storage: Storage, start: u32, end: usize| {
-            if storage.is_pointer() {
-                for offset in (start as usize..end).step_by(8) {
-                    self.visit(storage.ty(), region.read(offset, storage));
-                }
-            }
-        };
-        match region.kind {
-            Kind::Object(layout) | Kind::Slot(layout) => {
-                for field in layout.fields() {
-                    words(field.storage, field.offset, field.end() as usize);
-                }
-                if let Some(tail) = layout.tail() {
-                    words(tail.element, layout.size(), region.bytes.len());
-                }
-            }
-            Kind::Global(_, storage) => words(storage, 0, 8),
-            Kind::Cell(_) => words(Storage::Ref, 0, 8),
-            Kind::Free
-            | Kind::Null
-            | Kind::DeadSlot(_)
-            | Kind::Data(_)
-            | Kind::Function(_)
-            | Kind::Extern(_) => {}
+impl Tags {
+    /// The number of the region that a value points into, if it is a pointer.
+    pub(super) fn region(self, ty: Type, bits: u64) -> Option<usize> {
+        match ty {
+            Type::Ref | Type::Byref => Some(region_of(bits)),
+            Type::Tagged => self.unwrap(bits).map(region_of),
+            Type::I32 | Type::I64 | Type::F32 | Type::F64 | Type::V128 => None,
         }
     }
 }
@@ -137,7 +117,7 @@ impl Memory<'_> {
                 Kind::DeadSlot(_) => {}
                 _ => continue,
             }
-            *region = Region { kind: Kind::Free, bytes: Box::default() };
+            *region = Region::new(Kind::Free, Vec::new());
             self.free.push(number as u32);
         }
     }

@@ -3,12 +3,15 @@
 use cranelift_entity::EntityRef;
 
 use super::memory::object_size;
+use super::region::Kind;
 use super::stack::Frame;
 use super::stop::fault;
+use super::structs::{Struct, check_apart};
 use super::{Cause, Externs, Interpreter, Stop, arithmetic};
+use crate::host::Event;
 use crate::{
-    Address, Call, Condition, Conversion, Division, Edge, Inst, Layout, Op, Storage, Trap, Type,
-    Value, limits,
+    Address, Call, Condition, Conversion, Division, Edge, Inst, Layout, Op, Signature, Storage,
+    Trap, Type, Value, limits,
 };
 
 /// What follows an instruction.
@@ -21,6 +24,7 @@ enum Next {
 /// How control leaves a frame. The arguments or results are in transit.
 enum Exit {
     Call(Call),
+    TailCall(Call),
     Return,
 }
 
@@ -30,13 +34,21 @@ impl<'m> Interpreter<'m> {
         while let Some(mut frame) = self.stack.frames.last().copied() {
             let exit = self.run_frame(&mut frame);
             let here = |cause| Stop::at_inst(frame.function, frame.rest[0], cause);
-            match exit.map_err(here)? {
-                Exit::Return => self.leave(frame.function).map_err(here)?,
-                Exit::Call(call) => {
-                    *self.stack.frames.last_mut().expect("the frame is running") = frame;
-                    if let Some(body) = self.call(&frame, call, externs).map_err(here)? {
-                        self.enter(body)?;
-                    }
+            let (call, event) = match exit.map_err(here)? {
+                Exit::Call(call) => (Some(call), None),
+                Exit::TailCall(call) => (Some(call), Some(Event::TailCall)),
+                Exit::Return => (None, Some(Event::Leave)),
+            };
+            *self.stack.frames.last_mut().expect("the frame is running") = frame;
+            event.into_iter().for_each(|event| externs.observe(event, frame.function.name()));
+            let (ends, own) = (event.is_some(), &**frame.function.signature());
+            let body =
+                call.map(|call| self.call(&frame, call, externs)).transpose().map_err(here)?;
+            match body.flatten() {
+                Some(body) => self.enter(body, ends, externs)?,
+                None => {
+                    let signature = call.map_or(own, |call| &frame.function[call.signature]);
+                    self.resume(signature, ends).map_err(here)?;
                 }
             }
         }
@@ -88,6 +100,7 @@ impl<'m> Interpreter<'m> {
                 arithmetic::compare(condition, ty(a), get(a), get(b)).into()
             }
             Op::Convert(Conversion::ToRaw, _, a) => self.memory.advance(get(a), 0)?,
+            Op::Convert(Conversion::ToPinned, _, a) => self.memory.check_raw(get(a), false)?,
             Op::Convert(Conversion::FromRaw, _, a) => self.raw(get(a))?,
             Op::Convert(op, to, a) => arithmetic::convert(op, ty(a), to, get(a)),
             Op::Tag(op, a) => self.tags.apply(op, get(a))?,
@@ -107,13 +120,14 @@ impl<'m> Interpreter<'m> {
                 let (address, bits) = (self.address(frame, at)?, self.get_wide(frame, value));
                 return self.store_vector(address, bits).map(|()| Next::Inst);
             }
-            Op::Load(storage, at) => self.memory.load(self.address(frame, at)?, storage)?,
+            Op::Load(storage, at) => self.memory.load(self.place(frame, at, storage)?, storage)?,
             Op::Store(storage, at, value) => {
-                let (address, bits) = (self.address(frame, at)?, get(value));
+                let (address, bits) = (self.place(frame, at, storage)?, get(value));
                 return self.memory.store(address, storage, bits).map(|()| Next::Inst);
             }
             Op::Atomic { op, storage, address, operands, .. } => {
-                let (address, operands) = (self.address(frame, address)?, function.list(operands));
+                let (address, operands) =
+                    (self.place(frame, address, storage)?, function.list(operands));
                 let bits =
                     [operands.first(), operands.last()].map(|it| it.map_or(0, |&it| get(it)));
                 let Some(old) = self.memory.atomic(op, storage, address, bits)? else {
@@ -131,6 +145,22 @@ impl<'m> Interpreter<'m> {
             Op::New(layout, length) => {
                 self.allocate(&function[layout], length.map(get).unwrap_or(0))?
             }
+            Op::Copy(layout, to, from) => {
+                let (layout, to, from) = (&function[layout], get(to), get(from));
+                self.memory.check_struct(to, layout)?;
+                let contents = self.memory.read_struct(from, layout)?;
+                check_apart(to, from, layout)?;
+                return self.memory.write_struct(to, layout, &contents).map(|()| Next::Inst);
+            }
+            Op::Clear(layout, at) => {
+                let (layout, at) = (&function[layout], get(at));
+                return self
+                    .memory
+                    .write_struct(at, layout, &Struct::zero(layout))
+                    .map(|()| Next::Inst);
+            }
+            Op::ThreadAddress(symbol) => get(symbol),
+            Op::KeepAlive(_) => return Ok(Next::Inst),
 
             Op::CheckNull(pointer) => return trap_if(get(pointer) == 0, Trap::NullReference),
             Op::CheckBounds(index, length) => {
@@ -141,8 +171,14 @@ impl<'m> Interpreter<'m> {
 
             Op::CallIf(condition, _) if get(condition) == 0 => return Ok(Next::Inst),
             Op::Call(call) | Op::CallIf(_, call) => {
-                self.stack.send(frame, function.list(call.args));
+                let Signature { params, results, .. } = &function[call.signature];
+                self.hand_over(frame, call.args, params.iter().chain(results))?;
                 return Ok(Next::Leave(Exit::Call(call)));
+            }
+            Op::TailCall(call) => {
+                self.hand_over(frame, call.args, &function[call.signature].params)?;
+                self.check_tail_call(frame, call)?;
+                return Ok(Next::Leave(Exit::TailCall(call)));
             }
             Op::NoGcBegin => {
                 self.stack.no_gc += 1;
@@ -164,7 +200,7 @@ impl<'m> Interpreter<'m> {
                 return Ok(Next::Edge(edges.get(case.map_or(0, |at| cases[at].edge as usize))));
             }
             Op::Return(values) => {
-                self.stack.send(frame, function.list(values));
+                self.hand_over(frame, values, &function.signature().results)?;
                 return Ok(Next::Leave(Exit::Return));
             }
             Op::Trap(trap) => return Err(trap.into()),
@@ -188,6 +224,19 @@ impl<'m> Interpreter<'m> {
             _ if base == 0 && address.is_checked() => Err(Trap::NullReference.into()),
             _ => self.memory.advance(base, delta),
         }
+    }
+
+    /// The address of an access. Through an `i64`, a pointer in an object would miss its barrier.
+    #[inline]
+    fn place(&self, frame: &Frame<'m>, at: Address, storage: Storage) -> Result<u64, Cause> {
+        let address = self.address(frame, at)?;
+        if storage.is_pointer()
+            && frame.function.ty(at.base()) == Type::I64
+            && let kind @ Kind::Object(_) = self.memory.owner(address)?.kind
+        {
+            return fault!("an i64 leads to a pointer in {kind}; use `from_raw`");
+        }
+        Ok(address)
     }
 
     fn raw(&self, address: u64) -> Result<u64, Cause> {

@@ -4,7 +4,8 @@ use super::Cause;
 use super::memory::Memory;
 use super::stop::fault;
 use super::vector::joined;
-use crate::{Convention, Type};
+use crate::host::Event;
+use crate::{Convention, Symbol, Type};
 
 /// An argument or a result.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,8 +98,11 @@ pub(super) fn check_types(
 /// The functions that a module declares as `extern`.
 pub trait Externs {
     /// Runs the function `symbol`. The arguments have the types that the module declared, which
-    /// need not be the ones expected.
+    /// need not be the ones expected. A struct, as an argument or a result, is a byref to it.
     fn call(&mut self, symbol: &str, args: &[Datum], guest: Guest<'_>) -> Result<Reply, Cause>;
+
+    /// Is told what a profiler's hooks would be.
+    fn observe(&mut self, _event: Event, _function: &Symbol) {}
 }
 
 /// The externs of a module that calls none.

@@ -3,12 +3,11 @@
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
-use super::memory::{Kind, Memory, OFFSET_BITS, region_of};
+use super::memory::{Memory, OFFSET_BITS, region_of};
+use super::region::Kind;
 use super::tags::Tags;
 use super::{Cause, Stop};
-use crate::{
-    Constant, Extern, Function, HeapConstant, Layout, Module, Storage, Symbol, Type, Value,
-};
+use crate::{Constant, Extern, Function, HeapConstant, Module, Slot, Storage, Symbol, Type, Value};
 
 /// A function, ready to be entered.
 #[derive(Debug)]
@@ -19,7 +18,7 @@ pub(super) struct Body<'m> {
     /// The upper halves of the same, if the function has vectors.
     pub(super) uppers: Vec<u64>,
     /// The constants that differ between calls: the addresses of slots.
-    pub(super) slots: Vec<(Value, &'m Layout)>,
+    pub(super) slots: Vec<(Value, Slot)>,
 }
 
 /// What lies at a code address.
@@ -102,7 +101,7 @@ fn add_heap_constant<'m>(
     let HeapConstant { symbol, layout, tail } = constant;
     let length = layout.tail().map_or(0, |of| tail.len() as u64 / u64::from(of.element.bytes()));
     let object = memory.add_object(layout, length)?;
-    memory.regions[region_of(object)].bytes[layout.size() as usize..].copy_from_slice(tail);
+    memory.regions[region_of(object)].bytes[layout.padded_size() as usize..].copy_from_slice(tail);
     memory.add(Kind::Cell(symbol), object.to_le_bytes().to_vec())
 }
 
@@ -122,7 +121,7 @@ fn prepare<'m>(
         Some(Constant::Symbol(symbol)) => Ok(addresses[&function[symbol]]),
         Some(Constant::Context) => Err(Cause::needs_host("`context`")),
         Some(Constant::Slot(slot)) => {
-            slots.push((value, &function[slot]));
+            slots.push((value, slot));
             Ok(0)
         }
     };

@@ -6,7 +6,8 @@
 //!
 //! - a `byref` that leaves its object, or that outlives its stack slot;
 //! - an access out of bounds, against the layout, to read-only data or to a tail's length;
-//! - a read of a slot's bytes before they are written;
+//! - a read of a slot's bytes before they are written, or of padding that a copy has passed over;
+//! - an `i64` address into an object that could move;
 //! - a broken promise: of an unchecked address or division, a tagged operation, `distance`, an
 //!   ordering of byrefs, or the signature of an indirect call.
 //!
@@ -37,8 +38,10 @@ mod externs;
 pub(crate) mod lanes;
 mod load;
 mod memory;
+mod region;
 mod stack;
 mod stop;
+mod structs;
 mod tags;
 mod vector;
 
@@ -90,7 +93,7 @@ impl<'m> Interpreter<'m> {
         crate::validate_module(module).map_err(Stop::invalid)?;
         let tags =
             Tags::new(options.tags).map_err(|cause| Stop::in_item(&"tagged".into(), cause))?;
-        let mut memory = Memory::new(options.heap_bytes);
+        let mut memory = Memory::new(options.heap_bytes, tags);
         let program = Program::load(module, &mut memory, tags)?;
         Ok(Self { options, tags, program, memory, stack: Stack::default(), steps: 0 })
     }
@@ -108,10 +111,13 @@ impl<'m> Interpreter<'m> {
         let signature = self.program.bodies[index].function.signature();
         externs::check_types(args, signature.param_types())
             .map_err(|mismatch| refuse(format!("it takes {mismatch}")))?;
+        if signature.layouts().next().is_some() {
+            return Err(refuse("only the program can call it, since it passes a struct".into()));
+        }
 
         (self.steps, self.stack.no_gc) = (0, 0);
         self.stack.send_data(args);
-        let outcome = self.enter(index).and_then(|()| self.execute(externs));
+        let outcome = self.enter(index, false, externs).and_then(|()| self.execute(externs));
         while self.stack.pop(&mut self.memory) {}
         outcome?;
         Ok(self.stack.data(signature.result_types()))

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::load::Body;
-use super::memory::Memory;
+use super::memory::{Memory, region_of};
 use super::{Cause, Datum};
 use crate::{Function, Inst, Trap, Type, Value};
 
@@ -46,7 +46,8 @@ impl<'m> Stack<'m> {
     /// Makes a frame, with the arguments that are in transit.
     #[inline]
     pub(super) fn push(&mut self, body: &Body<'m>, memory: &mut Memory<'m>) -> Result<(), Cause> {
-        let slot_bytes: usize = body.slots.iter().map(|(_, layout)| layout.size() as usize).sum();
+        let slot_bytes: usize =
+            body.slots.iter().map(|&(_, slot)| body.function[slot].padded_size() as usize).sum();
         let below = self.frames.last().map_or(0, |frame| frame.depth);
         let depth =
             below + size_of_val(&body.uppers[..]) + size_of_val(&body.registers[..]) + slot_bytes;
@@ -64,8 +65,8 @@ impl<'m> Stack<'m> {
             self.uppers.extend_from_slice(&body.uppers);
         }
         self.receive(base, has_vectors, || function.params(function.entry()).iter().copied());
-        for &(value, layout) in &body.slots {
-            let address = memory.add_slot(layout)?;
+        for &(value, slot) in &body.slots {
+            let address = memory.add_slot(&function[slot], function.is_pinned(slot))?;
             self.registers[base + value.index()] = address;
             self.slots.push(address);
         }
@@ -77,8 +78,13 @@ impl<'m> Stack<'m> {
     pub(super) fn pop(&mut self, memory: &mut Memory<'m>) -> bool {
         let Some(frame) = self.frames.pop() else { return false };
         self.registers.truncate(frame.base);
-        self.slots.drain(frame.first_slot..).for_each(|address| memory.end_slot(address));
+        self.slots.drain(frame.first_slot..).rev().for_each(|address| memory.end_slot(address));
         true
+    }
+
+    /// Whether `address` lies in a slot of `frame`, which is the newest.
+    pub(super) fn is_in(&self, frame: &Frame<'m>, address: u64) -> bool {
+        self.slots[frame.first_slot..].iter().any(|&slot| region_of(slot) == region_of(address))
     }
 
     /// Puts values in transit. All are read before any is received, so they may be permuted.

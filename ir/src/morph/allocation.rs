@@ -1,10 +1,8 @@
 //! `new`, as an inline bump or a call.
 
 use super::{Refusal, Rewriter, Routine};
-use crate::host::{Allocation, Header};
-use crate::{
-    Binary, BumpPlan, BumpRef, Condition, Constant, Inst, LayoutRef, Op, Trap, Type, Value, limits,
-};
+use crate::host::Allocation;
+use crate::{Binary, BumpPlan, BumpRef, Condition, Inst, LayoutRef, Op, Trap, Type, Value, limits};
 
 /// The host's answer for one layout, once the function's tables know it.
 #[derive(Clone, Copy, Debug)]
@@ -49,18 +47,14 @@ impl Rewriter<'_> {
         let length_offset = self.function[layout].tail().map(|tail| tail.length_offset);
         let params = &[Type::I64; 2][..1 + usize::from(length_offset.is_some())];
         let routine = self.import(routine, params, &[Type::Ref])?;
-        let header = match header {
-            Header::Bits(bits) => Constant::Bits(bits),
-            Header::Address(symbol) => Constant::Symbol(self.function.symbols.push(symbol)),
-        };
         let inline = inline.map(|region| {
             let (cursor, limit, header_offset) =
                 (region.cursor, region.limit, region.header_offset);
             let bump =
                 self.function.bumps.push(BumpPlan { cursor, limit, header_offset, length_offset });
-            (bump, i64::from(self.function[layout].size()) + i64::from(region.overhead))
+            (bump, i64::from(self.function[layout].padded_size()) + i64::from(region.overhead))
         });
-        let plan = Plan { header: self.constant(Type::I64, header), routine, inline };
+        let plan = Plan { header: self.word(header), routine, inline };
         Ok(*self.buffers.allocations[layout].insert(plan))
     }
 
@@ -84,9 +78,12 @@ impl Rewriter<'_> {
         }
         let tail_bytes = match element {
             1 => length,
-            _ => self.with_int(Binary::Shl, length, element.ilog2().into()),
+            _ if element.is_power_of_two() => {
+                self.with_int(Binary::Shl, length, element.ilog2().into())
+            }
+            _ => self.with_int(Binary::Mul, length, element.into()),
         };
-        if element == 8 {
+        if element.is_multiple_of(8) {
             return self.with_int(Binary::Add, tail_bytes, round(fixed));
         }
         let padded = self.with_int(Binary::Add, tail_bytes, fixed + 7);

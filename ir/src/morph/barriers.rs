@@ -3,11 +3,9 @@
 //! An access and its barriers share one no-GC region, so the collector sees both or neither.
 
 use super::{Refusal, Rewriter, Routine};
-use crate::host::{Access, Barrier, CardTable, ContextField, Moment, Place};
-use crate::{
-    Address, Binary, Constant, Conversion, Definition, Function, Inst, Op, Scale, Storage, Type,
-    Value,
-};
+use crate::analysis::{Origin, Region};
+use crate::host::{Access, Barrier, CardTable, ContextField, Moment};
+use crate::{Address, Binary, Conversion, Inst, Op, Scale, Storage, Type, Value};
 
 /// A barrier, once the function's tables know its routine.
 #[derive(Clone, Copy)]
@@ -26,25 +24,6 @@ pub(super) struct Moved {
 /// The host's answers so far, by moment, place and whether the word is tagged.
 #[derive(Default)]
 pub(super) struct Answers([[[Option<Option<Action>>; 2]; 3]; 4]);
-
-/// Where an address points, or `None` for the function's own stack.
-fn classify(function: &Function, mut base: Value) -> Option<Place> {
-    // A field of a field of a slot is common; a longer chain is not worth a quadratic walk.
-    const LONGEST_CHAIN: usize = 8;
-    for _ in 0..LONGEST_CHAIN {
-        match (function.ty(base), function.definition(base)) {
-            (Type::Ref, _) => return Some(Place::Heap),
-            (Type::I64, _) => return Some(Place::Raw),
-            (_, Definition::Constant(Constant::Slot(_))) => return None,
-            (_, Definition::Result(inst)) => match function.op(inst) {
-                Op::AddressOf(address) => base = address.base(),
-                _ => break,
-            },
-            (_, Definition::Param(_) | Definition::Constant(_)) => break,
-        }
-    }
-    Some(Place::Unknown)
-}
 
 impl Rewriter<'_> {
     pub(super) fn load(
@@ -80,7 +59,7 @@ impl Rewriter<'_> {
     ) -> Result<(), Refusal> {
         let (mut before, mut after) = ([None; 2], [None; 2]);
         if let Storage::Ref | Storage::Tagged = storage
-            && let Some(place) = classify(self.function, address.base())
+            && let Region::Outside(place) = Origin::of_address(self.function, address).region
         {
             let mut ask = |moment, value: Option<Value>| -> Result<_, Refusal> {
                 let Some(value) = value else { return Ok(None) };
@@ -133,8 +112,7 @@ impl Rewriter<'_> {
 
     fn word_address(&mut self, mut address: Address) -> Value {
         if self.function.ty(address.base) == Type::I64 {
-            let convert = Op::Convert(Conversion::FromRaw, Type::Byref, address.base);
-            address.base = self.emit(convert, Type::Byref);
+            address.base = self.convert(Conversion::FromRaw, Type::Byref, address.base);
         }
         match (self.function.ty(address.base), address.index(), address.offset()) {
             (Type::Byref, None, 0) => address.base,
@@ -157,11 +135,11 @@ impl Rewriter<'_> {
     }
 
     fn mark_card(&mut self, cards: CardTable, word: Value) {
-        let raw = self.emit(Op::Convert(Conversion::ToRaw, Type::I64, word), Type::I64);
+        let raw = self.convert(Conversion::ToRaw, Type::I64, word);
         let card = if cards.wraps {
-            let low = self.emit(Op::Convert(Conversion::Narrow, Type::I32, raw), Type::I32);
+            let low = self.convert(Conversion::Narrow, Type::I32, raw);
             let card = self.with_int(Binary::Shr, low, cards.shift.into());
-            self.emit(Op::Convert(Conversion::ZeroExtend, Type::I64, card), Type::I64)
+            self.convert(Conversion::ZeroExtend, Type::I64, card)
         } else {
             self.with_int(Binary::Shr, raw, cards.shift.into())
         };

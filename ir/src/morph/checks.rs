@@ -3,10 +3,9 @@
 use cranelift_entity::EntityRef;
 
 use super::{Refusal, Rewriter, Routine};
+use crate::analysis::Origin;
 use crate::host::{ContextField, Polls};
-use crate::{
-    Address, Binary, Block, Condition, Constant, Division, Inst, Op, Storage, Trap, Type, Value,
-};
+use crate::{Address, Binary, Block, Condition, Division, Inst, Op, Storage, Trap, Type, Value};
 
 /// Where a value is known not to be null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,10 +43,11 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn check_null(&mut self, pointer: Value) {
+        if Origin::of(self.function, pointer).slot().is_some() {
+            return;
+        }
         let known = &mut self.buffers.non_null[pointer.index()];
-        if [NonNull::Everywhere, NonNull::In(self.block)].contains(known)
-            || matches!(self.function.constant(pointer), Some(Constant::Slot(_)))
-        {
+        if [NonNull::Everywhere, NonNull::In(self.block)].contains(known) {
             return;
         }
         *known = NonNull::In(self.block);

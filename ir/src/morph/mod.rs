@@ -1,24 +1,35 @@
 //! Morph: from what front ends like to write to what targets can lower.
 //!
-//! Allocation, barriers, checks and polls become primitives, as the [`Host`] describes them. Rare
-//! paths become `trap_if`, `call_if` and `bump`, which targets move out of line, so morph is one
-//! sweep that adds no block and no edge. An instruction that has a result is rewritten in place
-//! and keeps it, so no use needs updating.
+//! Structs, allocation, barriers, checks, polls and hooks become primitives, as the [`Host`] and the
+//! [`Platform`] describe them. Rare paths become `trap_if`, `call_if` and `bump`, which targets move
+//! out of line, so morph is one sweep, and adds a block only for the loop of a long copy.
+//!
+//! An instruction that has a result is usually rewritten in place and keeps it. Where it is not, the
+//! result gets an *alias*, and one more walk at the end updates its uses.
 
 mod allocation;
 mod barriers;
+mod calls;
 mod checks;
+mod copies;
+mod emit;
+mod homes;
+mod slots;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use hashbrown::HashMap;
 
 use self::barriers::Moved;
-use crate::analysis::DepthFirst;
+use crate::analysis::{DepthFirst, Dominators};
 use crate::function::Position;
-use crate::host::{ContextField, Host};
-use crate::validate::result_types;
+use crate::host::{Host, ThreadLocal};
+use crate::ssa::Variables;
 use crate::{
-    Address, Binary, Block, Call, Callee, Condition, Constant, Definition, Error, Function, Inst,
-    LayoutRef, Op, SignatureRef, Storage, TagOp, Type, Value,
+    Address, Binary, Block, Condition, Constant, Error, Function, Inst, Layout, LayoutRef, Op,
+    Platform, Signature, SignatureRef, Slot, Storage, TagOp, Type, Value, Variable, host,
 };
 
 /// Where a collection may stop compiled code.
@@ -31,13 +42,35 @@ pub enum Interruptible {
     Full,
 }
 
+/// What [`Morph`] is asked to do. Start from the default and set the fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MorphOptions {
+    /// Where a collection may stop the code.
+    pub interruptible: Interruptible,
+    /// Whether to make variables of the fields of small slots whose addresses go nowhere.
+    pub promote: bool,
+    /// Whether to call the host's [hooks](Host::hook).
+    pub profiler_hooks: bool,
+    /// Whether to make a tail call of each call that can be one. Its caller is then missing from
+    /// the stack.
+    pub eager_tail_calls: bool,
+}
+
 /// The morph pass. Keep one to reuse its buffers.
 #[derive(Debug, Default)]
 pub struct Morph {
     walk: DepthFirst,
+    order: Vec<Block>,
     schedule: Vec<Inst>,
+    aliases: SecondaryMap<Value, PackedOption<Value>>,
     non_null: Vec<checks::NonNull>,
     allocations: SecondaryMap<LayoutRef, Option<allocation::Plan>>,
+    flat: SecondaryMap<SignatureRef, Option<Arc<calls::Flat>>>,
+    temporaries: HashMap<Layout, calls::Temporaries>,
+    usage: SecondaryMap<Slot, slots::Usage>,
+    /// The variable of a promoted slot's first leaf. Those of the others follow.
+    promoted: SecondaryMap<Slot, Option<Variable>>,
 }
 
 impl Morph {
@@ -46,38 +79,77 @@ impl Morph {
         &mut self,
         function: &mut Function,
         host: &dyn Host,
-        interruptible: Interruptible,
+        platform: &dyn Platform,
+        options: MorphOptions,
     ) -> Result<(), Error> {
-        self.schedule.clear();
-        self.allocations.clear();
-        self.non_null.clear();
-        self.non_null.resize(function.value_bound(), checks::NonNull::Unknown);
+        self.reset(function);
         check_constants(function, host).map_err(|cause| Error::in_item(function.name(), cause))?;
-
         let polls = host.polls();
-        let adds_polls = polls.is_some() && interruptible == Interruptible::Partial;
+        let adds_polls = polls.is_some() && options.interruptible == Interruptible::Partial;
         let polls_on_entry = adds_polls && polls.as_ref().is_some_and(|polls| polls.on_entry);
         if adds_polls {
             self.walk.compute(function);
         }
         let mut rewriter = Rewriter {
             block: function.entry(),
+            block_start: 0,
+            current: function.insts(function.entry())[0],
+            signature: function.signature.clone(),
             function,
             host,
+            platform,
+            options,
             buffers: self,
             position: Position::default(),
+            open_regions: 0,
+            adds_polls,
             polls: checks::PollState::new(polls),
             barriers: barriers::Answers::default(),
+            variables: Variables::default(),
+            own_flat: None,
+            own_buffer: None,
             zeros: [None; Type::ALL.len()],
             context: None,
         };
-        for index in 0..rewriter.function.order.len() {
-            let block = rewriter.function.order[index];
-            let heads_loop = adds_polls && rewriter.buffers.walk.heads_loop(block);
-            rewriter.block(block, heads_loop || (index == 0 && polls_on_entry))?;
-        }
+        rewriter.sweep(polls_on_entry)?;
+
+        let mut variables = rewriter.variables;
         std::mem::swap(&mut function.schedule, &mut self.schedule);
-        Ok(())
+        std::mem::swap(&mut function.order, &mut self.order);
+        if !self.aliases.is_empty() {
+            self.shorten_aliases();
+            let meant = |value| self.aliases[value].expand().unwrap_or(value);
+            function.map_operands(meant);
+            variables.map_writes(meant);
+        }
+        match variables.has_placeholders() {
+            true => variables.resolve(function, &Dominators::new(function)),
+            false => Ok(()),
+        }
+    }
+
+    fn reset(&mut self, function: &Function) {
+        self.order.clear();
+        self.schedule.clear();
+        self.aliases.clear();
+        self.allocations.clear();
+        self.flat.clear();
+        self.temporaries.clear();
+        self.usage.clear();
+        self.promoted.clear();
+        self.non_null.clear();
+        self.non_null.resize(function.value_bound(), checks::NonNull::Unknown);
+    }
+
+    /// An alias may lead to a value that got one later. This makes each lead to the last.
+    fn shorten_aliases(&mut self) {
+        for first in self.aliases.keys() {
+            let chain = std::iter::successors(Some(first), |&value| self.aliases[value].expand());
+            let (last, mut value) = (chain.last().expect("it has a first"), first);
+            while let Some(next) = self.aliases[value].expand() {
+                (self.aliases[value], value) = (last.into(), next);
+            }
+        }
     }
 }
 
@@ -109,36 +181,94 @@ struct Routine {
 struct Rewriter<'a> {
     function: &'a mut Function,
     host: &'a dyn Host,
+    platform: &'a dyn Platform,
+    options: MorphOptions,
     buffers: &'a mut Morph,
     block: Block,
-    /// That of the instruction being rewritten, which its expansion inherits.
+    /// Where that block starts in the new schedule.
+    block_start: u32,
+    /// The instruction being rewritten, and its position, which its expansion inherits.
+    current: Inst,
     position: Position,
+    open_regions: i32,
+    adds_polls: bool,
     polls: checks::PollState,
     barriers: barriers::Answers,
+    variables: Variables,
+    /// The function's signature as it was, and what has become of it if it was not flat.
+    signature: Arc<Signature>,
+    own_flat: Option<Arc<calls::Flat>>,
+    own_buffer: Option<Value>,
     zeros: [Option<Value>; Type::ALL.len()],
     context: Option<Value>,
 }
 
 impl Rewriter<'_> {
-    fn block(&mut self, block: Block, starts_with_poll: bool) -> Result<(), Error> {
-        self.block = block;
-        let old = self.function.blocks[block].insts.clone();
-        let start = self.buffers.schedule.len() as u32;
+    fn sweep(&mut self, polls_on_entry: bool) -> Result<(), Error> {
+        let entry = self.function.blocks[self.block].insts.clone();
+        self.position = self.function.insts[self.current].position;
+        self.enter().map_err(|cause| Error::in_item(self.function.name(), cause))?;
+        self.options.eager_tail_calls &= self.frame_is_private();
+        self.block(self.function.entry(), entry, polls_on_entry)?;
+        for index in 1..self.function.order.len() {
+            self.block = self.function.order[index];
+            let heads_loop = self.adds_polls && self.buffers.walk.heads_loop(self.block);
+            self.block(self.block, self.function.blocks[self.block].insts.clone(), heads_loop)?;
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self) -> Result<(), Refusal> {
+        self.flatten_signatures()?;
+        self.survey_slots();
+        if self.options.promote {
+            self.promote_slots();
+        }
+        self.receive_params()?;
+        self.hook(host::Event::Enter)
+    }
+
+    /// Rewrites what `block` had in the `old` schedule.
+    fn block(
+        &mut self,
+        block: Block,
+        old: std::ops::Range<u32>,
+        starts_with_poll: bool,
+    ) -> Result<(), Error> {
         for index in old.clone() {
-            let inst = self.function.schedule[index as usize];
-            self.position = self.function.insts[inst].position;
+            self.current = self.function.schedule[index as usize];
+            self.position = self.function.insts[self.current].position;
+            let tail_call = (self.options.eager_tail_calls && index + 2 == old.end)
+                .then(|| self.in_tail_position(self.function.schedule[index as usize + 1]))
+                .flatten();
             let polled = if starts_with_poll && index == old.start { self.poll() } else { Ok(()) };
-            polled.and_then(|()| self.inst(inst)).map_err(|cause| {
+            let done = polled.and_then(|()| match tail_call {
+                Some(call) => self.tail_call(call),
+                None => self.inst(self.current),
+            });
+            done.map_err(|cause| {
                 let index = Some((index - old.start) as usize);
                 Error::in_block(self.function, block, index, cause).at_position(self.position.get())
             })?;
+            if tail_call.is_some() {
+                break;
+            }
         }
-        self.function.blocks[block].insts = start..self.buffers.schedule.len() as u32;
+        self.end_block();
         Ok(())
     }
 
     fn inst(&mut self, inst: Inst) -> Result<(), Refusal> {
         match *self.function.op(inst) {
+            Op::Load(storage, address) if let Some(home) = self.variables_at(address) => {
+                let value = self.read(home, storage)?;
+                self.alias(self.function.results(inst).get(0), value);
+            }
+            Op::Store(storage, address, value) if let Some(home) = self.variables_at(address) => {
+                let value = self.coerce(value, storage);
+                self.write(home, storage, value)?;
+            }
+            Op::AddressOf(address) if self.variables_at(address).is_some() => {}
             Op::Load(storage, address) => {
                 let address = self.guard(address);
                 self.load(inst, storage, address)?;
@@ -168,6 +298,22 @@ impl Rewriter<'_> {
                 self.never_null(inst);
                 self.allocate(inst, layout, length.expand())?;
             }
+            Op::Copy(layout, to, from) => {
+                let (to, from) = (self.home(to), self.home(from));
+                self.copy(&self.function[layout].clone(), to, Some(from))?;
+            }
+            Op::Clear(layout, at) => {
+                let to = self.home(at);
+                self.copy(&self.function[layout].clone(), to, None)?;
+            }
+            Op::ThreadAddress(symbol) => self.thread_address(inst, symbol),
+            Op::Call(call) => self.call_flat(inst, call)?,
+            Op::TailCall(call) => self.tail_call(call)?,
+            Op::Return(values) => self.ret(inst, values)?,
+            op @ (Op::NoGcBegin | Op::NoGcEnd) => {
+                self.open_regions += if op == Op::NoGcBegin { 1 } else { -1 };
+                self.buffers.schedule.push(inst);
+            }
             Op::Divide { op, args, checked: true } => self.divide(inst, op, args),
             Op::CheckNull(pointer) => self.check_null(pointer),
             Op::CheckBounds(index, length) => self.check_bounds(index, length),
@@ -189,103 +335,26 @@ impl Rewriter<'_> {
             | Op::Fence(_)
             | Op::Distance(..)
             | Op::TrapIf(..)
-            | Op::Call(_)
+            | Op::KeepAlive(_)
             | Op::CallIf(..)
-            | Op::NoGcBegin
-            | Op::NoGcEnd
             | Op::Bump { .. }
             | Op::Jump(_)
             | Op::Branch(..)
             | Op::Switch(..)
-            | Op::Return(_)
             | Op::Trap(_) => self.buffers.schedule.push(inst),
         }
         Ok(())
     }
-}
 
-/// The vocabulary that expansions are written in.
-impl Rewriter<'_> {
-    /// Schedules `inst` with a new operation and its old results.
-    fn replace(&mut self, inst: Inst, op: Op) {
-        self.function.insts[inst].op = op;
-        self.buffers.schedule.push(inst);
-    }
-
-    /// Schedules a new instruction that has no result.
-    fn effect(&mut self, op: Op) {
-        let inst = self.function.add_inst(op, &[], self.position);
-        self.buffers.schedule.push(inst);
-    }
-
-    /// Schedules a new instruction that has one result.
-    fn emit(&mut self, op: Op, ty: Type) -> Value {
-        let result = Value::new(self.function.value_bound());
-        let inst = self.function.add_inst(op, &[ty], self.position);
-        self.buffers.schedule.push(inst);
-        result
-    }
-
-    fn constant(&mut self, ty: Type, constant: Constant) -> Value {
-        self.function.add_value(ty, Definition::Constant(constant))
-    }
-
-    fn int(&mut self, ty: Type, value: i64) -> Value {
-        self.constant(
-            ty,
-            Constant::Bits(value as u64 & (u64::MAX >> 64u32.saturating_sub(ty.bits()))),
-        )
-    }
-
-    fn zero(&mut self, ty: Type) -> Value {
-        let zero = self.zeros[ty as usize].unwrap_or_else(|| self.int(ty, 0));
-        *self.zeros[ty as usize].insert(zero)
-    }
-
-    fn with_int(&mut self, op: Binary, a: Value, b: i64) -> Value {
-        let ty = self.function.ty(a);
-        let b = self.int(ty, b);
-        self.emit(Op::Binary(op, a, b), ty)
-    }
-
-    fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
-        self.emit(Op::Compare(condition, a, b), Type::I32)
-    }
-
-    fn load_context(&mut self, storage: Storage, field: ContextField) -> Value {
-        let context = self.context.unwrap_or_else(|| self.constant(Type::I64, Constant::Context));
-        self.context = Some(context);
-        self.emit(Op::Load(storage, Address::new(context, field.0).unchecked()), storage.ty())
-    }
-
-    /// Enters a routine in the function's tables, if it can be called with `params` to give
-    /// `results`.
-    fn import(
-        &mut self,
-        callee: Callee,
-        params: &[Type],
-        results: &[Type],
-    ) -> Result<Routine, Refusal> {
-        let Callee { symbol, signature } = callee;
-        if !signature.param_types().eq(params.iter().copied())
-            || !signature.result_types().eq(results.iter().copied())
-            || !signature.returns
-        {
-            let list =
-                |types: &[Type]| types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
-            let (params, results) = (list(params), list(results));
-            return Err(format!(
-                "the host's `{symbol}` must take ({params}) and return ({results})"
-            ));
+    fn thread_address(&mut self, inst: Inst, symbol: Value) {
+        let name = self.function.symbol_of(symbol).expect("the validator asks for a symbol");
+        match self.host.thread_local(name) {
+            ThreadLocal::Elf => self.buffers.schedule.push(inst),
+            ThreadLocal::InBlock { block, offset } => {
+                let start = self.load_context(Storage::I64, block);
+                let offset = self.int(Type::I64, offset.into());
+                self.replace(inst, Op::Binary(Binary::Add, start, offset));
+            }
         }
-        let symbol = self.function.symbols.push(symbol);
-        let target = self.constant(Type::I64, Constant::Symbol(symbol));
-        Ok(Routine { target, signature: self.function.signatures.push(signature) })
-    }
-
-    fn call(&mut self, Routine { target, signature }: Routine, args: &[Value]) -> Call {
-        let call = Call { target, signature, args: self.function.add_list(args) };
-        debug_assert_eq!(result_types(self.function, &Op::Call(call)).err(), None);
-        call
     }
 }

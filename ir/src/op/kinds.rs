@@ -198,7 +198,10 @@ named_enum! {
         /// A `ref` or `byref` to its present address, as an `i64`. Allowed only in a no-GC region,
         /// and nothing computed from it may leave the region.
         ToRaw = "to_raw",
-        /// An `i64` address to a `byref`. It lies outside the heap, or came from `to_raw`.
+        /// A `ref` or `byref` to its address, as an ordinary `i64`. An object must be held by a
+        /// pinned slot for as long as the address is used.
+        ToPinned = "to_pinned",
+        /// An `i64` address to a `byref`. It lies outside the heap, or came from one of those two.
         FromRaw = "from_raw",
     }
 }

@@ -13,7 +13,9 @@ pub use kinds::{Binary, Checked, Condition, Conversion, Division, TagOp, Trap, U
 pub use vector::{Lanes, VectorOp, VectorOperand};
 
 use crate::host::ContextField;
-use crate::{BumpRef, CasesRef, Edges, LayoutRef, SignatureRef, Storage, Type, Value, ValueList};
+use crate::{
+    BumpRef, CasesRef, Edges, LayoutRef, SignatureRef, Storage, StructRef, Type, Value, ValueList,
+};
 
 /// A callee and its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,7 @@ pub struct Call {
     pub target: Value,
     /// How to call it.
     pub signature: SignatureRef,
-    /// The arguments.
+    /// The arguments. If the result is a struct, a [`Op::Call`] has one more: where that goes.
     pub args: ValueList,
 }
 
@@ -41,8 +43,9 @@ pub struct BumpPlan {
 
 /// What an instruction does. A condition is an `i32` that holds when it is not zero.
 ///
-/// [`Morph`](crate::Morph) removes `New`, `HeapConstant`, `CheckNull`, `CheckBounds`, `Poll` and
-/// `is_ref`, and leaves every address and division unchecked.
+/// [`Morph`](crate::Morph) removes `New`, `HeapConstant`, `Copy`, `Clear`, `CheckNull`,
+/// `CheckBounds`, `Poll` and `is_ref`, takes structs out of signatures, and leaves every address and
+/// division unchecked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// Arithmetic on one value.
@@ -106,6 +109,14 @@ pub enum Op {
     HeapConstant(Value),
     /// A zeroed object, with an `i64` length if its layout has a tail. May collect.
     New(LayoutRef, PackedOption<Value>),
+    /// Copies a struct to the first byref from the second. They are equal, or the structs are apart.
+    Copy(StructRef, Value, Value),
+    /// Zeroes the struct at a byref.
+    Clear(StructRef, Value),
+    /// The address of this thread's copy of a symbol, an `i64`.
+    ThreadAddress(Value),
+    /// Keeps a pointer's object alive up to here.
+    KeepAlive(Value),
 
     /// Traps if a `ref` or `byref` is null.
     CheckNull(Value),
@@ -143,6 +154,8 @@ pub enum Op {
     Switch(Value, CasesRef, Edges),
     /// Returns values.
     Return(ValueList),
+    /// Ends this function's frame, and then calls one that returns in its stead.
+    TailCall(Call),
     /// Traps.
     Trap(Trap),
 }
@@ -155,6 +168,9 @@ macro_rules! walk_operands {
             | Op::Convert(_, _, a)
             | Op::Tag(_, a)
             | Op::HeapConstant(a)
+            | Op::Clear(_, a)
+            | Op::ThreadAddress(a)
+            | Op::KeepAlive(a)
             | Op::CheckNull(a)
             | Op::TrapIf(a, _)
             | Op::Branch(a, _)
@@ -164,6 +180,7 @@ macro_rules! walk_operands {
             | Op::Divide { args: [a, b], .. }
             | Op::Compare(_, a, b)
             | Op::Distance(a, b)
+            | Op::Copy(_, a, b)
             | Op::CheckBounds(a, b) => {
                 $value!(a);
                 $value!(b);
@@ -189,7 +206,7 @@ macro_rules! walk_operands {
                 $list!(operands);
             }
             Op::New(_, length) => $optional!(length),
-            Op::Call(Call { target, args, .. }) => {
+            Op::Call(Call { target, args, .. }) | Op::TailCall(Call { target, args, .. }) => {
                 $value!(target);
                 $list!(args);
             }
@@ -238,9 +255,10 @@ impl Op {
     #[inline]
     pub fn call(&self) -> Option<Call> {
         match *self {
-            Self::Call(call) | Self::CallIf(_, call) | Self::Bump { refill: call, .. } => {
-                Some(call)
-            }
+            Self::Call(call)
+            | Self::TailCall(call)
+            | Self::CallIf(_, call)
+            | Self::Bump { refill: call, .. } => Some(call),
             _ => None,
         }
     }
@@ -250,7 +268,9 @@ impl Op {
     pub fn effect(&self) -> Effect {
         match *self {
             // What a raw address means depends on when it is taken or used.
-            Self::Convert(Conversion::ToRaw | Conversion::FromRaw, ..) => Effect::Ordered,
+            Self::Convert(Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw, ..) => {
+                Effect::Ordered
+            }
             Self::Divide { checked: true, .. }
             | Self::Load(_, Address { checked: true, .. })
             | Self::AddressOf(Address { checked: true, .. })
@@ -269,10 +289,14 @@ impl Op {
             | Self::Load(..)
             | Self::AddressOf(_)
             | Self::Distance(..)
+            | Self::ThreadAddress(_)
             | Self::HeapConstant(_) => Effect::None,
             Self::Store(..)
             | Self::Atomic { .. }
             | Self::Fence(_)
+            | Self::Copy(..)
+            | Self::Clear(..)
+            | Self::KeepAlive(_)
             | Self::New(..)
             | Self::Poll
             | Self::Call(_)
@@ -284,6 +308,7 @@ impl Op {
             | Self::Branch(..)
             | Self::Switch(..)
             | Self::Return(_)
+            | Self::TailCall(_)
             | Self::Trap(_) => Effect::EndsBlock,
         }
     }
@@ -299,6 +324,8 @@ impl Op {
             Self::Divide { checked, .. } => checked,
             Self::HeapConstant(_)
             | Self::New(..)
+            | Self::Copy(..)
+            | Self::Clear(..)
             | Self::CheckNull(_)
             | Self::CheckBounds(..)
             | Self::Poll
@@ -327,6 +354,10 @@ impl Op {
             Self::Distance(..) => "distance",
             Self::HeapConstant(_) => "object",
             Self::New(..) => "new",
+            Self::Copy(..) => "copy",
+            Self::Clear(..) => "clear",
+            Self::ThreadAddress(_) => "thread_address",
+            Self::KeepAlive(_) => "keep_alive",
             Self::CheckNull(_) => "check_null",
             Self::CheckBounds(..) => "check_bounds",
             Self::TrapIf(..) => "trap_if",
@@ -340,6 +371,7 @@ impl Op {
             Self::Branch(..) => "branch",
             Self::Switch(..) => "switch",
             Self::Return(_) => "return",
+            Self::TailCall(_) => "tail_call",
             Self::Trap(_) => "trap",
         }
     }

@@ -8,15 +8,18 @@
 //! - A raw address of an object lives and dies inside one no-GC region, which holds nothing that
 //!   can collect.
 
+mod calls;
 mod flow;
 mod module;
 mod regions;
+mod signature;
 mod typing;
 mod vector;
 
 pub(crate) use flow::{Availability, flow};
 pub use module::validate_module;
-pub(crate) use typing::{check_signature, result_types};
+pub(crate) use signature::check_signature;
+pub(crate) use typing::result_types;
 
 use crate::analysis::Dominators;
 use crate::{Clobbers, Effect, Error, Function, Op, limits};
@@ -49,7 +52,7 @@ pub(crate) fn own_signature(function: &Function) -> Result<(), Error> {
 
 /// Checks each instruction, and each block apart from the others.
 pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result<(), Error> {
-    let slot_bytes: u64 = function.slots().map(|(_, layout)| u64::from(layout.size())).sum();
+    let slot_bytes: u64 = function.slots().map(|(_, layout)| u64::from(layout.padded_size())).sum();
     if slot_bytes > limits::SLOT_BYTES.into() {
         let cause =
             format!("its slots take {slot_bytes} bytes; the limit is {}", limits::SLOT_BYTES);

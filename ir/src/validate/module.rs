@@ -4,8 +4,8 @@ use hashbrown::HashMap;
 
 use super::check_signature;
 use crate::{
-    Address, Atomic, Error, Function, Global, HeapConstant, Module, Op, Signature, Storage, Symbol,
-    Type, limits,
+    Address, Atomic, Definition, Error, Function, Global, HeapConstant, Inst, Module, Op,
+    Signature, Storage, Symbol, Type, limits,
 };
 
 #[derive(Clone, Copy)]
@@ -14,6 +14,7 @@ enum Declaration<'a> {
     /// An extern of which nothing is known.
     Opaque,
     Global(Type),
+    ThreadLocal(Type),
     Data(usize),
     HeapConstant,
 }
@@ -36,7 +37,8 @@ pub fn validate_module(module: &Module) -> Result<(), Error> {
         declare(&import.symbol, declaration, signature.map_or(Ok(()), check_signature))?;
     }
     for global in &module.globals {
-        declare(&global.symbol, Declaration::Global(global.ty), check_global(global))?;
+        let kind = if global.per_thread { Declaration::ThreadLocal } else { Declaration::Global };
+        declare(&global.symbol, kind(global.ty), check_global(global))?;
     }
     for data in &module.data {
         declare(&data.symbol, Declaration::Data(data.bytes.len()), Ok(()))?;
@@ -54,7 +56,7 @@ pub fn validate_module(module: &Module) -> Result<(), Error> {
             return Err(Error::in_item(function.name(), format!("`{unknown}` is not declared")));
         }
         for &inst in function.blocks().iter().flat_map(|&block| function.insts(block)) {
-            let checked = check_use(function, function.op(inst), &declarations);
+            let checked = check_use(function, inst, &declarations);
             checked.map_err(|cause| Error::at_inst(function, inst, cause))?;
         }
     }
@@ -79,24 +81,46 @@ fn check_heap_constant(
     HeapConstant { layout, tail: bytes, .. }: &HeapConstant,
 ) -> Result<(), String> {
     let name = layout.name();
-    match layout.tail().map(|tail| tail.element) {
+    match layout.tail().map(|tail| &tail.element) {
         _ if layout.holds(Storage::Byref) => Err("only a stack slot can hold a byref".to_owned()),
         _ if bytes.len() > limits::LAYOUT_BYTES as usize => {
             Err(format!("the contents pass the limit of {} bytes", limits::LAYOUT_BYTES))
         }
         None if !bytes.is_empty() => Err(format!("`{name}` has no tail to hold the contents")),
         Some(element) if !bytes.len().is_multiple_of(element.bytes() as usize) => {
-            Err(format!("{} bytes are not a whole number of {element} elements", bytes.len()))
+            Err(format!("{} bytes are not a whole number of the elements of `{name}`", bytes.len()))
         }
-        Some(element) if element.is_pointer() && bytes.iter().any(|&byte| byte != 0) => {
-            Err(format!("the {element} elements of a constant start as zero"))
+        Some(element) if element.has_pointers() && bytes.iter().any(|&byte| byte != 0) => {
+            Err("the elements of a constant start as zero if they hold pointers".to_owned())
         }
         _ => Ok(()),
     }
 }
 
-fn check_use(function: &Function, op: &Op, declarations: &Declarations<'_>) -> Result<(), String> {
+fn check_use(
+    function: &Function,
+    inst: Inst,
+    declarations: &Declarations<'_>,
+) -> Result<(), String> {
     let declared = |value| function.symbol_of(value).map(|symbol| (symbol, declarations[symbol]));
+    let op = function.op(inst);
+    if let Op::ThreadAddress(symbol) = *op {
+        return match declared(symbol) {
+            None | Some((_, Declaration::ThreadLocal(_) | Declaration::Opaque)) => Ok(()),
+            Some((name, _)) => Err(format!("`{name}` is not thread-local")),
+        };
+    }
+    let mut thread_local = None;
+    function.for_each_operand(inst, |value| {
+        if let Some((name, Declaration::ThreadLocal(_))) = declared(value) {
+            thread_local = Some(name);
+        }
+    });
+    if let Some(name) = thread_local {
+        return Err(format!(
+            "`{name}` is thread-local, so its address is `thread_address @{name}`"
+        ));
+    }
     if let Some(call) = op.call()
         && let Some((name, declaration)) = declared(call.target)
     {
@@ -116,7 +140,11 @@ fn check_use(function: &Function, op: &Op, declarations: &Declarations<'_>) -> R
         Op::Load(storage, address)
         | Op::Store(storage, address, _)
         | Op::Atomic { storage, address, .. } => {
-            let Some((name, declaration)) = declared(address.base()) else { return Ok(()) };
+            let symbol = match function.definition(address.base()) {
+                Definition::Result(from) if let Op::ThreadAddress(it) = *function.op(from) => it,
+                _ => address.base(),
+            };
+            let Some((name, declaration)) = declared(symbol) else { return Ok(()) };
             let is_load = matches!(op, Op::Load(..) | Op::Atomic { op: Atomic::Load, .. });
             check_access(declaration, storage, address, !is_load)
                 .map_err(|cause| format!("`{name}` {cause}"))
@@ -140,7 +168,7 @@ fn check_access(
     match declaration {
         Declaration::Opaque => Ok(()),
         Declaration::Function(_) => Err("is a function, not data".to_owned()),
-        Declaration::Global(ty) => holds(ty),
+        Declaration::Global(ty) | Declaration::ThreadLocal(ty) => holds(ty),
         Declaration::Data(_) | Declaration::HeapConstant if is_store => {
             Err("is read-only".to_owned())
         }

@@ -36,11 +36,11 @@ pub(super) fn check(function: &Function, longest: usize) -> Result<(), Error> {
             _ if may_collect(function, op) => {
                 return fault(&format!("`{}` may collect, inside a no-GC region", op.name()));
             }
-            _ if length >= longest => {
-                return fault(&format!("a no-GC region may hold {length} instructions at most"));
+            _ if length + weight(function, op) > longest => {
+                return fault(&format!("a no-GC region may hold {longest} instructions at most"));
             }
             _ => {
-                length += 1;
+                length += weight(function, op);
                 regions[inst] = open;
                 if gives_derived(function, inst, &derived) {
                     derived[function.results(inst).get(0)] = open;
@@ -96,6 +96,16 @@ fn misuse(
     }
 }
 
+/// How many instructions `op` counts as. Morph moves a struct in a region without a loop.
+fn weight(function: &Function, op: &Op) -> usize {
+    let bytes = match *op {
+        Op::Copy(layout, ..) | Op::Clear(layout, _) => function[layout].size() as usize,
+        Op::Call(call) => function[call.signature].layouts().map(|it| it.size() as usize).sum(),
+        _ => 0,
+    };
+    1 + bytes / 4
+}
+
 fn may_collect(function: &Function, op: &Op) -> bool {
     matches!(op, Op::New(..) | Op::Poll | Op::Bump { .. })
         || op.call().is_some_and(|call| function[call.signature].collects)
@@ -108,7 +118,7 @@ fn gives_derived(
 ) -> bool {
     match function.op(inst) {
         Op::Convert(Conversion::ToRaw, ..) => true,
-        Op::Convert(Conversion::FromRaw, ..) => false,
+        Op::Convert(Conversion::ToPinned | Conversion::FromRaw, ..) => false,
         Op::Unary(..)
         | Op::Binary(..)
         | Op::Checked(..)
@@ -132,6 +142,11 @@ fn gives_derived(
         | Op::New(..)
         | Op::Bump { .. }
         | Op::Store(..)
+        | Op::Copy(..)
+        | Op::Clear(..)
+        | Op::ThreadAddress(_)
+        | Op::KeepAlive(_)
+        | Op::TailCall(_)
         | Op::Fence(_)
         | Op::CheckNull(_)
         | Op::CheckBounds(..)

@@ -2,22 +2,25 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use crate::analysis::{Origin, Region};
+use crate::host::Place;
 use crate::{
-    Address, Atomic, Binary, Call, Condition, Constant, Convention, Conversion, Function, Op,
-    Order, Signature, Storage, TagOp, Type, Unary, Value, VectorOp, limits,
+    Address, Atomic, Binary, Condition, Constant, Conversion, Function, Layout, Op, Order, Storage,
+    TagOp, Type, Unary, Value, VectorOp, limits,
 };
 
-type Types = SmallVec<[Type; limits::RESULTS]>;
+pub(super) type Types = SmallVec<[Type; limits::RESULTS]>;
 
 /// A set of types, with the words that name it in an error.
 #[derive(Clone, Copy)]
-struct Class(&'static [Type], &'static str);
+pub(super) struct Class(pub(super) &'static [Type], pub(super) &'static str);
 
 const INT: Class = Class(&[Type::I32, Type::I64], "an integer");
 const FLOAT: Class = Class(&[Type::F32, Type::F64], "a float");
 const NUMBER: Class = Class(&[Type::I32, Type::I64, Type::F32, Type::F64], "an integer or a float");
 const ORDERED: Class = Class(&[Type::I32, Type::I64, Type::Byref], "an integer or a byref");
 const NULLABLE: Class = Class(&[Type::Ref, Type::Byref], "a ref or a byref");
+const POINTER: Class = Class(&[Type::Ref, Type::Byref, Type::Tagged], "a pointer");
 const BASE: Class = Class(&[Type::Ref, Type::Byref, Type::I64], "a ref, byref or i64 as its base");
 const INDEX: Class = Class(&[Type::I64], "an i64 as its index");
 const CONDITION: Class = Class(&[Type::I32], "an i32 as its condition");
@@ -85,12 +88,20 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
                 (None, None) => one(Type::Ref),
             }
         }
+        Op::Copy(layout, to, from) => {
+            rules.struct_at(to, &function[layout])?;
+            rules.struct_at(from, &function[layout]).and(none())
+        }
+        Op::Clear(layout, at) => rules.struct_at(at, &function[layout]).and(none()),
+        Op::ThreadAddress(symbol) => rules.symbol(symbol).and(one(Type::I64)),
+        Op::KeepAlive(pointer) => rules.expect(pointer, POINTER).and(none()),
         Op::CheckNull(pointer) => rules.expect(pointer, NULLABLE).and(none()),
         Op::CheckBounds(index, length) => rules.pair(index, length, INT).and(none()),
         Op::TrapIf(condition, _) | Op::Branch(condition, _) => {
             rules.expect(condition, CONDITION).and(none())
         }
         Op::Call(call) => rules.call(call),
+        Op::TailCall(call) => rules.tail_call(call).and(none()),
         Op::CallIf(condition, call) => {
             rules.expect(condition, CONDITION)?;
             rules.routine(call, &[])
@@ -123,7 +134,8 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
         }
         Op::Return(values) => {
             let expected = function.signature().result_types();
-            rules.values("`return`", function.list(values), expected).and(none())
+            rules.values("`return`", function.list(values), expected)?;
+            rules.structs_at(function.list(values), &function.signature().results).and(none())
         }
         Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => none(),
     }
@@ -184,33 +196,9 @@ impl Conversion {
             Self::Bitcast => {
                 matches!((from, to), (I32, F32) | (F32, I32) | (I64, F64) | (F64, I64))
             }
-            Self::ToRaw => matches!((from, to), (Ref | Byref, I64)),
+            Self::ToRaw | Self::ToPinned => matches!((from, to), (Ref | Byref, I64)),
             Self::FromRaw => (from, to) == (I64, Byref),
         }
-    }
-}
-
-/// Checks a signature against the limits of its convention.
-pub(crate) fn check_signature(signature: &Signature) -> Result<(), String> {
-    let (params, results) = (signature.params.len(), signature.results.len());
-    let (convention, limit) = match signature.convention {
-        Convention::Rootwise => ("Rootwise's", limits::RESULTS),
-        Convention::C => ("the C", limits::C_RESULTS),
-    };
-    let mut fixed =
-        signature.params.iter().chain(&signature.results).filter(|param| param.register.is_some());
-    if params > limits::PARAMS {
-        Err(format!("the signature has {params} parameters; the limit is {}", limits::PARAMS))
-    } else if results > limit {
-        Err(format!("the signature has {results} results; {convention} convention allows {limit}"))
-    } else if results > 0 && !signature.returns {
-        Err("a function that never returns has no results".to_owned())
-    } else if fixed.clone().any(|param| param.ty.is_float()) {
-        Err("a float cannot have a fixed register".to_owned())
-    } else if fixed.any(|param| param.ty == Type::V128) {
-        Err("a vector cannot have a fixed register".to_owned())
-    } else {
-        Ok(())
     }
 }
 
@@ -231,13 +219,13 @@ pub(super) fn check_values(
     }
 }
 
-struct Rules<'a> {
-    function: &'a Function,
-    name: &'static str,
+pub(super) struct Rules<'a> {
+    pub(super) function: &'a Function,
+    pub(super) name: &'static str,
 }
 
 impl Rules<'_> {
-    fn expect(&self, value: Value, Class(types, words): Class) -> Result<Type, String> {
+    pub(super) fn expect(&self, value: Value, Class(types, words): Class) -> Result<Type, String> {
         let (name, ty) = (self.name, self.function.ty(value));
         if types.contains(&ty) {
             return Ok(ty);
@@ -260,7 +248,7 @@ impl Rules<'_> {
         }
     }
 
-    fn values(
+    pub(super) fn values(
         &self,
         taker: &str,
         values: &[Value],
@@ -269,7 +257,7 @@ impl Rules<'_> {
         check_values(self.function, taker, values, expected)
     }
 
-    fn symbol(&self, value: Value) -> Result<(), String> {
+    pub(super) fn symbol(&self, value: Value) -> Result<(), String> {
         match self.function.symbol_of(value) {
             Some(_) => Ok(()),
             None => Err(format!("`{}` needs a symbol", self.name)),
@@ -360,7 +348,7 @@ impl Rules<'_> {
             return Ok(());
         };
         let (layout, offset) = (&self.function[slot], i64::from(address.offset()));
-        let (name, size) = (layout.name(), layout.size());
+        let (name, size) = (layout.name(), layout.padded_size());
         if offset < 0 || offset + i64::from(access.map_or(0, Storage::bytes)) > size.into() {
             return Err(format!(
                 "offset {offset} reaches outside `{name}`, which has {size} bytes"
@@ -375,25 +363,27 @@ impl Rules<'_> {
         }
     }
 
-    fn call(&self, call: Call) -> Result<Types, String> {
-        let signature = &self.function[call.signature];
-        check_signature(signature)?;
-        self.expect(call.target, Class(I64.0, "an i64 as its callee"))?;
-        self.values("the callee", self.function.list(call.args), signature.param_types())?;
-        Ok(signature.result_types().collect())
-    }
-
-    /// A direct call that is made out of line, and gives `results`.
-    fn routine(&self, call: Call, results: &[Type]) -> Result<Types, String> {
-        self.symbol(call.target)?;
-        let types = self.call(call)?;
-        match results {
-            _ if !self.function[call.signature].returns => {
-                Err(format!("`{}` needs a routine that returns", self.name))
+    /// Holds a struct to what is known of the memory that it lies in.
+    pub(super) fn struct_at(&self, pointer: Value, layout: &Layout) -> Result<(), String> {
+        layout.check_struct().map_err(|cause| format!("{cause}, so it is no struct"))?;
+        self.expect(pointer, Class(BYREF.0, "a byref to each struct"))?;
+        let Origin { region, offset, .. } = Origin::of(self.function, pointer);
+        match (region, offset) {
+            (Region::Outside(Place::Heap), _) if layout.holds(Storage::Byref) => {
+                Err("only a stack slot can hold a byref".to_owned())
             }
-            _ if types[..] == *results => Ok(types),
-            [] => Err(format!("`{}` needs a routine with no results", self.name)),
-            _ => Err(format!("`{}` needs a routine that returns one ref", self.name)),
+            (Region::Stack(slot), Some(offset))
+                if !u64::try_from(offset)
+                    .is_ok_and(|offset| self.function[slot].admits_struct(offset, layout)) =>
+            {
+                Err(format!(
+                    "offset {offset} of `{}` does not hold a `{}`: that must fit, with its \
+                     pointers in the same words",
+                    self.function[slot].name(),
+                    layout.name()
+                ))
+            }
+            _ => Ok(()),
         }
     }
 }

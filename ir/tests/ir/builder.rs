@@ -90,7 +90,12 @@ fn a_module_declares_each_symbol_once() {
     let mut module = Module::default();
     module.functions.push(b.finish().unwrap());
     assert_eq!(validate_module(&module).unwrap_err().cause(), "`cell` is not declared");
-    module.globals.push(Global { symbol: "f".into(), ty: Type::I32, initial: 1 << 32 });
+    module.globals.push(Global {
+        symbol: "f".into(),
+        ty: Type::I32,
+        initial: 1 << 32,
+        per_thread: false,
+    });
     assert_eq!(
         validate_module(&module).unwrap_err().cause(),
         "the first value does not fit an i32"

@@ -51,11 +51,15 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         Op::AddressOf(address) => addressed(address),
         Op::New(_, length) => format!("new, with a length: {}", length.is_some()),
         Op::TrapIf(_, trap) | Op::Trap(trap) => format!("{name} {trap}"),
-        Op::Call(call) | Op::CallIf(_, call) => {
+        Op::Call(call) | Op::TailCall(call) | Op::CallIf(_, call) => {
             let is_direct = function.symbol_of(call.target).is_some();
             format!("{name} {}, direct: {is_direct}", function[call.signature].convention)
         }
         Op::HeapConstant(_)
+        | Op::Copy(..)
+        | Op::Clear(..)
+        | Op::ThreadAddress(_)
+        | Op::KeepAlive(_)
         | Op::Poll
         | Op::NoGcBegin
         | Op::NoGcEnd

@@ -2,13 +2,13 @@
 
 use rootwise_ir::generate::Generator;
 use rootwise_ir::host::{
-    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Header, Host, Moment, Place,
-    Polls, TagScheme,
+    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Host, Moment, Place, Polls,
+    TagScheme, Word,
 };
 use rootwise_ir::text::ParseError;
 use rootwise_ir::{
-    Callee, Error, Interruptible, Layout, Module, Morph, Op, Role, Signature, TagOp, Trap, Type,
-    validate,
+    Callee, Error, Flattened, Interruptible, Layout, Module, Morph, MorphOptions, Op, Param, Piece,
+    Platform, Role, Signature, TagOp, Trap, Type, validate,
 };
 
 use crate::parse;
@@ -56,14 +56,14 @@ fn by_call(layout: &Layout) -> Result<Allocation, String> {
         Some(_) => Callee::new("new_array", Signature::new([Type::I64; 2], [Type::Ref])),
         None => Callee::new("new_object", Signature::new([Type::I64], [Type::Ref])),
     };
-    let header = Header::Address(format!("class_{}", layout.name()).into());
+    let header = Word::Address(format!("class_{}", layout.name()).into());
     Ok(Allocation { header, routine, inline: None })
 }
 
 fn by_bump(layout: &Layout) -> Result<Allocation, String> {
     let (cursor, limit) = (ContextField(0), ContextField(8));
     let inline = Some(BumpRegion { cursor, limit, header_offset: -8, overhead: 8 });
-    Ok(Allocation { header: Header::Bits(77), inline, ..by_call(layout)? })
+    Ok(Allocation { header: Word::Bits(77), inline, ..by_call(layout)? })
 }
 
 fn cards(access: Access) -> Option<Barrier> {
@@ -86,16 +86,49 @@ fn polls(on_entry: bool) -> Option<Polls> {
     Some(Polls { flag: ContextField(32), routine, on_entry })
 }
 
+/// A platform that passes each struct word by word, and returns each through a buffer.
+struct InMemory;
+
+impl Platform for InMemory {
+    fn flatten(&self, original: &Signature) -> Result<Flattened, String> {
+        let mut params = Vec::new();
+        for (of, param) in original.params.iter().enumerate() {
+            let Some(layout) = &param.layout else {
+                params.push((Piece::Whole(of), param.clone()));
+                continue;
+            };
+            params.extend((0..layout.size()).step_by(8).map(|offset| {
+                let ty = layout.pointer_at(offset.into()).map_or(Type::I64, |it| it.ty());
+                (Piece::Bytes { of, offset, bytes: 8.min(layout.size() - offset) }, ty.into())
+            }));
+        }
+        let mut signature = original.clone();
+        if signature.results.pop_if(|result| result.layout.is_some()).is_some() {
+            params.push((Piece::Buffer, Param::from(Type::Byref)));
+        }
+        let (params, results) =
+            (params.into_iter(), (0..signature.results.len()).map(Piece::Whole));
+        let pieces;
+        (pieces, signature.params) = params.unzip();
+        Ok(Flattened { signature, params: pieces, results: results.collect() })
+    }
+
+    fn has_vectors(&self) -> bool {
+        true
+    }
+}
+
 /// Morphs a module, and checks that the result is valid, low-level and printable.
 fn morph(mut module: Module, host: &TestHost, mode: Interruptible) -> Result<Module, Error> {
-    let mut morph = Morph::default();
+    let (mut morph, mut options) = (Morph::default(), MorphOptions::default());
+    (options.interruptible, options.promote) = (mode, mode == Interruptible::Full);
     for function in &mut module.functions {
-        morph.run(function, host, mode)?;
+        morph.run(function, host, &InMemory, options)?;
         validate(function).unwrap();
         for &inst in function.blocks().iter().flat_map(|&block| function.insts(block)) {
             let is_high_level = match *function.op(inst) {
                 Op::New(..) | Op::HeapConstant(_) | Op::Poll | Op::Tag(TagOp::IsRef, _) => true,
-                Op::CheckNull(_) | Op::CheckBounds(..) => true,
+                Op::CheckNull(_) | Op::CheckBounds(..) | Op::Copy(..) | Op::Clear(..) => true,
                 Op::Load(_, a)
                 | Op::Store(_, a, _)
                 | Op::Atomic { address: a, .. }

@@ -21,7 +21,8 @@ impl Body<'_, '_, '_> {
     pub(super) fn declare(&mut self, kind: Kind, value: Value) {
         let ty = kind.ty();
         let home = if self.choices.one_in(10) {
-            let layout = Layout::builder(format!("Home_{ty}")).field("value", ty.into()).finish();
+            let layout =
+                Layout::builder(format!("Home_{ty}")).field("value", Storage::from(ty)).finish();
             let slot = self.builder.slot(&layout.expect("one field is a valid layout"));
             Home::Slot(self.builder.slot_address(slot))
         } else {

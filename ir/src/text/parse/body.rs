@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::items::{Declarations, Definition};
-use super::outline::{Destination, Head, Label, Outline};
+use super::outline::{self, Destination, Head, Label, Outline};
 use super::scope::Scope;
 use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::Cursor;
@@ -41,7 +41,14 @@ pub(super) fn function<'s>(
     };
     body.check(name.at)?;
     let values: Vec<_> = (0..params.len()).map(|index| body.builder.param(index)).collect();
-    body.bind_params(params.into_iter().zip(values))?;
+    let mut variables = Vec::new();
+    for (name, value) in params.into_iter().zip(values) {
+        match body.builder.slot_of(value) {
+            Some(slot) => body.declare_slot(&name, slot)?,
+            None => variables.push((name, value)),
+        }
+    }
+    body.bind_params(variables.into_iter())?;
     body.declare(outline)?;
     body.lines(&mut cursor)?;
     body.builder.finish().map_err(|error| Fault::from_ir(&error, || name.at))
@@ -67,12 +74,18 @@ impl<'s> Body<'_, 's> {
         self.builder.ty(value).expect("every value came from this builder")
     }
 
+    fn declare_slot(&mut self, name: &Name<'s>, slot: Slot) -> Parsed<()> {
+        self.builder.name_slot(slot, name.symbol());
+        self.slots.declare(name, slot)
+    }
+
     fn declare(&mut self, outline: Outline<'s>) -> Parsed<()> {
-        for (name, layout) in &outline.slots {
+        for outline::Slot { name, layout, is_pinned } in &outline.slots {
             let (layout, _) = self.declarations.layouts.get(layout)?;
-            let slot = self.build(name.at, |b| b.slot(layout))?;
-            self.builder.name_slot(slot, name.symbol());
-            self.slots.declare(name, slot)?;
+            let slot = self.build(name.at, |b| {
+                if *is_pinned { b.pinned_slot(layout) } else { b.slot(layout) }
+            })?;
+            self.declare_slot(name, slot)?;
         }
         for (index, Label { name, params, is_cold }) in outline.labels.iter().enumerate() {
             let is_entry = index == 0 && outline.labels_entry;
@@ -96,7 +109,7 @@ impl<'s> Body<'_, 's> {
     }
 
     fn lines(&mut self, cursor: &mut Cursor<'s>) -> Parsed<()> {
-        const ENDINGS: &str = "a jump, branch, switch, return or trap";
+        const ENDINGS: &str = "a jump, branch, switch, return, tail call or trap";
         loop {
             cursor.skip_newlines();
             if cursor.text == "}" {

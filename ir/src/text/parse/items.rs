@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use super::layouts::{self, Draft, Layouts};
 use super::outline::Outline;
 use super::scope::Scope;
 use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
-use crate::{
-    Data, Extern, Global, HeapConstant, Layout, LayoutBuilder, Module, Signature, Storage, limits,
-};
+use crate::{Convention, Data, Extern, Global, HeapConstant, Module, Signature, Storage, limits};
+
+const ITEMS: &str = "func, extern, layout, global, thread_local, data or constant";
 
 /// A file after the first pass.
 pub(super) struct Items<'s> {
@@ -22,10 +23,8 @@ pub(super) struct Items<'s> {
 /// What a function's body can refer to outside itself.
 pub(super) struct Declarations<'s> {
     pub(super) symbols: Scope<'s, Declared>,
-    pub(super) layouts: Scope<'s, (Layout, Offsets<'s>)>,
+    pub(super) layouts: Layouts<'s>,
 }
-
-type Offsets<'s> = Scope<'s, u32>;
 
 pub(super) struct Declared {
     pub(super) at: usize,
@@ -47,6 +46,20 @@ pub(super) struct Definition<'s> {
     pub(super) body: Cursor<'s>,
 }
 
+/// A signature that names layouts, so that it must be read again once they are known.
+struct Waiting<'s> {
+    name: Name<'s>,
+    convention: Convention,
+    start: Cursor<'s>,
+    owner: Owner,
+}
+
+/// An index into `Items::definitions` or `Module::externs`.
+enum Owner {
+    Definition(usize),
+    Extern(usize),
+}
+
 impl<'s> Items<'s> {
     pub(super) fn read(source: &'s str) -> Parsed<Self> {
         if source.len() > limits::SOURCE_BYTES {
@@ -57,22 +70,24 @@ impl<'s> Items<'s> {
         let declarations =
             Declarations { symbols: Scope::new("symbol"), layouts: Scope::new("layout") };
         let mut items = Self { module: Module::default(), declarations, definitions: Vec::new() };
-        let mut constants = Vec::new();
+        let (mut constants, mut drafts, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
         let cursor = &mut Cursor::new(source);
         cursor.skip_newlines();
         while cursor.kind != Kind::End {
             match cursor.text {
-                "extern" => items.import(cursor)?,
-                "layout" => items.layout(cursor)?,
-                "global" => items.global(cursor)?,
+                "extern" => waiting.extend(items.import(cursor)?),
+                "layout" => drafts.push(Draft::read(cursor)?),
+                "global" | "thread_local" => items.global(cursor)?,
                 "data" => items.data(cursor)?,
                 "constant" => constants.push(items.constant(cursor)?),
-                _ if cursor.is_func() => items.function(cursor)?,
-                _ => return Err(cursor.expected("func, extern, layout, global, data or constant")),
+                _ if cursor.is_func() => waiting.extend(items.function(cursor)?),
+                _ => return Err(cursor.expected(ITEMS)),
             }
             cursor.expect_line_end()?;
             cursor.skip_newlines();
         }
+        items.declarations.layouts = layouts::resolve(&drafts)?;
+        waiting.into_iter().try_for_each(|header| items.complete(header))?;
         for (name, layout, tail) in constants {
             let layout = items.declarations.layouts.get(&layout)?.0.clone();
             items.module.heap_constants.push(HeapConstant { symbol: name.symbol(), layout, tail });
@@ -84,39 +99,61 @@ impl<'s> Items<'s> {
         self.declarations.symbols.declare(name, Declared { at: name.at, meaning })
     }
 
-    fn function(&mut self, cursor: &mut Cursor<'s>) -> Parsed<()> {
+    fn function(&mut self, cursor: &mut Cursor<'s>) -> Parsed<Option<Waiting<'s>>> {
         let convention = cursor.func()?;
-        let name = cursor.name("the function's name")?;
-        let (signature, params) = cursor.signature(convention)?;
+        let (name, start) = (cursor.name("the function's name")?, *cursor);
+        let (signature, params) = cursor.signature(convention, None)?;
         let unnamed = || name.fault("each parameter needs a name, as in `x: i64`");
         let params = params.into_iter().collect::<Option<_>>().ok_or_else(unnamed)?;
-        let signature = Arc::new(signature);
+        let (signature, owner) = (Arc::new(signature), Owner::Definition(self.definitions.len()));
         self.declare(&name, Meaning::Function(signature.clone()))?;
+        let waits = signature.layouts().next().is_some();
         let body = cursor.ahead();
         let outline = Outline::read(cursor)?;
-        self.definitions.push(Definition { name, signature, params, outline, body });
-        Ok(())
+        self.definitions.push(Definition { name: name.clone(), signature, params, outline, body });
+        Ok(waits.then_some(Waiting { name, convention, start, owner }))
     }
 
-    fn import(&mut self, cursor: &mut Cursor<'s>) -> Parsed<()> {
+    fn import(&mut self, cursor: &mut Cursor<'s>) -> Parsed<Option<Waiting<'s>>> {
         cursor.advance();
         let is_function = cursor.is_func() && !cursor.ahead().ends_line();
         let convention = is_function.then(|| cursor.func()).transpose()?;
-        let name = cursor.name("the symbol's name")?;
-        let signature = convention.map(|convention| cursor.signature(convention)).transpose()?;
+        let (name, start) = (cursor.name("the symbol's name")?, *cursor);
+        let signature = convention.map(|it| cursor.signature(it, None)).transpose()?;
         let signature = signature.map(|(signature, _)| Arc::new(signature));
         self.declare(&name, signature.clone().map_or(Meaning::Other, Meaning::Function))?;
+        let waits = signature.as_ref().is_some_and(|it| it.layouts().next().is_some());
+        let owner = Owner::Extern(self.module.externs.len());
         self.module.externs.push(Extern { symbol: name.symbol(), signature });
+        Ok(convention.filter(|_| waits).map(|convention| Waiting {
+            name,
+            convention,
+            start,
+            owner,
+        }))
+    }
+
+    fn complete(
+        &mut self,
+        Waiting { name, convention, mut start, owner }: Waiting<'s>,
+    ) -> Parsed<()> {
+        let signature = Arc::new(start.signature(convention, Some(&self.declarations.layouts))?.0);
+        match owner {
+            Owner::Definition(index) => self.definitions[index].signature = signature.clone(),
+            Owner::Extern(index) => self.module.externs[index].signature = Some(signature.clone()),
+        }
+        self.declarations.symbols.get_mut(&name).meaning = Meaning::Function(signature);
         Ok(())
     }
 
     fn global(&mut self, cursor: &mut Cursor<'s>) -> Parsed<()> {
+        let per_thread = cursor.text == "thread_local";
         cursor.advance();
         let name = cursor.name("the global's name")?;
         cursor.expect(":")?;
         let ty = cursor.ty()?;
         let initial = if cursor.eat("=") { cursor.literal()?.bits(ty.into())? } else { 0 };
-        self.module.globals.push(Global { symbol: name.symbol(), ty, initial });
+        self.module.globals.push(Global { symbol: name.symbol(), ty, initial, per_thread });
         self.declare(&name, Meaning::Other)
     }
 
@@ -140,62 +177,6 @@ impl<'s> Items<'s> {
         self.declare(&name, Meaning::Other)?;
         Ok((name, layout, tail))
     }
-
-    fn layout(&mut self, cursor: &mut Cursor<'s>) -> Parsed<()> {
-        cursor.advance();
-        let name = cursor.name("the layout's name")?;
-        cursor.expect("{")?;
-        cursor.skip_newlines();
-        let (mut builder, mut fields, mut has_tail) =
-            (Layout::builder(name.symbol()), vec![], false);
-        while !cursor.eat("}") {
-            let field = cursor.name("a field or `}`")?;
-            if has_tail {
-                return Err(field.fault("nothing can follow a layout's tail"));
-            }
-            cursor.expect(":")?;
-            (builder, has_tail) = member(cursor, builder, &field)?;
-            fields.push(field);
-            if !cursor.eat(",") && !cursor.ends_line() {
-                return Err(cursor.expected("`,` or `}`"));
-            }
-            cursor.skip_newlines();
-        }
-
-        let layout = builder.finish().map_err(|error| {
-            let field = fields.iter().rfind(|field| field.text == error.field.as_str());
-            field.unwrap_or(&name).fault(error.to_string())
-        })?;
-        let mut offsets = Scope::new("field");
-        let starts = layout.fields().iter().map(|field| field.offset).chain([layout.size()]);
-        fields.iter().zip(starts).try_for_each(|(field, start)| offsets.declare(field, start))?;
-        self.declarations.layouts.declare(&name, (layout, offsets))
-    }
-}
-
-/// Reads what follows a field's colon, and says whether the field is a tail.
-fn member(
-    cursor: &mut Cursor<'_>,
-    builder: LayoutBuilder,
-    name: &Name<'_>,
-) -> Parsed<(LayoutBuilder, bool)> {
-    let is_array = cursor.eat("[");
-    let (storage, mut count) = (cursor.storage()?, 1);
-    if is_array {
-        cursor.expect(";")?;
-        if cursor.is_name() {
-            let length = cursor.name("the length's field")?;
-            cursor.expect("]")?;
-            return Ok((builder.tail(name.symbol(), storage, length.symbol()), true));
-        }
-        count = cursor.integer("a count")?;
-        cursor.expect("]")?;
-    }
-    let builder = match cursor.eat("at") {
-        true => builder.array_at(name.symbol(), storage, count, cursor.integer("an offset")?),
-        false => builder.array(name.symbol(), storage, count),
-    };
-    Ok((builder, false))
 }
 
 /// Reads a string, or a list such as `f64 [0.5, 2]`, as bytes.

@@ -2,10 +2,13 @@
 //!
 //! The first pass reads the `items`, and takes an `outline` of each function: its labels, slots
 //! and variables. The second reads each `body` and hands it straight to a [`Builder`](crate::Builder).
-//! There is no syntax tree, and the only recursion is into parentheses, which have a limit.
+//! There is no syntax tree, and the only recursion is into parentheses and layouts, which have a
+//! limit.
 
 mod body;
+mod call;
 mod items;
+mod layouts;
 mod operand;
 mod operation;
 mod outline;

@@ -1,21 +1,20 @@
 //! One operation: its mnemonic, then the operands of its shape.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
 use super::body::Body;
-use super::items::Meaning;
 use super::scope::{listed, unknown};
 use crate::host::ContextField;
 use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
 use crate::{
-    Atomic, Binary, Block, BumpPlan, BumpRef, Call, Callee, CasesRef, Checked, Condition,
-    Conversion, Division, Edges, Lanes, LayoutRef, Op, Order, Signature, SignatureRef, Storage,
-    TagOp, Target, Trap, Type, Unary, Value, ValueList, VectorOp,
+    Atomic, Binary, Block, BumpPlan, BumpRef, Call, CasesRef, Checked, Condition, Conversion,
+    Division, Edges, Lanes, LayoutRef, Op, Order, SignatureRef, Storage, StructRef, TagOp, Target,
+    Trap, Type, Unary, Value, ValueList, VectorOp,
 };
 
 /// One operation of each name, with operands that mean nothing. [`Op::name`] does the spelling.
@@ -31,6 +30,10 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
         Op::Distance(v, v),
         Op::HeapConstant(v),
         Op::New(LayoutRef::new(0), None.into()),
+        Op::Copy(StructRef::new(0), v, v),
+        Op::Clear(StructRef::new(0), v),
+        Op::ThreadAddress(v),
+        Op::KeepAlive(v),
         Op::CheckNull(v),
         Op::CheckBounds(v, v),
         Op::TrapIf(v, Trap::Assertion),
@@ -44,6 +47,7 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
         Op::Branch(v, edges),
         Op::Switch(v, CasesRef::new(0), edges),
         Op::Return(list),
+        Op::TailCall(call),
         Op::Trap(Trap::Assertion),
     ];
     ops.extend(Unary::ALL.iter().map(|&op| Op::Unary(op, v)));
@@ -223,6 +227,20 @@ impl<'s> Body<'_, 's> {
                 let length = c.eat(",").then(|| self.value(c, Some(Type::I64))).transpose();
                 => new_object(layout, length)
             },
+            Op::Copy(..) => emit! {
+                let (layout, _) = self.declarations.layouts.get(&c.name("a layout")?);
+                let ends = self.following(c, 2, Type::Byref);
+                => copy(layout, ends[0], ends[1])
+            },
+            Op::Clear(..) => emit! {
+                let (layout, _) = self.declarations.layouts.get(&c.name("a layout")?);
+                let at = self.following(c, 1, Type::Byref);
+                => clear(layout, at[0])
+            },
+            Op::ThreadAddress(_) => {
+                emit!(let (name, _) = self.symbol(c); => thread_address(name.symbol()))
+            }
+            Op::KeepAlive(_) => emit!(let pointer = self.value(c, None); => keep_alive(pointer)),
             Op::CheckNull(_) => emit!(let pointer = self.value(c, None); => check_null(pointer)),
             Op::CheckBounds(..) => emit!(let [i, n] = self.pair(c, None); => check_bounds(i, n)),
             Op::TrapIf(..) => emit! {
@@ -231,13 +249,14 @@ impl<'s> Body<'_, 's> {
                 => trap_if(condition, trap)
             },
             Op::Poll => emit!(=> poll()),
-            Op::Call(_) if c.text == "@" => {
-                emit!(let (callee, args) = self.direct_call(c); => call(&callee, &args))
-            }
             Op::Call(_) => emit! {
-                let callee = self.value(c, Some(Type::I64));
-                let (signature, args) = self.call_tail(c, None);
+                let (callee, signature, mut args) = self.any_call(c);
+                let () = self.destination(c, &signature).map(|into| args.extend(into));
                 => call_indirect(callee, &signature, &args)
+            },
+            Op::TailCall(_) => emit! {
+                let (callee, signature, args) = self.any_call(c);
+                => tail_call_indirect(callee, &signature, &args)
             },
             Op::CallIf(..) => emit! {
                 let condition = self.condition(c);
@@ -302,38 +321,6 @@ impl<'s> Body<'_, 's> {
 
     fn condition(&mut self, cursor: &mut Cursor<'s>) -> Parsed<Value> {
         self.leading(cursor, Some(Type::I32))
-    }
-
-    fn direct_call(&mut self, cursor: &mut Cursor<'s>) -> Parsed<(Callee, Vec<Value>)> {
-        let (name, declared) = match self.symbol(cursor)? {
-            (name, Meaning::Function(signature)) => (name, Some(signature.clone())),
-            (name, Meaning::Data { .. } | Meaning::Other) => (name, None),
-        };
-        let (signature, args) = self.call_tail(cursor, declared)?;
-        Ok((Callee::new(name.symbol(), signature), args))
-    }
-
-    /// Reads `(arguments)` and any `as signature`. The signature types the arguments, so it is
-    /// read first.
-    fn call_tail(
-        &mut self,
-        cursor: &mut Cursor<'s>,
-        declared: Option<Arc<Signature>>,
-    ) -> Parsed<(Arc<Signature>, Vec<Value>)> {
-        if cursor.text != "(" {
-            return Err(cursor.expected("`(`"));
-        }
-        let mut after = cursor.past_brackets();
-        let signature = if after.eat("as") {
-            let convention = after.func()?;
-            Arc::new(after.signature(convention)?.0)
-        } else {
-            let wanted = "the callee's signature, as in `as func(i64) -> i64`";
-            declared.ok_or_else(|| after.expected(wanted))?
-        };
-        let args = self.arguments(cursor, signature.param_types())?;
-        *cursor = after;
-        Ok((signature, args))
     }
 
     /// Reads `[cursor: N, limit: N, header: N, length: N]` and the comma after it.

@@ -11,14 +11,19 @@ pub(super) struct Label<'s> {
     pub(super) is_cold: bool,
 }
 
+pub(super) struct Slot<'s> {
+    pub(super) name: Name<'s>,
+    pub(super) layout: Name<'s>,
+    pub(super) is_pinned: bool,
+}
+
 /// The variable that takes a result, with its annotation; `None` for `_`.
 pub(super) type Destination<'s> = Option<(Name<'s>, Option<Type>)>;
 
 /// A line, up to its operation if it has one.
 pub(super) enum Head<'s> {
     Label(Label<'s>),
-    /// A slot's name and its layout's.
-    Slot(Name<'s>, Name<'s>),
+    Slot(Slot<'s>),
     Statement(Vec<Destination<'s>>),
 }
 
@@ -28,7 +33,7 @@ pub(super) struct Outline<'s> {
     pub(super) labels: Vec<Label<'s>>,
     /// Whether the first label comes before any statement, and so names the entry block.
     pub(super) labels_entry: bool,
-    pub(super) slots: Vec<(Name<'s>, Name<'s>)>,
+    pub(super) slots: Vec<Slot<'s>>,
     pub(super) assigned: Vec<(Name<'s>, Option<Type>)>,
 }
 
@@ -50,7 +55,7 @@ impl<'s> Outline<'s> {
                     outline.labels_entry |= !has_statement;
                     outline.labels.push(label);
                 }
-                Head::Slot(name, layout) => outline.slots.push((name, layout)),
+                Head::Slot(slot) => outline.slots.push(slot),
                 Head::Statement(destinations) => {
                     has_statement = true;
                     outline.assigned.extend(destinations.into_iter().flatten());
@@ -68,7 +73,7 @@ impl<'s> Cursor<'s> {
             return Err(self.expected("an operation, an assignment or a label"));
         }
         let head = match (self.text, second.text) {
-            ("slot", _) if second.is_name() => self.slot()?,
+            ("slot", _) | ("pinned", "slot") if second.is_name() => self.slot()?,
             ("cold", _) if second.is_name() => {
                 self.advance();
                 self.label(true)?
@@ -98,10 +103,11 @@ impl<'s> Cursor<'s> {
     }
 
     fn slot(&mut self) -> Parsed<Head<'s>> {
+        let is_pinned = self.eat("pinned");
         self.advance();
         let name = self.name("the slot's name")?;
         self.expect(":")?;
-        Ok(Head::Slot(name, self.name("a layout")?))
+        Ok(Head::Slot(Slot { name, layout: self.name("a layout")?, is_pinned }))
     }
 
     fn label(&mut self, is_cold: bool) -> Parsed<Head<'s>> {

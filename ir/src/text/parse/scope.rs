@@ -40,6 +40,10 @@ impl<'s, T> Scope<'s, T> {
         self.entries.entry(name.text.clone()).or_default()
     }
 
+    pub(super) fn get_mut(&mut self, name: &Name<'_>) -> &mut T {
+        self.entries.get_mut(&*name.text).expect("it has been declared")
+    }
+
     pub(super) fn find(&self, name: &str) -> Option<&T> {
         self.entries.get(name)
     }

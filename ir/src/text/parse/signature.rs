@@ -1,9 +1,10 @@
 //! Types and signatures.
 
+use super::layouts::{Layouts, types_are};
 use crate::text::error::Parsed;
-use crate::text::lexer::Cursor;
+use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
-use crate::{Convention, Param, Role, Signature, Storage, Type};
+use crate::{Convention, Layout, Param, Role, Signature, Storage, Type};
 
 /// A signature, with the name of each parameter that has one.
 pub(super) type Named<'s> = (Signature, Vec<Option<Name<'s>>>);
@@ -30,8 +31,13 @@ impl<'s> Cursor<'s> {
         Ok(convention.unwrap_or(Convention::Rootwise))
     }
 
-    /// Reads a signature from its opening parenthesis.
-    pub(super) fn signature(&mut self, convention: Convention) -> Parsed<Named<'s>> {
+    /// Reads a signature from its opening parenthesis. Until `layouts` are known, an empty one
+    /// stands for each.
+    pub(super) fn signature(
+        &mut self,
+        convention: Convention,
+        layouts: Option<&Layouts<'s>>,
+    ) -> Parsed<Named<'s>> {
         self.expect("(")?;
         let params = self.list(")", |cursor| {
             let mut name = None;
@@ -39,15 +45,15 @@ impl<'s> Cursor<'s> {
                 name = Some(cursor.variable_name()?);
                 cursor.advance();
             }
-            Ok((cursor.param()?, name))
+            Ok((cursor.param(layouts)?, name))
         })?;
         let (params, names): (Vec<_>, _) = params.into_iter().unzip();
 
         let mut results = Vec::new();
         while self.eat(if results.is_empty() { "->" } else { "," }) {
-            results.push(self.param()?);
+            results.push(self.param(layouts)?);
         }
-        let mut signature = Signature { convention, ..Signature::with_registers(params, results) };
+        let mut signature = Signature { convention, ..Signature::of(params, results) };
         loop {
             signature = if self.eat("nogc") {
                 signature.no_gc()
@@ -62,17 +68,33 @@ impl<'s> Cursor<'s> {
         }
     }
 
-    fn param(&mut self) -> Parsed<Param> {
-        let ty = self.ty()?;
-        Ok(if self.eat("in") { Param::fixed(ty, self.role()?) } else { ty.into() })
+    fn param(&mut self, layouts: Option<&Layouts<'s>>) -> Parsed<Param> {
+        let param = if self.is_name() && (self.kind != Kind::Word || !is_memory_type(self.text)) {
+            let name = self.name("a layout")?;
+            match layouts.map(|layouts| layouts.get(&name)).transpose() {
+                Ok(Some((layout, _))) => layout.into(),
+                Ok(None) => (&Layout::builder("").finish().expect("it has no fields")).into(),
+                Err(fault) => return Err(fault.noting(&types_are(Type::ALL, Type::name))),
+            }
+        } else {
+            Param::from(self.ty()?)
+        };
+        Ok(if self.eat("in") { Param::fixed(param, self.role()?) } else { param })
     }
 
     fn role(&mut self) -> Parsed<Role> {
+        const WANTED: &str = "a register (argumentN, resultN, hiddenN, floatN, buffer) or `stack`";
         let number = self.text.trim_start_matches(|c: char| c.is_ascii_lowercase()).parse().ok();
-        let roles = number.map(|n| [Role::Argument(n), Role::Result(n), Role::Hidden(n)]);
-        let role = roles.into_iter().flatten().find(|role| role.to_string() == self.text);
-        let role = role.ok_or_else(|| self.expected("a register (argumentN, resultN, hiddenN)"))?;
+        let numbered = number
+            .map(|n| [Role::Argument, Role::Result, Role::Hidden, Role::Float].map(|role| role(n)));
+        let mut roles = numbered.into_iter().flatten().chain([Role::Buffer, Role::Stack]);
+        let role = roles.find(|role| role.to_string() == self.text);
+        let role = role.ok_or_else(|| self.expected(WANTED))?;
         self.advance();
         Ok(role)
     }
+}
+
+fn is_memory_type(word: &str) -> bool {
+    Storage::from_name(word).is_some()
 }

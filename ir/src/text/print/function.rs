@@ -45,16 +45,24 @@ pub(super) fn write<'m>(
 impl Printer<'_, '_> {
     fn function(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let function = self.function;
-        let param_name = |index| Some(self.values.get(function.params(function.entry())[index]));
+        let params = function.params(function.entry());
+        let slot_of = |param| match function.constant(param) {
+            Some(Constant::Slot(slot)) => Some(slot),
+            _ => None,
+        };
+        let param_name = |index: usize| {
+            let param = params[index];
+            Some(slot_of(param).map_or_else(|| self.values.get(param), |it| self.slots.get(it)))
+        };
         let symbol = name(function.name().as_str());
-        writeln!(f, "{} {{", header(function.signature(), Some(&symbol), param_name))?;
-        for (slot, layout) in function.slots() {
-            writeln!(
-                f,
-                "    slot {}: {}",
-                name(self.slots.get(slot)),
-                self.survey.layout_name(layout)
-            )?;
+        writeln!(f, "{} {{", header(function.signature(), self.survey, Some(&symbol), param_name))?;
+        // The parameters' slots come first.
+        for (slot, layout) in
+            function.slots().skip(params.iter().filter_map(|&it| slot_of(it)).count())
+        {
+            let pinned = if function.is_pinned(slot) { "pinned " } else { "" };
+            let (slot, layout) = (name(self.slots.get(slot)), self.survey.layout_name(layout));
+            writeln!(f, "    {pinned}slot {slot}: {layout}")?;
         }
         for &block in function.blocks() {
             self.label(f, block)?;
@@ -94,7 +102,12 @@ impl Printer<'_, '_> {
         let typed = |value, ty| self.operand(value, Some(ty));
         let condition = |value| typed(value, Type::I32);
         match *op {
-            Op::Unary(_, a) | Op::Tag(_, a) | Op::HeapConstant(a) | Op::CheckNull(a) => {
+            Op::Unary(_, a)
+            | Op::Tag(_, a)
+            | Op::HeapConstant(a)
+            | Op::ThreadAddress(a)
+            | Op::KeepAlive(a)
+            | Op::CheckNull(a) => {
                 write!(f, " {}", plain(a))
             }
             Op::Binary(op, a, count) if op.is_shift() => {
@@ -142,9 +155,17 @@ impl Printer<'_, '_> {
                 write!(f, " {}", self.survey.layout_name(&function[layout]))?;
                 length.expand().map_or(Ok(()), |length| write!(f, ", {}", plain(length)))
             }
+            Op::Copy(layout, to, from) => {
+                let layout = self.survey.layout_name(&function[layout]);
+                write!(f, " {layout}, {}", self.arguments(&[to, from]))
+            }
+            Op::Clear(layout, at) => {
+                let layout = self.survey.layout_name(&function[layout]);
+                write!(f, " {layout}, {}", self.arguments(&[at]))
+            }
             Op::TrapIf(test, trap) => write!(f, " {}, {trap}", condition(test)),
             Op::Poll | Op::NoGcBegin | Op::NoGcEnd => Ok(()),
-            Op::Call(call) => write!(f, " {}", self.call(call)),
+            Op::Call(call) | Op::TailCall(call) => write!(f, " {}", self.call(call)),
             Op::CallIf(test, call) => write!(f, " {}, {}", condition(test), self.call(call)),
             Op::Bump { plan, size, refill } => {
                 write!(f, " {}, {}, {}", plain(size), bump_plan(function[plan]), self.call(refill))
@@ -219,10 +240,16 @@ impl Printer<'_, '_> {
     fn call(&self, Call { target, signature, args }: Call) -> impl Display {
         fmt::from_fn(move |f| {
             let (signature, args) = (&self.function[signature], self.function.list(args));
+            let (args, destination) = args.split_at(signature.params.len().min(args.len()));
             write!(f, "{}({})", self.operand(target, None), self.arguments(args))?;
             match self.function.symbol_of(target) {
                 Some(symbol) if self.survey.declares(symbol, signature) => Ok(()),
-                _ => write!(f, " as {}", header(signature, None, |_| None)),
+                _ => write!(f, " as {}", header(signature, self.survey, None, |_| None)),
+            }?;
+            if destination.is_empty() {
+                Ok(())
+            } else {
+                write!(f, " into {}", self.arguments(destination))
             }
         })
     }

@@ -11,8 +11,8 @@ use survey::Survey;
 use super::literal::literal;
 use super::quoting::{name, string};
 use crate::{
-    Clobbers, Convention, Data, Extern, Field, Function, Global, HeapConstant, Layout, Module,
-    Param, Signature,
+    Clobbers, Convention, Data, Element, Extern, Field, Function, Global, HeapConstant, Layout,
+    Module, Param, Signature,
 };
 
 /// The `.rw` text. It declares the layouts, and any symbol that is used but not in the module.
@@ -36,16 +36,17 @@ fn write_module(f: &mut Formatter<'_>, module: &Module, functions: &[Function]) 
         let symbol = name(symbol.as_str());
         match signature {
             Some(signature) => {
-                writeln!(f, "extern {}", header(signature, Some(&symbol), |_| None))?
+                writeln!(f, "extern {}", header(signature, &survey, Some(&symbol), |_| None))?
             }
             None => writeln!(f, "extern {symbol}")?,
         }
     }
     for layout in &survey.layouts {
-        writeln!(f, "layout {} {}", survey.layout_name(layout), fields(layout))?;
+        writeln!(f, "layout {} {}", survey.layout_name(layout), fields(layout, &survey))?;
     }
-    for &Global { ref symbol, ty, initial } in &module.globals {
-        writeln!(f, "global {}: {ty} = {}", name(symbol.as_str()), literal(ty, initial, Some(ty)))?;
+    for &Global { ref symbol, ty, initial, per_thread } in &module.globals {
+        let item = if per_thread { "thread_local" } else { "global" };
+        writeln!(f, "{item} {}: {ty} = {}", name(symbol.as_str()), literal(ty, initial, Some(ty)))?;
     }
     for Data { symbol, bytes } in &module.data {
         writeln!(f, "data {} = {}", name(symbol.as_str()), string(bytes))?;
@@ -76,13 +77,18 @@ fn commas<T: Display>(items: impl Iterator<Item = T> + Clone) -> impl Display {
 /// `c func symbol(name: i64) -> i64 nogc`.
 fn header<'a>(
     signature: &Signature,
+    survey: &Survey<'_>,
     symbol: Option<&dyn Display>,
     param_name: impl Fn(usize) -> Option<&'a str>,
 ) -> impl Display {
-    fn param(label: Option<&str>, Param { ty, register }: Param) -> impl Display {
+    fn param(label: Option<&str>, param: &Param, survey: &Survey<'_>) -> impl Display {
+        let Param { ty, register, layout } = param;
         fmt::from_fn(move |f| {
             label.map_or(Ok(()), |label| write!(f, "{}: ", name(label)))?;
-            write!(f, "{ty}")?;
+            match layout {
+                Some(layout) => survey.layout_name(layout).fmt(f),
+                None => ty.fmt(f),
+            }?;
             register.map_or(Ok(()), |register| write!(f, " in {register}"))
         })
     }
@@ -96,10 +102,10 @@ fn header<'a>(
         write!(
             f,
             "({})",
-            commas(params.iter().enumerate().map(|(i, &p)| param(param_name(i), p)))
+            commas(params.iter().enumerate().map(|(i, p)| param(param_name(i), p, survey)))
         )?;
         if !results.is_empty() {
-            write!(f, " -> {}", commas(results.iter().map(|&result| param(None, result))))?;
+            write!(f, " -> {}", commas(results.iter().map(|result| param(None, result, survey))))?;
         }
         f.write_str(if *collects { "" } else { " nogc" })?;
         f.write_str(if *returns { "" } else { " noreturn" })?;
@@ -110,23 +116,30 @@ fn header<'a>(
     })
 }
 
-fn fields(layout: &Layout) -> impl Display {
+fn fields(layout: &Layout, survey: &Survey<'_>) -> impl Display {
+    fn element(element: &Element, survey: &Survey<'_>) -> impl Display {
+        fmt::from_fn(move |f| match element {
+            Element::Value(storage) => storage.fmt(f),
+            Element::Struct(layout) => survey.layout_name(layout).fmt(f),
+        })
+    }
     fmt::from_fn(move |f| {
         f.write_str("{")?;
         let mut end = 0u32;
-        for field @ &Field { offset, storage, count, .. } in layout.fields() {
+        for field @ &Field { offset, count, .. } in layout.fields() {
+            let one = element(&field.element, survey);
             write!(f, "{} {}: ", if end == 0 { "" } else { "," }, name(field.name.as_str()))?;
-            if count == 1 { write!(f, "{storage}") } else { write!(f, "[{storage}; {count}]") }?;
-            if offset != end.next_multiple_of(storage.bytes()) {
+            if count == 1 { write!(f, "{one}") } else { write!(f, "[{one}; {count}]") }?;
+            if offset != end.next_multiple_of(field.element.alignment()) {
                 write!(f, " at {offset}")?;
             }
-            end = field.end();
+            end = end.max(field.end());
         }
         if let Some(tail) = layout.tail()
             && let Some(length) = layout.fields().iter().find(|f| f.offset == tail.length_offset)
         {
             let (items, length) = (name(tail.name.as_str()), name(length.name.as_str()));
-            write!(f, ", {items}: [{}; {length}]", tail.element)?;
+            write!(f, ", {items}: [{}; {length}]", element(&tail.element, survey))?;
         }
         f.write_str(if end == 0 { "}" } else { " }" })
     })

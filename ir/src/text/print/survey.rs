@@ -1,13 +1,13 @@
 //! What some functions use, and so what the text must declare.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
 use super::names::Names;
 use crate::text::quoting::name;
-use crate::{Extern, Function, Layout, Module, Op, Signature, Symbol};
+use crate::{Element, Extern, Function, Layout, Module, Op, Signature, Storage, Symbol};
 
 pub(super) struct Survey<'m> {
     /// The distinct layouts, in the order of their first use.
@@ -29,14 +29,20 @@ impl<'m> Survey<'m> {
         symbols.extend(functions.iter().map(|f| (f.name(), Some(f.signature()))));
 
         let mut layouts: Vec<_> = module.heap_constants.iter().map(|c| &c.layout).collect();
+        let imported = module.externs.iter().filter_map(|import| import.signature.as_ref());
+        layouts.extend(imported.flat_map(|signature| signature.layouts()));
         // A missing symbol is declared as a function if its every use is a call of one signature.
         let (mut order, mut inferred) = (Vec::new(), HashMap::new());
         for function in functions {
+            layouts.extend(function.signature().layouts());
             layouts.extend(function.slots().map(|(_, layout)| layout));
             for &inst in function.blocks().iter().flat_map(|&block| function.insts(block)) {
                 let op = function.op(inst);
-                if let Op::New(layout, _) = *op {
-                    layouts.push(&function[layout]);
+                match *op {
+                    Op::New(layout, _) => layouts.push(&function[layout]),
+                    Op::Copy(layout, ..) | Op::Clear(layout, _) => layouts.push(&function[layout]),
+                    _ => layouts
+                        .extend(op.call().iter().flat_map(|it| function[it.signature].layouts())),
                 }
                 function.for_each_operand(inst, |value| {
                     let Some(symbol) = function.symbol_of(value) else { return };
@@ -62,13 +68,30 @@ impl<'m> Survey<'m> {
 
         let mut seen = HashSet::new();
         layouts.retain(|&layout| seen.insert(layout));
+        let mut next = 0;
+        while let Some(&outer) = layouts.get(next) {
+            let elements = outer.fields().iter().map(|field| &field.element);
+            for element in elements.chain(outer.tail().map(|tail| &tail.element)) {
+                if let Element::Struct(inner) = element
+                    && seen.insert(inner)
+                {
+                    layouts.push(inner);
+                }
+            }
+            next += 1;
+        }
         let wishes = layouts.iter().map(|&layout| (layout, Some(layout.name())));
         let layout_names = Names::new(wishes, |layout| layout.name().to_string());
         Self { layouts, layout_names, missing, symbols }
     }
 
     pub(super) fn layout_name(&self, layout: &'m Layout) -> impl Display {
-        name(self.layout_names.get(layout))
+        let own = self.layout_names.get(layout);
+        // In a signature or a field, a bare `i64` is the type.
+        fmt::from_fn(move |f| match Storage::from_name(own) {
+            Some(_) => write!(f, "`{own}`"),
+            None => name(own).fmt(f),
+        })
     }
 
     /// Whether the text declares `symbol` as a function with this signature.

@@ -3,15 +3,17 @@
 //! Constants are values that no instruction defines. They belong to no block, so they need no
 //! dominance or liveness, and a target folds or rebuilds them wherever they are used.
 
+mod edit;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, ListPool, PrimaryMap, SecondaryMap};
+use cranelift_entity::{ListPool, PrimaryMap, SecondaryMap};
 
 use crate::{
     Block, BumpPlan, BumpRef, CasesRef, Edge, Edges, Inst, Layout, LayoutRef, Op, Signature,
-    SignatureRef, Slot, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef,
+    SignatureRef, Slot, StructRef, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef,
 };
 
 /// A value that is the same throughout one call of the function.
@@ -85,6 +87,14 @@ pub(crate) struct EdgeData {
     pub(crate) args: ValueList,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct SlotData {
+    pub(crate) layout: Layout,
+    pub(crate) is_pinned: bool,
+    /// Whether morph has made variables of it. Nothing uses its address then.
+    pub(crate) is_removed: bool,
+}
+
 /// Names for people to read. They need not be unique, and the compiler never looks at them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Names {
@@ -110,10 +120,11 @@ pub struct Function {
     pub(crate) types: PrimaryMap<Value, Type>,
     pub(crate) definitions: PrimaryMap<Value, Definition>,
     pub(crate) lists: ListPool<Value>,
-    pub(crate) slots: PrimaryMap<Slot, Layout>,
+    pub(crate) slots: PrimaryMap<Slot, SlotData>,
     pub(crate) symbols: PrimaryMap<SymbolRef, Symbol>,
     pub(crate) signatures: PrimaryMap<SignatureRef, Arc<Signature>>,
     pub(crate) layouts: PrimaryMap<LayoutRef, Layout>,
+    pub(crate) structs: PrimaryMap<StructRef, Layout>,
     pub(crate) cases: PrimaryMap<CasesRef, Arc<[Case]>>,
     pub(crate) bumps: PrimaryMap<BumpRef, BumpPlan>,
     pub(crate) vectors: PrimaryMap<VectorRef, u128>,
@@ -143,7 +154,8 @@ impl Function {
         self.order[0]
     }
 
-    /// A block's parameters.
+    /// A block's parameters. Where the function takes a struct, the entry block has the address of
+    /// the slot that it arrives in.
     #[inline]
     pub fn params(&self, block: Block) -> &[Value] {
         self.list(self.blocks[block].params)
@@ -284,8 +296,13 @@ impl Function {
     }
 
     /// The stack slots and their layouts.
-    pub fn slots(&self) -> impl ExactSizeIterator<Item = (Slot, &Layout)> {
-        self.slots.iter()
+    pub fn slots(&self) -> impl Iterator<Item = (Slot, &Layout)> {
+        self.slots.iter().filter(|(_, it)| !it.is_removed).map(|(slot, it)| (slot, &it.layout))
+    }
+
+    /// Whether the objects that a slot points to stay in place.
+    pub fn is_pinned(&self, slot: Slot) -> bool {
+        self.slots[slot].is_pinned
     }
 
     /// The symbols that the function mentions.
@@ -327,109 +344,14 @@ impl Function {
     pub fn slot_name(&self, slot: Slot) -> Option<&Symbol> {
         self.names.slots[slot].as_ref()
     }
-
-    /// Becomes a copy of `source`, keeping the memory of its own large tables.
-    pub fn copy_from(&mut self, source: &Self) {
-        fn refill<K: EntityRef, V: Clone>(table: &mut PrimaryMap<K, V>, source: &PrimaryMap<K, V>) {
-            let mut items: Vec<V> = std::mem::take(table).into();
-            items.clear();
-            items.extend_from_slice(source.values().as_slice());
-            *table = items.into();
-        }
-        let Self {
-            name,
-            signature,
-            order,
-            blocks,
-            schedule,
-            insts,
-            edges,
-            types,
-            definitions,
-            lists,
-            slots,
-            symbols,
-            signatures,
-            layouts,
-            cases,
-            bumps,
-            vectors,
-            names,
-        } = self;
-        name.clone_from(&source.name);
-        signature.clone_from(&source.signature);
-        order.clone_from(&source.order);
-        schedule.clone_from(&source.schedule);
-        lists.clone_from(&source.lists);
-        names.clone_from(&source.names);
-        refill(blocks, &source.blocks);
-        refill(insts, &source.insts);
-        refill(edges, &source.edges);
-        refill(types, &source.types);
-        refill(definitions, &source.definitions);
-        refill(slots, &source.slots);
-        refill(symbols, &source.symbols);
-        refill(signatures, &source.signatures);
-        refill(layouts, &source.layouts);
-        refill(cases, &source.cases);
-        refill(bumps, &source.bumps);
-        refill(vectors, &source.vectors);
-    }
 }
 
-/// Editing, for the builder and the passes.
-impl Function {
-    pub(crate) fn empty(name: Symbol, signature: Arc<Signature>) -> Self {
-        Self {
-            name,
-            signature,
-            order: Vec::new(),
-            blocks: PrimaryMap::new(),
-            schedule: Vec::new(),
-            insts: PrimaryMap::new(),
-            edges: PrimaryMap::new(),
-            types: PrimaryMap::new(),
-            definitions: PrimaryMap::new(),
-            lists: ListPool::new(),
-            slots: PrimaryMap::new(),
-            symbols: PrimaryMap::new(),
-            signatures: PrimaryMap::new(),
-            layouts: PrimaryMap::new(),
-            cases: PrimaryMap::new(),
-            bumps: PrimaryMap::new(),
-            vectors: PrimaryMap::new(),
-            names: Arc::default(),
-        }
-    }
+impl std::ops::Index<Slot> for Function {
+    type Output = Layout;
 
     #[inline]
-    pub(crate) fn add_value(&mut self, ty: Type, definition: Definition) -> Value {
-        self.definitions.push(definition);
-        self.types.push(ty)
-    }
-
-    #[inline]
-    pub(crate) fn add_list(&mut self, values: &[Value]) -> ValueList {
-        ValueList::from_slice(values, &mut self.lists)
-    }
-
-    /// Makes an instruction that is in no block yet.
-    #[inline]
-    pub(crate) fn add_inst(&mut self, op: Op, results: &[Type], position: Position) -> Inst {
-        let first_result = results.first().map(|_| self.types.next_key()).into();
-        let inst = self.insts.push(InstData { op, first_result, position });
-        for &ty in results {
-            self.add_value(ty, Definition::Result(inst));
-        }
-        inst
-    }
-
-    pub(crate) fn describe_value(&self, value: Value) -> String {
-        self.value_name(value).map_or_else(|| format!("`{value}`"), |name| format!("`{name}`"))
-    }
-
-    pub(crate) fn describe_block(&self, block: Block) -> String {
-        self.block_name(block).map_or_else(|| format!("`{block}`"), |name| format!("`{name}`"))
+    fn index(&self, slot: Slot) -> &Layout {
+        &self.slots[slot].layout
     }
 }
 
@@ -447,7 +369,7 @@ macro_rules! tables {
 }
 
 tables! {
-    Slot => slots: Layout,
+    StructRef => structs: Layout,
     SymbolRef => symbols: Symbol,
     SignatureRef => signatures: Signature,
     LayoutRef => layouts: Layout,

@@ -1,7 +1,11 @@
 //! Where a signature's arguments and results go.
 
+mod structs;
+
 use rootwise_ir::{Clobbers, Convention, Param, Role, Signature, Type};
 use rootwise_lsra::{Reg, RegClass, RegSet};
+
+pub use structs::StructRules;
 
 use crate::kinds;
 
@@ -15,11 +19,18 @@ pub struct Abi {
     pub results: [&'static [Reg]; 2],
     /// The scratch registers that carry no ordinary argument.
     pub hidden: [Reg; 2],
+    /// Where C passes the address of a return buffer.
+    pub buffer: Reg,
+    /// A volatile register that carries no argument, for the target of an indirect tail call.
+    pub tail_target: Reg,
     /// The allocatable registers that a call may overwrite.
     pub volatile: RegSet,
     /// What every call overwrites, whatever its callee promises: the link register, and those that
     /// a linker's veneer may use.
     pub linkage: RegSet,
+    /// What the ELF sequence for a thread-local's address may overwrite, in any form that a linker
+    /// gives it. Its result is the first integer result.
+    pub thread_local_clobbers: RegSet,
     /// The registers that a call preserves, less the frame and stack pointers.
     pub callee_saved: RegSet,
     /// The callee-saved register that holds the host's context, if it has one.
@@ -34,6 +45,8 @@ pub struct Abi {
     pub spare_floats_as_integers: bool,
     /// Beside a result of one of these types, C returns a float in an integer register.
     pub float_displacers: &'static [Type],
+    /// How structs travel.
+    pub structs: StructRules,
 }
 
 /// The `N` registers of one class from `first` up.
@@ -69,11 +82,14 @@ pub(crate) struct Placement {
     pub(crate) results: Vec<Reg>,
     /// What the callee may overwrite, its results included.
     pub(crate) clobbers: RegSet,
-    /// The size of the stack arguments, a multiple of 16.
+    /// The words of stack arguments, and their size, which is a multiple of 16.
+    pub(crate) stack_words: u32,
     pub(crate) stack_bytes: u32,
     /// How many of those bytes the callee pops.
     pub(crate) popped: u32,
 }
+
+const NOT_MORPHED: &str = "the signature has not been morphed";
 
 impl Placement {
     /// Places `signature`, or says why this target cannot.
@@ -83,18 +99,21 @@ impl Placement {
 
         let mut registers = Handout::new(abi, abi.arguments, &signature.params)?;
         let mut words = 0;
-        for &param in &signature.params {
-            let as_integer =
-                abi.spare_floats_as_integers.then_some(Param { ty: Type::I64, ..param });
-            match registers.next(param).or_else(|| registers.next(as_integer?)) {
-                Some(reg) => self.params.push(Passing::Reg(reg)),
-                None => {
-                    self.params.push(Passing::Stack(words));
+        for param in &signature.params {
+            self.params.push(match registers.argument(param) {
+                Some(reg) if param.layout.is_none() => Passing::Reg(reg),
+                None if param.layout.is_none() && param.ty != Type::V128 => {
                     words += 1;
+                    Passing::Stack(words - 1)
                 }
-            }
+                _ => return Err(NOT_MORPHED.to_owned()),
+            });
         }
-        self.stack_bytes = (u32::from(words) * 8).next_multiple_of(16);
+        if signature.struct_result().is_some() {
+            return Err(NOT_MORPHED.to_owned());
+        }
+        self.stack_words = words.into();
+        self.stack_bytes = (self.stack_words * 8).next_multiple_of(16);
         self.popped = match signature.convention {
             Convention::Rootwise => self.stack_bytes,
             Convention::C => 0,
@@ -103,9 +122,10 @@ impl Placement {
         let mut registers = Handout::new(abi, abi.results, &signature.results)?;
         let as_integers = signature.convention == Convention::C
             && signature.result_types().any(|ty| abi.float_displacers.contains(&ty));
-        for &result in &signature.results {
-            let result = if as_integers { Param { ty: Type::I64, ..result } } else { result };
-            self.results.push(registers.next(result).ok_or("the signature has too many results")?);
+        for &Param { ty, register, .. } in &signature.results {
+            let class = if as_integers { RegClass::Int } else { kinds::class(ty) };
+            let reg = registers.next(class, register);
+            self.results.push(reg.ok_or("the signature has too many results")?);
         }
         self.clobbers = registers.taken | abi.linkage;
         match &signature.clobbers {
@@ -140,6 +160,9 @@ impl Abi {
             Role::Argument(n) => (self.arguments[RegClass::Int as usize], n),
             Role::Result(n) => (self.results[RegClass::Int as usize], n),
             Role::Hidden(n) => (&self.hidden[..], n),
+            Role::Buffer => return Ok(self.buffer),
+            Role::Float(n) => (self.arguments[RegClass::Float as usize], n),
+            Role::Stack => (&[][..], 0),
         };
         list.get(usize::from(index)).copied().ok_or_else(|| format!("this target has no {role}"))
     }
@@ -154,9 +177,14 @@ struct Handout<'a> {
 }
 
 impl<'a> Handout<'a> {
-    fn new(abi: &'a Abi, registers: [&'static [Reg]; 2], params: &[Param]) -> Result<Self, String> {
+    fn new<'p>(
+        abi: &'a Abi,
+        registers: [&'static [Reg]; 2],
+        params: impl IntoIterator<Item = &'p Param>,
+    ) -> Result<Self, String> {
         let mut taken = RegSet::EMPTY;
-        for role in params.iter().filter_map(|param| param.register) {
+        let roles = params.into_iter().filter_map(|param| param.register);
+        for role in roles.filter(|&role| role != Role::Stack) {
             let reg = abi.register(role)?;
             if taken.contains(reg) {
                 return Err(format!("on this target, {role} is the register of another value too"));
@@ -166,11 +194,23 @@ impl<'a> Handout<'a> {
         Ok(Self { abi, remaining: registers, taken })
     }
 
-    fn next(&mut self, param: Param) -> Option<Reg> {
-        if let Some(role) = param.register {
+    /// The register of the next argument, unless it goes on the stack.
+    fn argument(&mut self, &Param { ty, register, .. }: &Param) -> Option<Reg> {
+        let as_integer = self.abi.spare_floats_as_integers;
+        (self.next(kinds::class(ty), register))
+            .or_else(|| as_integer.then(|| self.next(RegClass::Int, register))?)
+    }
+
+    /// How many registers of `class` are left.
+    fn left(&self, class: RegClass) -> usize {
+        self.remaining[class as usize].iter().filter(|&&reg| !self.taken.contains(reg)).count()
+    }
+
+    fn next(&mut self, class: RegClass, fixed: Option<Role>) -> Option<Reg> {
+        if let Some(role) = fixed {
             return self.abi.register(role).ok();
         }
-        let remaining = &mut self.remaining[kinds::class(param.ty) as usize];
+        let remaining = &mut self.remaining[class as usize];
         let mut candidates = std::iter::from_fn(|| remaining.split_off_first().copied());
         let reg = candidates.find(|&reg| !self.taken.contains(reg))?;
         self.taken = self.taken.with(reg);

@@ -1,0 +1,97 @@
+//! Calls, tail calls and traps, and what they leave in the emitter's record.
+
+use rootwise_gcinfo::facts::Fact;
+use rootwise_ir::{Callee, SymbolRef, Trap};
+use rootwise_lsra::{Reg, RegSet};
+
+use super::{Emitter, Note, ReturnAddress};
+use crate::Target;
+use crate::machine::CallSite;
+
+/// How control goes to another function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    /// With a return address.
+    Call,
+    /// Without one, as a tail call does.
+    Jump,
+}
+
+/// What a function leaves on the stack for the one that it tail-calls.
+#[derive(Clone, Copy, Debug)]
+pub struct Handover {
+    /// How many words of arguments wait at the stack pointer.
+    pub words: u32,
+    /// How far above the caller's stack pointer they must start: what this function pops, less what
+    /// its callee does.
+    pub shift: i32,
+}
+
+impl<T: Target> Emitter<'_, T> {
+    /// Calls the host's routine for a trap, right here.
+    pub fn call_trap_routine(&mut self, trap: Trap) {
+        let Callee { symbol, signature } = self.input.host.trap(trap);
+        if !signature.params.is_empty() || signature.returns {
+            self.refusal =
+                Some(format!("the host's `{symbol}` must take nothing and never return"));
+        } else if signature.collects && self.is_in_region() {
+            self.refusal =
+                Some(format!("the host's `{symbol}` must not collect: a prolog calls it"));
+        }
+        T::emit_before_call(self, Transfer::Call, &symbol);
+        self.note(Note::Trap(trap));
+        T::emit_call(self, Transfer::Call, &symbol);
+        if signature.collects {
+            self.safepoint(0, RegSet::EMPTY);
+        }
+        // Keeps the return address inside the function.
+        T::emit_halt(self);
+    }
+
+    /// Makes a call, through `register` if it is indirect. It ends the current instruction.
+    pub(super) fn call(&mut self, site: CallSite, register: Option<Reg>) {
+        let call = self.input.machine.calls[site];
+        self.transfer(Transfer::Call, call.symbol, register, Note::Call(call.signature));
+        self.last_return_address = Some(self.out.buffer.mark());
+        self.results_ready();
+        if self.input.function[call.signature].collects {
+            self.safepoint(self.step + 1, call.results);
+        }
+        if call.popped > 0 {
+            T::emit_reserve_stack(self, call.popped);
+        }
+    }
+
+    /// The arguments are roots up to here, where the frame is still whole, and the callee's after.
+    pub(super) fn tail_call(&mut self, site: CallSite, register: Option<Reg>) {
+        let call = self.input.machine.calls[site];
+        let shift = self.input.frame.popped() as i32 - call.popped as i32;
+        self.begin_no_gc();
+        T::emit_epilog(self, Some(Handover { words: call.stack_words, shift }));
+        self.transfer(Transfer::Jump, call.symbol, register, Note::TailCall(call.signature));
+        self.end_no_gc();
+    }
+
+    /// A linker may put other instructions in place of these, so no collection starts among them.
+    pub(super) fn thread_address(&mut self, symbol: SymbolRef) {
+        self.begin_no_gc();
+        self.note(Note::Fact(Fact::ThreadLocal));
+        T::emit_thread_address(self, &self.input.function[symbol]);
+        self.end_no_gc();
+    }
+
+    fn transfer(&mut self, how: Transfer, symbol: Option<SymbolRef>, to: Option<Reg>, note: Note) {
+        let symbol = symbol.map(|symbol| &self.input.function[symbol]);
+        symbol.into_iter().for_each(|symbol| T::emit_before_call(self, how, symbol));
+        self.note(note);
+        match (to, symbol) {
+            (Some(register), _) => T::emit_indirect_call(self, how, register),
+            (None, Some(symbol)) => T::emit_call(self, how, symbol),
+            (None, None) => unreachable!("a call has a symbol or a register"),
+        }
+    }
+
+    fn safepoint(&mut self, step: u32, results: RegSet) {
+        self.out.safepoints.push(ReturnAddress { mark: self.out.buffer.mark(), step, results });
+    }
+}

@@ -1,0 +1,150 @@
+//! Making and changing a function's tables, for the builder and the passes.
+
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, ListPool, PrimaryMap};
+
+use super::{Constant, Definition, EdgeData, Function, InstData, Position, SlotData};
+use crate::{Block, Edges, Inst, Layout, Op, Signature, Slot, Symbol, Type, Value, ValueList};
+
+impl Function {
+    /// Becomes a copy of `source`, keeping the memory of its own large tables.
+    pub fn copy_from(&mut self, source: &Self) {
+        fn refill<K: EntityRef, V: Clone>(table: &mut PrimaryMap<K, V>, source: &PrimaryMap<K, V>) {
+            let mut items: Vec<V> = std::mem::take(table).into();
+            items.clear();
+            items.extend_from_slice(source.values().as_slice());
+            *table = items.into();
+        }
+        let Self {
+            name,
+            signature,
+            order,
+            blocks,
+            schedule,
+            insts,
+            edges,
+            types,
+            definitions,
+            lists,
+            slots,
+            symbols,
+            signatures,
+            layouts,
+            structs,
+            cases,
+            bumps,
+            vectors,
+            names,
+        } = self;
+        name.clone_from(&source.name);
+        signature.clone_from(&source.signature);
+        order.clone_from(&source.order);
+        schedule.clone_from(&source.schedule);
+        lists.clone_from(&source.lists);
+        names.clone_from(&source.names);
+        refill(blocks, &source.blocks);
+        refill(insts, &source.insts);
+        refill(edges, &source.edges);
+        refill(types, &source.types);
+        refill(definitions, &source.definitions);
+        refill(slots, &source.slots);
+        refill(symbols, &source.symbols);
+        refill(signatures, &source.signatures);
+        refill(layouts, &source.layouts);
+        refill(structs, &source.structs);
+        refill(cases, &source.cases);
+        refill(bumps, &source.bumps);
+        refill(vectors, &source.vectors);
+    }
+
+    pub(crate) fn empty(name: Symbol, signature: Arc<Signature>) -> Self {
+        Self {
+            name,
+            signature,
+            order: Vec::new(),
+            blocks: PrimaryMap::new(),
+            schedule: Vec::new(),
+            insts: PrimaryMap::new(),
+            edges: PrimaryMap::new(),
+            types: PrimaryMap::new(),
+            definitions: PrimaryMap::new(),
+            lists: ListPool::new(),
+            slots: PrimaryMap::new(),
+            symbols: PrimaryMap::new(),
+            signatures: PrimaryMap::new(),
+            layouts: PrimaryMap::new(),
+            structs: PrimaryMap::new(),
+            cases: PrimaryMap::new(),
+            bumps: PrimaryMap::new(),
+            vectors: PrimaryMap::new(),
+            names: Arc::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add_value(&mut self, ty: Type, definition: Definition) -> Value {
+        self.definitions.push(definition);
+        self.types.push(ty)
+    }
+
+    pub(crate) fn add_constant(&mut self, ty: Type, constant: Constant) -> Value {
+        self.add_value(ty, Definition::Constant(constant))
+    }
+
+    pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let value = self.add_value(ty, Definition::Param(block));
+        self.blocks[block].params.push(value, &mut self.lists);
+        value
+    }
+
+    pub(crate) fn add_slot(&mut self, layout: &Layout, is_pinned: bool) -> Slot {
+        self.slots.push(SlotData { layout: layout.clone(), is_pinned, is_removed: false })
+    }
+
+    pub(crate) fn add_edges<'a>(
+        &mut self,
+        targets: impl IntoIterator<Item = (Block, &'a [Value])>,
+    ) -> Edges {
+        let first = self.edges.next_key();
+        for (target, args) in targets {
+            let args = self.add_list(args);
+            self.edges.push(EdgeData { target, args });
+        }
+        Edges::new(first, self.edges.len() - first.index())
+    }
+
+    /// Replaces every operand, the arguments on edges included.
+    pub(crate) fn map_operands(&mut self, map: impl Fn(Value) -> Value) {
+        for inst in self.insts.values_mut() {
+            inst.op.map_operands(&mut self.lists, &map);
+        }
+        for edge in self.edges.values_mut() {
+            edge.args.as_mut_slice(&mut self.lists).iter_mut().for_each(|arg| *arg = map(*arg));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add_list(&mut self, values: &[Value]) -> ValueList {
+        ValueList::from_slice(values, &mut self.lists)
+    }
+
+    /// Makes an instruction that is in no block yet.
+    #[inline]
+    pub(crate) fn add_inst(&mut self, op: Op, results: &[Type], position: Position) -> Inst {
+        let first_result = results.first().map(|_| self.types.next_key()).into();
+        let inst = self.insts.push(InstData { op, first_result, position });
+        for &ty in results {
+            self.add_value(ty, Definition::Result(inst));
+        }
+        inst
+    }
+
+    pub(crate) fn describe_value(&self, value: Value) -> String {
+        self.value_name(value).map_or_else(|| format!("`{value}`"), |name| format!("`{name}`"))
+    }
+
+    pub(crate) fn describe_block(&self, block: Block) -> String {
+        self.block_name(block).map_or_else(|| format!("`{block}`"), |name| format!("`{name}`"))
+    }
+}
