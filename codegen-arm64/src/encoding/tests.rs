@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rootwise_codegen::emit::Branch;
-use rootwise_codegen::ir::Storage;
+use rootwise_codegen::ir::{Storage, Type};
 use rootwise_codegen::lsra::RegClass;
 use yaxpeax_arm::armv8::a64::{self, Instruction, Operand, SizeCode};
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use riscv_isa::Instruction::{self, *};
 use rootwise_codegen::emit::Branch;
-use rootwise_codegen::ir::Storage;
+use rootwise_codegen::ir::{Storage, Type};
 use rootwise_codegen::lsra::RegClass;
 
 use super::Size::{S32, S64};
