@@ -20,6 +20,7 @@ const A: Reg = REGS[0];
 const MACHINE: RegisterFile<'static> = RegisterFile {
     allocatable: RegSet::of(&REGS),
     callee_saved: RegSet::of(&[REGS[2], REGS[3]]),
+    narrow: RegSet::EMPTY,
     preference: &REGS,
 };
 

@@ -14,7 +14,7 @@ pub enum Location {
     /// A register.
     Reg(Reg),
     /// An 8-byte spill slot, below [`Allocation::num_slots`]. All the values that share a slot
-    /// have one class and one GC kind.
+    /// have one class, width and GC kind. A wide value has an even slot, and the next one too.
     Slot(u32),
     /// A word of the stack arguments of the next call.
     Outgoing(u16),
@@ -57,6 +57,8 @@ pub enum Step {
         to: Location,
         /// The class of the value, and of the registers named.
         class: RegClass,
+        /// Whether the value has 16 bytes.
+        is_wide: bool,
     },
     /// Produces a constant.
     Constant {

@@ -13,8 +13,10 @@
 //! goes to a scratch slot of its own kind, and whatever wanted it reads it from there in the last
 //! round. Every step copies one whole value, so roots are exact in the middle of a move too.
 
+use std::ops::Range;
+
 use crate::analysis::Liveness;
-use crate::{Cause, Location, Reg, RegClass, RegSet, RegisterFile, Value, ValueInfo};
+use crate::{Cause, Location, Reg, RegSet, RegisterFile, Value, ValueInfo};
 
 /// One end of a [`Move`], before the frame is laid out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,15 +39,15 @@ impl Place {
         if let Self::Reg(reg) = self { Some(reg) } else { None }
     }
 
-    /// The location, given the moved value's home and the number of slots that are homes.
+    /// The location, given the moved value's home and the first scratch slot.
     #[inline]
-    pub(crate) fn locate(self, home: impl FnOnce() -> Location, homes: u32) -> Option<Location> {
+    pub(crate) fn locate(self, home: impl FnOnce() -> Location, scratch: u32) -> Option<Location> {
         Some(match self {
             Self::Reg(reg) => Location::Reg(reg),
             Self::Home => home(),
             Self::Constant => return None,
             Self::Slot(slot) => Location::Slot(slot),
-            Self::Scratch(slot) => Location::Slot(homes + slot),
+            Self::Scratch(slot) => Location::Slot(scratch + slot),
             Self::Outgoing(word) => Location::Outgoing(word),
         })
     }
@@ -58,6 +60,14 @@ pub(crate) struct Move {
     pub(crate) to: Place,
 }
 
+/// The slots for a value, if those below `first_free` are taken.
+#[inline]
+pub(crate) fn next_slots(first_free: u32, info: ValueInfo) -> Range<u32> {
+    let count = 1 + u32::from(info.is_wide);
+    let start = first_free.next_multiple_of(count);
+    start..start + count
+}
+
 /// Every move of the function, and the parallel move being collected.
 pub(crate) struct Moves {
     /// The moves that are in order. Their users remember ranges of this.
@@ -65,7 +75,9 @@ pub(crate) struct Moves {
     /// The registers that anything has written so far.
     pub(crate) written: RegSet,
     pub(crate) num_scratch_slots: u32,
+    has_wide_scratch: bool,
     allocatable: RegSet,
+    narrow: RegSet,
     callee_saved: RegSet,
 
     /// The parallel move, by rounds.
@@ -78,7 +90,7 @@ pub(crate) struct Moves {
 
     /// Each pool's scratch slots, and how many this parallel move has taken.
     scratch_slots: [Vec<u32>; ValueInfo::POOLS],
-    scratch_taken: [usize; ValueInfo::POOLS],
+    scratch_taken: [u32; ValueInfo::POOLS],
     overwritten_slots: Vec<(u32, Option<Place>)>,
 }
 
@@ -88,7 +100,9 @@ impl Default for Moves {
             done: Vec::new(),
             written: RegSet::EMPTY,
             num_scratch_slots: 0,
+            has_wide_scratch: false,
             allocatable: RegSet::EMPTY,
+            narrow: RegSet::EMPTY,
             callee_saved: RegSet::EMPTY,
             stores: Vec::new(),
             copies: Vec::new(),
@@ -110,6 +124,13 @@ impl Moves {
         self.scratch_slots.iter_mut().for_each(Vec::clear);
         (self.written, self.kept, self.num_scratch_slots) = (RegSet::EMPTY, RegSet::EMPTY, 0);
         (self.allocatable, self.callee_saved) = (registers.allocatable, registers.callee_saved);
+        (self.narrow, self.has_wide_scratch) = (registers.narrow, false);
+    }
+
+    /// Where the scratch slots start, after so many homes.
+    #[inline]
+    pub(crate) fn first_scratch_slot(&self, homes: u32) -> u32 {
+        homes + (homes & u32::from(self.has_wide_scratch))
     }
 
     /// The callee-saved registers that the prolog need not save yet.
@@ -187,18 +208,18 @@ impl Moves {
         self.overwritten_slots.sort_unstable_by_key(|&(slot, _)| slot);
 
         // A spare register stays spare, and finding one takes a pass over the stores.
-        let mut spares = [None; 2];
+        let mut spares = [[None; 2]; 2];
         let mut saved = |moves: &mut Self, Move { value, from, .. }| {
             let position = |slot| moves.overwritten_slots.binary_search_by_key(&slot, |e| e.0).ok();
             let Some(index) = slot(from).and_then(position) else { return Ok(None) };
             if moves.overwritten_slots[index].1.is_none() {
                 let info = liveness.values[value].info;
                 let to = moves.scratch_slot(info);
-                let through = match spares[info.class as usize] {
+                let spare = &mut spares[info.class as usize][usize::from(info.is_wide)];
+                let through = match *spare {
                     Some(spare) => spare,
-                    None => moves.spare_register(info.class, liveness)?,
+                    None => *spare.insert(moves.spare_register(info, liveness)?),
                 };
-                spares[info.class as usize] = Some(through);
                 moves.emit(value, from, Place::Reg(through));
                 moves.emit(value, Place::Reg(through), to);
                 moves.overwritten_slots[index].1 = Some(to);
@@ -223,7 +244,7 @@ impl Moves {
         self.done.extend(self.stores.extract_if(.., |store| store.from.reg().is_some()));
         let mut stores = std::mem::take(&mut self.stores);
         for Move { value, from, to } in stores.drain(..) {
-            let through = self.spare_register(liveness.values[value].info.class, liveness)?;
+            let through = self.spare_register(liveness.values[value].info, liveness)?;
             self.emit(value, from, Place::Reg(through));
             self.emit(value, Place::Reg(through), to);
         }
@@ -243,7 +264,7 @@ impl Moves {
             }
             // Only cycles are left, so each source has one reader.
             let Place::Reg(reg) = from else { unreachable!("copies are between registers") };
-            match (self.free(reg.class()) - self.unopened()).first() {
+            match (self.free(liveness.values[value].info) - self.unopened()).first() {
                 Some(spare) => {
                     self.emit(value, from, Place::Reg(spare));
                     self.copies[0].from = Place::Reg(spare);
@@ -260,17 +281,17 @@ impl Moves {
         kept.chain(pending.filter_map(|pending| Some((pending.from.reg()?, pending.value))))
     }
 
-    fn free(&self, class: RegClass) -> RegSet {
-        (self.allocatable & RegSet::class(class)) - self.busy().map(|(reg, _)| reg).collect()
+    fn free(&self, info: ValueInfo) -> RegSet {
+        (self.allocatable & info.bank(self.narrow)) - self.busy().map(|(reg, _)| reg).collect()
     }
 
-    fn spare_register(&mut self, class: RegClass, liveness: &Liveness) -> Result<Reg, Cause> {
-        let free = self.free(class);
+    fn spare_register(&mut self, info: ValueInfo, liveness: &Liveness) -> Result<Reg, Cause> {
+        let free = self.free(info);
         if let Some(reg) = (free - self.unopened()).first().or(free.first()) {
             return Ok(reg);
         }
-        let victim = self.busy().find(|(reg, _)| reg.class() == class);
-        let (reg, value) = victim.ok_or(Cause::OutOfRegisters(class))?;
+        let victim = self.busy().find(|&(reg, _)| info.bank(self.narrow).contains(reg));
+        let (reg, value) = victim.ok_or(Cause::OutOfRegisters(info.class))?;
         self.park(reg, value, liveness);
         Ok(reg)
     }
@@ -296,11 +317,13 @@ impl Moves {
     fn scratch_slot(&mut self, info: ValueInfo) -> Place {
         let pool = info.pool();
         let (slots, taken) = (&mut self.scratch_slots[pool], &mut self.scratch_taken[pool]);
-        if *taken == slots.len() {
-            slots.push(self.num_scratch_slots);
-            self.num_scratch_slots += 1;
+        if *taken as usize == slots.len() {
+            let new = next_slots(self.num_scratch_slots, info);
+            slots.push(new.start);
+            self.num_scratch_slots = new.end;
+            self.has_wide_scratch |= info.is_wide;
         }
         *taken += 1;
-        Place::Scratch(slots[*taken - 1])
+        Place::Scratch(slots[*taken as usize - 1])
     }
 }

@@ -46,9 +46,10 @@ pub enum Constraint {
     RegOrStack,
     /// This register.
     Fixed(Reg),
-    /// This word of the outgoing stack arguments. For a [`Role::Use`].
+    /// This word of the outgoing stack arguments. For a [`Role::Use`] that is not wide.
     Outgoing(u16),
-    /// This word of the incoming stack arguments. For definitions of the first instruction.
+    /// This word of the incoming stack arguments. For definitions of the first instruction that
+    /// are not wide.
     Incoming(u16),
     /// The register of this instruction's operand with this index, which is a [`Role::Use`] that is
     /// constrained to `Reg` or `Fixed`. For a [`Role::Def`].
@@ -149,7 +150,7 @@ impl Operand {
         Self { tag: Tag::Incoming, payload: word, ..self }
     }
 
-    /// With [`Constraint::Tied`]. The two values may differ in GC kind, but not in class.
+    /// With [`Constraint::Tied`]. The two values may differ in GC kind, but not in class or width.
     ///
     /// A copy is an instruction that emits nothing and ties its definition to its use: the
     /// allocator adds a move only if the source lives on.

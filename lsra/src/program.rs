@@ -44,16 +44,32 @@ pub struct ValueInfo {
     /// A constant has no definition: [`Step::Constant`](crate::Step::Constant) stands for one
     /// wherever it is needed.
     pub is_constant: bool,
+    /// Whether it has 16 bytes, rather than 8. It then takes two slots, stays out of the
+    /// [`narrow`](crate::RegisterFile::narrow) registers, and is never a stack argument.
+    pub is_wide: bool,
 }
 
 impl ValueInfo {
     /// How many [`pool`](Self::pool)s there are.
-    pub(crate) const POOLS: usize = 8;
+    pub(crate) const POOLS: usize = 16;
 
-    /// A number for the value's class and kind. Only values of one pool may share a slot.
+    /// A number for the value's width, class and kind. Only values of one pool may share a slot.
     #[inline]
     pub(crate) fn pool(self) -> usize {
-        self.class as usize * 4 + self.kind.map_or(0, |kind| 1 + kind as usize)
+        let kind = self.kind.map_or(0, |kind| 1 + kind as usize);
+        usize::from(self.is_wide) * 8 + self.class as usize * 4 + kind
+    }
+
+    /// The registers that can hold the value, allocatable or not.
+    #[inline]
+    pub(crate) fn bank(self, narrow: RegSet) -> RegSet {
+        RegSet::class(self.class) - if self.is_wide { narrow } else { RegSet::EMPTY }
+    }
+
+    /// Whether a definition of this value may be tied to a use of `source`.
+    #[inline]
+    pub(crate) fn ties_to(self, source: Self) -> bool {
+        (self.class, self.is_wide) == (source.class, source.is_wide)
     }
 }
 
@@ -67,7 +83,7 @@ impl ValueInfo {
 ///   are read after it, so they survive its clobbers.
 /// - Each value but a constant is defined once, and its definition dominates its uses. Value numbers
 ///   may go unmentioned.
-/// - An argument has the class and GC kind of its parameter.
+/// - An argument has the class, width and GC kind of its parameter.
 /// - Nothing that the allocator cannot see, such as flags, is live between two instructions.
 pub trait Program {
     /// How many blocks there are.

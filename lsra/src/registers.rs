@@ -216,6 +216,10 @@ pub struct RegisterFile<'a> {
     ///
     /// This only steers choices. What a call destroys is said by its clobbers.
     pub callee_saved: RegSet,
+    /// The registers that never hold a [wide](crate::ValueInfo::is_wide) value, such as those of
+    /// which a callee keeps only half. An instruction with a wide operand must be satisfiable
+    /// without them.
+    pub narrow: RegSet,
     /// The order in which to pick among equally good registers, both classes in one list.
     /// Allocatable registers that are not listed come last; others are ignored.
     pub preference: &'a [Reg],

@@ -11,7 +11,7 @@ use super::{Cfg, shape};
 use crate::program::blocks;
 use crate::support::{Dataflow, LiveSets, Table, members, refill, span};
 use crate::{
-    Block, Cause, Constraint, Error, Inst, Operand, Program, RegSet, Role, Value, ValueInfo,
+    Block, Cause, Constraint, Error, Inst, Operand, Program, RegisterFile, Role, Value, ValueInfo,
 };
 
 const NONE: u32 = u32::MAX;
@@ -68,7 +68,7 @@ impl Liveness {
     pub(crate) fn compute(
         &mut self,
         program: &impl Program,
-        allocatable: RegSet,
+        registers: &RegisterFile<'_>,
         cfg: &Cfg,
     ) -> Result<(), Error> {
         self.values.reset_with(program.num_values(), |value| ValueFacts {
@@ -91,9 +91,9 @@ impl Liveness {
                 let mut facts = self.visit_operands(block, operands).map_err(|c| c.at(inst))?;
                 if !facts.is_plain {
                     let claims = &mut self.claims;
-                    shape::validate(program, allocatable, inst, claims).map_err(|c| c.at(inst))?;
+                    shape::validate(program, registers, inst, claims).map_err(|c| c.at(inst))?;
                 }
-                facts.is_plain &= (program.clobbers(inst) & allocatable).is_empty();
+                facts.is_plain &= (program.clobbers(inst) & registers.allocatable).is_empty();
                 num_operands += operands.len() as u32;
                 self.insts.push(facts);
                 self.first_operand.push(num_operands);
@@ -141,7 +141,7 @@ impl Liveness {
                 Constraint::Reg => true,
                 Constraint::Tied(to) => operands.get(usize::from(to)).is_some_and(|source| {
                     source.constraint() == Constraint::Reg
-                        && source.used().is_some_and(|v| self.values[v].info.class == info.class)
+                        && source.used().is_some_and(|v| info.ties_to(self.values[v].info))
                 }),
                 _ => false,
             };

@@ -33,7 +33,7 @@ impl Analysis {
         affinity: &mut Affinity,
     ) -> Result<(), Error> {
         self.cfg.build(program)?;
-        self.liveness.compute(program, registers.allocatable, &self.cfg)?;
+        self.liveness.compute(program, registers, &self.cfg)?;
         affinity.reset(program.num_values(), registers);
         self.uses.compute(program, &self.cfg, &self.liveness, affinity);
         match effort {

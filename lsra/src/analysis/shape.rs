@@ -1,20 +1,20 @@
 //! Checks that an instruction's constraints make sense, whatever the registers hold.
 
-use crate::{Cause, Constraint, Inst, Operand, Program, RegSet, Role};
+use crate::{Cause, Constraint, Inst, Operand, Program, RegisterFile, Role, ValueInfo};
 
-/// Checks each operand's constraint against its role and class. The values must exist.
+/// Checks each operand's constraint against its role, class and width. The values must exist.
 ///
 /// Two claims on one register are left for the scan to find, as it places them.
 pub(super) fn validate(
     program: &impl Program,
-    allocatable: RegSet,
+    registers: &RegisterFile<'_>,
     inst: Inst,
     exclusive: &mut Vec<(u32, usize)>,
 ) -> Result<(), Cause> {
     let operands = program.operands(inst);
-    let class = |operand: Operand| match operand.value() {
-        Some(value) => program.value(value).class,
-        None => operand.temp_class(),
+    let info = |operand: Operand| match operand.value() {
+        Some(value) => program.value(value),
+        None => ValueInfo { class: operand.temp_class(), ..ValueInfo::default() },
     };
     // A stack word, or a use to be tied to, can be claimed once. Each sort has its own keys.
     exclusive.clear();
@@ -25,17 +25,17 @@ pub(super) fn validate(
         let suits = match operand.constraint() {
             Constraint::Reg => true,
             Constraint::RegOrStack => operand.used().is_some(),
-            Constraint::Fixed(reg) if !allocatable.contains(reg) => {
+            Constraint::Fixed(reg) if !registers.allocatable.contains(reg) => {
                 return Err(Cause::NotAllocatable(reg));
             }
-            Constraint::Fixed(reg) => reg.class() == class(operand),
+            Constraint::Fixed(reg) => info(operand).bank(registers.narrow).contains(reg),
             Constraint::Outgoing(word) => {
                 claim(0, word, index);
-                operand.role() == Role::Use
+                operand.role() == Role::Use && !info(operand).is_wide
             }
             Constraint::Incoming(word) => {
                 claim(1, word, index);
-                operand.defined().is_some() && inst.as_u32() == 0
+                operand.defined().is_some() && inst.as_u32() == 0 && !info(operand).is_wide
             }
             Constraint::Tied(to) => {
                 claim(2, to, index);
@@ -43,7 +43,7 @@ pub(super) fn validate(
                     && operands.get(usize::from(to)).is_some_and(|&source| {
                         source.role() == Role::Use
                             && matches!(source.constraint(), Constraint::Reg | Constraint::Fixed(_))
-                            && class(source) == class(operand)
+                            && info(operand).ties_to(info(source))
                     })
             }
         };

@@ -104,7 +104,7 @@ struct Machine<'a, P> {
     allocation: &'a Allocation,
     edges_into: Vec<Vec<(Block, usize)>>,
     reported: Vec<Reported>,
-    /// The class and kind that each slot was first given.
+    /// The class, width and kind that each slot was first given.
     slot_pools: HashMap<u32, usize>,
 }
 
@@ -179,7 +179,7 @@ impl<P: Program> Machine<'_, P> {
                     }
                     self.execute(at, inst, state, &mut changed)?;
                 }
-                Step::Move { from, to, class } => {
+                Step::Move { from, to, class, is_wide } => {
                     let values = state.get(&from).cloned().unwrap_or_default();
                     ensure!(
                         at,
@@ -188,9 +188,17 @@ impl<P: Program> Machine<'_, P> {
                     );
                     let info = self.info(&values);
                     ensure!(at, info.class == class, "{values:?} is moved as {class:?}");
-                    if let Location::Slot(slot) = to {
-                        let pool = *self.slot_pools.entry(slot).or_insert(info.pool());
-                        ensure!(at, pool == info.pool(), "{to:?} holds two classes or kinds");
+                    ensure!(at, info.is_wide == is_wide, "{values:?} is moved at another width");
+                    // Wide slots are even, so two either coincide or are apart.
+                    if let Location::Slot(first) = to {
+                        for slot in first..=first + u32::from(is_wide) {
+                            let pool = *self.slot_pools.entry(slot).or_insert(info.pool());
+                            ensure!(
+                                at,
+                                pool == info.pool(),
+                                "slot{slot} holds two classes, widths or kinds"
+                            );
+                        }
                     }
                     state.insert(to, values);
                     changed.push(to);
@@ -205,7 +213,7 @@ impl<P: Program> Machine<'_, P> {
         Ok(())
     }
 
-    /// The values in one location agree in class and kind.
+    /// The values in one location agree in class, width and kind.
     fn info(&self, values: &[Value]) -> ValueInfo {
         self.program.value(values[0])
     }

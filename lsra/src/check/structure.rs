@@ -3,8 +3,8 @@
 use super::{CheckError, ensure};
 use crate::program::blocks;
 use crate::{
-    Allocation, Constraint, Inst, Location, Operand, Origin, OutBlock, Program, RegClass, RegSet,
-    RegisterFile, Role, Step,
+    Allocation, Constraint, Inst, Location, Operand, Origin, OutBlock, Program, RegSet,
+    RegisterFile, Role, Step, ValueInfo,
 };
 
 pub(super) fn check(
@@ -12,7 +12,12 @@ pub(super) fn check(
     registers: &RegisterFile<'_>,
     allocation: &Allocation,
 ) -> Result<(), CheckError> {
-    let checker = Structure { program, allocatable: registers.allocatable, allocation };
+    let checker = Structure {
+        program,
+        allocatable: registers.allocatable,
+        narrow: registers.narrow,
+        allocation,
+    };
     checker.layout()?;
     allocation.steps().iter().enumerate().try_for_each(|(at, &step)| checker.step(at, step))
 }
@@ -20,6 +25,7 @@ pub(super) fn check(
 struct Structure<'a, P> {
     program: &'a P,
     allocatable: RegSet,
+    narrow: RegSet,
     allocation: &'a Allocation,
 }
 
@@ -62,16 +68,17 @@ impl<P: Program> Structure<'_, P> {
     fn step(&self, at: usize, step: Step) -> Result<(), CheckError> {
         match step {
             Step::Inst(inst) => self.inst(at, inst),
-            Step::Move { from, to, class } => {
+            Step::Move { from, to, class, is_wide } => {
+                let info = ValueInfo { class, is_wide, ..ValueInfo::default() };
                 ensure!(at, from.reg().or(to.reg()).is_some(), "a move from memory to memory");
                 ensure!(at, !matches!(to, Location::Incoming(_)), "{to:?} is overwritten");
-                self.location(at, from, class, false)?;
-                self.location(at, to, class, true)
+                self.location(at, from, info, false)?;
+                self.location(at, to, info, true)
             }
             Step::Constant { value, to } => {
                 let info = self.program.value(value);
                 ensure!(at, info.is_constant, "{value} is not a constant");
-                self.location(at, Location::Reg(to), info.class, true)
+                self.location(at, Location::Reg(to), info, true)
             }
             Step::Jump(_) => Ok(()),
         }
@@ -81,20 +88,25 @@ impl<P: Program> Structure<'_, P> {
         &self,
         at: usize,
         place: Location,
-        class: RegClass,
+        ValueInfo { class, is_wide, .. }: ValueInfo,
         is_written: bool,
     ) -> Result<(), CheckError> {
         match place {
             Location::Reg(reg) => {
                 let is_suitable = self.allocatable.contains(reg) && reg.class() == class;
                 ensure!(at, is_suitable, "{reg:?} is not an allocatable {class:?} register");
+                ensure!(at, !is_wide || !self.narrow.contains(reg), "{reg:?} is too narrow");
                 let is_declared = !is_written || self.allocation.written().contains(reg);
                 ensure!(at, is_declared, "{reg:?} is missing from the written registers");
             }
             Location::Slot(slot) => {
-                ensure!(at, slot < self.allocation.num_slots(), "{place:?} is outside the frame");
+                let last = slot + u32::from(is_wide);
+                ensure!(at, last < self.allocation.num_slots(), "{place:?} is outside the frame");
+                ensure!(at, !is_wide || slot % 2 == 0, "{place:?} is odd, but its value is wide");
             }
-            Location::Outgoing(_) | Location::Incoming(_) => {}
+            Location::Outgoing(_) | Location::Incoming(_) => {
+                ensure!(at, !is_wide, "{place:?} is too narrow");
+            }
         }
         Ok(())
     }
@@ -108,9 +120,9 @@ impl<P: Program> Structure<'_, P> {
 
         let is_fixed = |operand: Operand| matches!(operand.constraint(), Constraint::Fixed(_));
         for (index, (&operand, &place)) in operands.iter().zip(places).enumerate() {
-            let class =
-                operand.value().map_or(operand.temp_class(), |v| self.program.value(v).class);
-            self.location(at, place, class, operand.used().is_none())?;
+            let temp = ValueInfo { class: operand.temp_class(), ..ValueInfo::default() };
+            let info = operand.value().map_or(temp, |value| self.program.value(value));
+            self.location(at, place, info, operand.used().is_none())?;
             let (is_met, is_chosen) = match operand.constraint() {
                 Constraint::Reg => (place.reg().is_some(), true),
                 Constraint::RegOrStack => (!matches!(place, Location::Outgoing(_)), true),

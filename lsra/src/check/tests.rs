@@ -9,8 +9,12 @@ use crate::{
 };
 
 const REGS: [Reg; 3] = [Reg::int(0), Reg::int(1), Reg::int(2)];
-const MACHINE: RegisterFile<'static> =
-    RegisterFile { allocatable: RegSet::of(&REGS), callee_saved: RegSet::EMPTY, preference: &REGS };
+const MACHINE: RegisterFile<'static> = RegisterFile {
+    allocatable: RegSet::of(&REGS),
+    callee_saved: RegSet::EMPTY,
+    narrow: RegSet::EMPTY,
+    preference: &REGS,
+};
 
 /// Damages the allocation of a ref that is defined, saved around a call, and used with a temporary.
 #[track_caller]
@@ -44,7 +48,7 @@ fn misplaced_operands() {
 fn bad_schedules_and_frames() {
     let slot = Location::Slot(0);
     assert_rejected("memory to memory", |a| {
-        a.steps[1] = Step::Move { from: slot, to: slot, class: RegClass::Int }
+        a.steps[1] = Step::Move { from: slot, to: slot, class: RegClass::Int, is_wide: false }
     });
     assert_rejected("does not have the instructions", |a| a.steps.swap(0, 2));
     assert_rejected("outside the frame", |a| a.num_slots = 0);
@@ -68,6 +72,44 @@ fn wrong_roots() {
         let root = in_slot(a);
         a.root_changes.retain(|change| change.root == root || change.step == 1);
     });
+}
+
+/// A wide value and a scalar are saved around a call.
+#[test]
+fn wide_values() {
+    let machine = RegisterFile { narrow: REGS[0].into(), ..MACHINE };
+    let mut f = Function::default();
+    let values =
+        [true, false].map(|is_wide| f.add_value(ValueInfo { is_wide, ..ValueInfo::default() }));
+    f.add_block(&[], 0, false);
+    f.add_inst(&values.map(Operand::write), RegSet::EMPTY);
+    f.add_inst(&[], machine.allocatable);
+    f.add_inst(&values.map(Operand::read), RegSet::EMPTY);
+    let good = Allocator::default().run(&f, &machine, Options::default()).unwrap().clone();
+    assert_eq!((check(&f, &machine, &good), good.num_slots), (Ok(()), 3));
+
+    let assert_rejected = |message: &str, damage: &dyn Fn(&mut Location, &mut bool)| {
+        let mut allocation = good.clone();
+        for step in &mut allocation.steps {
+            if let Step::Move { from, to, is_wide, .. } = step {
+                [from, to].into_iter().for_each(|end| damage(end, is_wide));
+            }
+        }
+        let error = check(&f, &machine, &allocation).unwrap_err();
+        assert!(error.message.contains(message), "{error}");
+    };
+    let renumber = |old, new| {
+        move |end: &mut Location, _: &mut bool| {
+            if *end == Location::Slot(old) {
+                *end = Location::Slot(new);
+            }
+        }
+    };
+    assert_rejected("another width", &|_, is_wide| *is_wide = false);
+    assert_rejected("slot1 holds two", &renumber(2, 1));
+    assert_rejected("is odd", &renumber(0, 1));
+    assert_rejected("outside the frame", &renumber(0, 2));
+    assert_rejected("r0 is too narrow", &|end, _| *end = Location::Reg(REGS[0]));
 }
 
 /// Plants a fault in random allocations, wherever `damage` finds a place. None may pass.

@@ -49,7 +49,7 @@ impl Resolver {
             output.locations[operand] = slots.home(scanned.plan, value);
         }
         output.first_operand.clone_from(&scanned.analysis.liveness.first_operand);
-        output.num_slots = slots.len() + moves.num_scratch_slots;
+        output.num_slots = moves.first_scratch_slot(slots.len()) + moves.num_scratch_slots;
         output.written = moves.written;
         Ok(&schedule.move_kinds)
     }

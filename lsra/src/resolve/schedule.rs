@@ -187,9 +187,12 @@ impl<P> Writer<'_, P> {
     fn step(&mut self, Move { value, from, to }: Move) {
         let info = self.scanned.analysis.liveness.values[value].info;
         let home = || self.slots.home(self.scanned.plan, value);
-        let locate = |place: Place| place.locate(home, self.slots.len());
+        let locate =
+            |place: Place| place.locate(home, self.moves.first_scratch_slot(self.slots.len()));
         self.steps.push(match (locate(from), locate(to)) {
-            (Some(from), Some(to)) => Step::Move { from, to, class: info.class },
+            (Some(from), Some(to)) => {
+                Step::Move { from, to, class: info.class, is_wide: info.is_wide }
+            }
             (None, Some(Location::Reg(to))) => Step::Constant { value, to },
             _ => unreachable!("a constant is only produced in a register"),
         });

@@ -12,6 +12,7 @@
 
 use super::Scanned;
 use crate::analysis::Liveness;
+use crate::moves::next_slots;
 use crate::program::blocks;
 use crate::scan::{Birth, Plan};
 use crate::support::{BitSet, Table};
@@ -144,7 +145,7 @@ impl Slots {
             let slot = &pools.slots[slot as usize];
             slot.occupant.is_none() && slot.pool == pool
         });
-        let slot = shared.unwrap_or_else(|| pools.take(pool));
+        let slot = shared.unwrap_or_else(|| pools.take(facts.info));
         pools.slots[slot as usize].occupant = Some(value);
 
         web.web_waiting -= 1;
@@ -161,7 +162,8 @@ impl Slots {
 }
 
 impl Pools {
-    fn take(&mut self, pool: usize) -> u32 {
+    fn take(&mut self, info: ValueInfo) -> u32 {
+        let pool = info.pool();
         while let Some(index) = self.free[pool].pop() {
             let slot = &mut self.slots[index as usize];
             slot.is_listed = false;
@@ -169,8 +171,11 @@ impl Pools {
                 return index;
             }
         }
-        self.slots.push(Slot { pool, occupant: None, is_held: false, is_listed: false });
-        self.slots.len() as u32 - 1
+        // Padding and upper halves are in no list and have no occupant, so nothing takes them.
+        let taken = next_slots(self.slots.len() as u32, info);
+        let unused = || Slot { pool, occupant: None, is_held: false, is_listed: false };
+        self.slots.resize_with(taken.end as usize, unused);
+        taken.start
     }
 
     /// `value` leaves its slot, unless it has left already.

@@ -216,7 +216,8 @@ impl<P: Program> Scan<'_, P> {
         let operand = claims.operands[index];
         let class =
             operand.value().map_or(operand.temp_class(), |v| self.plan.values[v].info.class);
-        let mut bank = self.allocatable & RegSet::class(class);
+        let any = self.allocatable & RegSet::class(class);
+        let mut bank = operand.value().map_or(any, |value| self.bank(value));
         if operand.role() != Role::Use {
             bank -= claims.late();
         }

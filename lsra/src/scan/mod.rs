@@ -161,6 +161,7 @@ struct Scan<'a, P> {
     stress: Option<Stress>,
     allocatable: RegSet,
     callee_saved: RegSet,
+    narrow: RegSet,
     /// The registers to choose from, unless an instruction needs more. Only stress withholds any.
     usable: RegSet,
 
@@ -186,6 +187,7 @@ impl Plan {
             plan: self,
             allocatable: file.allocatable,
             callee_saved: file.callee_saved,
+            narrow: file.narrow,
             usable: stress.as_mut().map_or(file.allocatable, |s| s.few_of(file.allocatable)),
             stress,
             regs: Registers::default(),

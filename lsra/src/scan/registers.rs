@@ -85,7 +85,7 @@ impl<P: Program> Scan<'_, P> {
     /// The allocatable registers that can hold `value`.
     #[inline]
     pub(super) fn bank(&self, value: Value) -> RegSet {
-        self.allocatable & RegSet::class(self.plan.values[value].info.class)
+        self.allocatable & self.plan.values[value].info.bank(self.narrow)
     }
 
     /// The registers that can be had without an eviction.

@@ -13,6 +13,7 @@ pub(super) struct Generator<'a, 'b> {
     pub(super) function: Function,
     pub(super) allocatable: RegSet,
     pub(super) callee_saved: RegSet,
+    pub(super) narrow: RegSet,
     /// The values that may be used at this point: constants, and those whose definitions dominate it.
     pub(super) scope: Vec<Value>,
     /// The classes and kinds of the values. With few of them, more values share slots and webs.
@@ -33,13 +34,15 @@ impl<'a> Arbitrary<'a> for Case {
         }
         let allocatable = RegSet::of(&preference);
         let callee_saved = allocatable & RegSet::from_bits(input.arbitrary()?);
+        // Each class keeps a register for its wide values.
+        let narrow = callee_saved.without(preference[0]).without(preference[preference.len() - 1]);
 
         let (function, scope, palette) = Default::default();
         let mut generator =
-            Generator { input, function, allocatable, callee_saved, scope, palette };
+            Generator { input, function, allocatable, callee_saved, narrow, scope, palette };
         generator.fill()?;
         let options = Options { effort, stress };
-        Ok(Self { function: generator.function, preference, callee_saved, options })
+        Ok(Self { function: generator.function, preference, callee_saved, narrow, options })
     }
 }
 
@@ -85,7 +88,9 @@ impl Generator<'_, '_> {
         let kinds = [None, Some(GcKind::Ref), Some(GcKind::Byref), Some(GcKind::Tagged)];
         for _ in 0..self.input.int_in_range(1..=6)? {
             let class = if self.input.ratio(1, 4)? { RegClass::Float } else { RegClass::Int };
-            let info = ValueInfo { class, kind: *self.input.choose(&kinds)?, is_constant: false };
+            let is_wide = self.input.ratio(1, if class == RegClass::Float { 2 } else { 8 })?;
+            let kind = *self.input.choose(&kinds)?;
+            let info = ValueInfo { class, kind, is_constant: false, is_wide };
             self.palette.push(info);
             self.scope.push(self.function.add_value(ValueInfo { is_constant: true, ..info }));
             // And a value that nothing mentions.
@@ -124,10 +129,11 @@ impl Generator<'_, '_> {
         Ok(layout)
     }
 
-    /// A new value, of this class if one is given.
-    pub(super) fn fresh_value(&mut self, class: Option<RegClass>) -> Result<Value> {
+    /// A new value, of the class and width of `like` if that is given.
+    pub(super) fn fresh_value(&mut self, like: Option<ValueInfo>) -> Result<Value> {
         let info = *self.input.choose(&self.palette)?;
-        Ok(self.function.add_value(ValueInfo { class: class.unwrap_or(info.class), ..info }))
+        let ValueInfo { class, is_wide, .. } = like.unwrap_or(info);
+        Ok(self.function.add_value(ValueInfo { class, is_wide, ..info }))
     }
 
     /// A value in scope, more often a recent one.

@@ -6,7 +6,7 @@
 use arbitrary::Result;
 
 use super::generate::Generator;
-use crate::{Constraint, Operand, Program, Reg, RegClass, RegSet};
+use crate::{Constraint, Operand, Program, Reg, RegClass, RegSet, ValueInfo};
 
 /// An instruction in the making, and the registers that its solution takes at each moment.
 #[derive(Default)]
@@ -16,6 +16,8 @@ struct Draft {
     early: RegSet,
     late: RegSet,
     stack_words: u16,
+    /// Whether it may have wide operands. Its solution then does without the narrow registers.
+    is_wide: bool,
     /// Out of 8, how many operands are fixed.
     fixedness: u8,
 }
@@ -36,10 +38,13 @@ impl Generator<'_, '_> {
     }
 
     fn entry(&mut self) -> Result<()> {
-        let mut draft = Draft { fixedness: 8, ..Draft::default() };
+        let mut draft =
+            Draft { fixedness: 8, is_wide: self.input.arbitrary()?, ..Draft::default() };
         for word in 0..self.input.int_in_range(0..=8)? {
             if self.input.ratio(1, 3)? {
-                draft.operands.push(Operand::write(self.fresh_value(None)?).incoming(word));
+                let class = *self.input.choose(&[RegClass::Int, RegClass::Float])?;
+                let value = self.fresh_value(Some(ValueInfo { class, ..ValueInfo::default() }))?;
+                draft.operands.push(Operand::write(value).incoming(word));
             } else {
                 self.add_result(&mut draft)?;
             }
@@ -48,7 +53,7 @@ impl Generator<'_, '_> {
     }
 
     fn instruction(&mut self, may_define: bool) -> Result<()> {
-        let mut draft = Draft::default();
+        let mut draft = Draft { is_wide: self.input.arbitrary()?, ..Draft::default() };
         let (is_plain, uses, results) = match self.input.int_in_range(0..=15)? {
             0..=9 => (true, 3, 1),
             10..=12 => {
@@ -80,14 +85,14 @@ impl Generator<'_, '_> {
     /// Adds a use, and perhaps a definition that is tied to it.
     fn add_use(&mut self, draft: &mut Draft, is_plain: bool, may_define: bool) -> Result<()> {
         let value = self.any_value()?;
-        let class = self.function.value(value).class;
+        let info = self.function.value(value);
         let style = self.input.int_in_range(0..=7)?;
         let (is_late, is_tied) = (style == 0 && !is_plain, style == 1 && may_define);
         let taken = draft.early
             | if is_late || is_tied { draft.late | draft.clobbers } else { RegSet::EMPTY };
-        let reg = self.deal(class, taken)?;
+        let reg = self.deal(draft, info, taken)?;
         let Some(reg) = reg.filter(|_| is_plain || style != 2) else {
-            if !is_plain {
+            if !is_plain && !info.is_wide {
                 draft.operands.push(Operand::read(value).outgoing(draft.stack_words));
                 draft.stack_words += 1;
             }
@@ -107,34 +112,35 @@ impl Generator<'_, '_> {
         draft.operands.push(operand);
         if is_tied {
             let source = draft.operands.len() as u16 - 1;
-            draft.operands.push(Operand::write(self.fresh_value(Some(class))?).tied(source));
+            draft.operands.push(Operand::write(self.fresh_value(Some(info))?).tied(source));
         }
         Ok(())
     }
 
     fn add_result(&mut self, draft: &mut Draft) -> Result<()> {
         let value = self.fresh_value(None)?;
-        self.add_write(draft, Operand::write(value), self.function.value(value).class, false)
+        self.add_write(draft, Operand::write(value), self.function.value(value), false)
     }
 
     /// Adds a temporary or an early definition.
     fn add_scratch(&mut self, draft: &mut Draft, may_define: bool) -> Result<()> {
         let value = self.fresh_value(None)?;
-        let class = self.function.value(value).class;
+        let info = self.function.value(value);
         let is_result = may_define && self.input.arbitrary()?;
-        let operand = if is_result { Operand::write_early(value) } else { Operand::temp(class) };
-        self.add_write(draft, operand, class, true)
+        let operand =
+            if is_result { Operand::write_early(value) } else { Operand::temp(info.class) };
+        self.add_write(draft, operand, info, true)
     }
 
     fn add_write(
         &mut self,
         draft: &mut Draft,
         operand: Operand,
-        class: RegClass,
+        info: ValueInfo,
         is_early: bool,
     ) -> Result<()> {
         let taken = draft.late | if is_early { draft.early } else { RegSet::EMPTY };
-        if let Some(reg) = self.deal(class, taken)? {
+        if let Some(reg) = self.deal(draft, info, taken)? {
             draft.late = draft.late.with(reg);
             if is_early {
                 draft.early = draft.early.with(reg);
@@ -146,8 +152,12 @@ impl Generator<'_, '_> {
         Ok(())
     }
 
-    fn deal(&mut self, class: RegClass, taken: RegSet) -> Result<Option<Reg>> {
-        let regs = (self.allocatable & RegSet::class(class)) - taken;
+    fn deal(&mut self, draft: &Draft, info: ValueInfo, taken: RegSet) -> Result<Option<Reg>> {
+        if info.is_wide && !draft.is_wide {
+            return Ok(None);
+        }
+        let bank = ValueInfo { is_wide: draft.is_wide, ..info }.bank(self.narrow);
+        let regs = (self.allocatable & bank) - taken;
         Ok(regs.iter().nth(self.input.choose_index(regs.len().max(1))?))
     }
 

@@ -19,6 +19,8 @@ pub struct Case {
     pub preference: Vec<Reg>,
     /// The callee-saved registers.
     pub callee_saved: RegSet,
+    /// The registers that hold no wide value.
+    pub narrow: RegSet,
     /// The allocator's settings.
     pub options: Options,
 }
@@ -27,7 +29,12 @@ impl Case {
     /// The register file.
     pub fn registers(&self) -> RegisterFile<'_> {
         let allocatable = RegSet::of(&self.preference);
-        RegisterFile { allocatable, callee_saved: self.callee_saved, preference: &self.preference }
+        RegisterFile {
+            allocatable,
+            callee_saved: self.callee_saved,
+            narrow: self.narrow,
+            preference: &self.preference,
+        }
     }
 
     /// Allocates and checks.

@@ -10,8 +10,12 @@ pub(crate) const R: [Reg; 6] =
     [Reg::int(0), Reg::int(1), Reg::int(2), Reg::int(3), Reg::int(4), Reg::int(5)];
 pub(crate) const CALLEE_SAVED: RegSet = RegSet::of(&[R[4], R[5]]);
 pub(crate) const VOLATILE: RegSet = RegSet::of(&R).difference(CALLEE_SAVED);
-pub(crate) const MACHINE: RegisterFile<'static> =
-    RegisterFile { allocatable: RegSet::of(&R), callee_saved: CALLEE_SAVED, preference: &R };
+pub(crate) const MACHINE: RegisterFile<'static> = RegisterFile {
+    allocatable: RegSet::of(&R),
+    callee_saved: CALLEE_SAVED,
+    narrow: RegSet::EMPTY,
+    preference: &R,
+};
 
 pub(crate) struct Builder(pub(crate) Function);
 
