@@ -42,6 +42,7 @@ mod module;
 mod morph;
 mod op;
 mod platform;
+mod scalarize;
 mod signature;
 mod ssa;
 pub mod text;
@@ -63,6 +64,7 @@ pub use op::{
     Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
 };
 pub use platform::{Flattened, Piece, Platform};
+pub use scalarize::Scalarize;
 pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
 pub use ssa::Variable;
 pub use types::{Storage, Type};

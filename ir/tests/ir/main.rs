@@ -13,6 +13,7 @@ mod ssa;
 mod structure;
 mod syntax;
 mod validate;
+mod vectors;
 
 use rootwise_ir::interpret::{Datum, Interpreter, NoExterns, Options};
 use rootwise_ir::{Module, text};
