@@ -118,6 +118,14 @@ impl Target for Arm64 {
         Assembler(e).constant(to, ty, constant);
     }
 
+    fn emit_vector_move(e: &mut Emitter<'_, Self>, from: Location, to: Location) {
+        Assembler(e).copy_vector(from, to);
+    }
+
+    fn emit_vector_constant(e: &mut Emitter<'_, Self>, to: Reg, bits: u128) {
+        Assembler(e).vector_constant(to, bits);
+    }
+
     fn emit_call(e: &mut Emitter<'_, Self>, how: Transfer, callee: &Symbol) {
         Assembler(e).call_symbol(how, callee);
     }

@@ -41,7 +41,7 @@ pub(crate) const ABI: Abi =
             .union(range::<16>(Reg::float(16))),
         linkage: LINKAGE,
         thread_local_clobbers: RegSet::of(&DESCRIPTOR_CALL).union(LINKAGE),
-        // A callee keeps only the low halves of v8 to v15, which is all that a scalar has.
+        // A callee keeps only the low halves of v8 to v15, so no vector is put there.
         callee_saved: range::<10>(Reg::int(19)).union(range::<8>(Reg::float(8))),
         context: Reg::int(28),
         prolog_scratch: X17,

@@ -86,6 +86,8 @@ impl<T: Target> Backend<T> {
         let registers = RegisterFile {
             allocatable: (T::ABI.volatile | T::ABI.callee_saved) - reserved,
             callee_saved: T::ABI.callee_saved,
+            // A prolog saves 8 bytes of each, as arm64's callees do.
+            narrow: T::ABI.callee_saved,
             preference: T::ABI.preference,
         };
         let allocation = machine.graph.allocate(allocator, &registers, options).map_err(fault)?;

@@ -37,10 +37,31 @@ impl Features {
     /// Every feature.
     pub const ALL: Self = Self((1 << Feature::ALL.len()) - 1);
 
+    /// Those that this machine's processor has. Code that uses them may not run on another.
+    pub fn host() -> Self {
+        cfg_select! {
+            target_arch = "aarch64" => {
+                std::arch::is_aarch64_feature_detected!("lse").then_some(Feature::Lse).into_iter().collect()
+            }
+            target_arch = "riscv64" => {
+                use std::arch::is_riscv_feature_detected as has;
+                let found = [has!("zba").then_some(Feature::Zba), has!("zbb").then_some(Feature::Zbb)];
+                found.into_iter().flatten().collect()
+            }
+            _ => Self::NONE,
+        }
+    }
+
     /// This set and `feature`.
     #[must_use]
     pub const fn with(self, feature: Feature) -> Self {
         Self(self.0 | 1 << feature as u32)
+    }
+
+    /// The members of either set.
+    #[must_use]
+    pub const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     /// Whether `feature` is a member.

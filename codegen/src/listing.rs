@@ -91,7 +91,11 @@ fn name_labels<T: Target>(
     for (trap, label) in Trap::ALL.iter().zip(assembly.traps) {
         label.into_iter().for_each(|label| _ = name(label, trap.to_string()));
     }
-    buffer.literals().iter().for_each(|&(label, _)| _ = name(label, "literal".to_owned()));
+    buffer
+        .literals()
+        .iter()
+        .filter_map(|&(label, _)| label)
+        .for_each(|label| _ = name(label, "literal".to_owned()));
     buffer.tables().for_each(|(label, _)| _ = name(label, "table".to_owned()));
 
     let direct = (0..insts.len()).filter(|&index| relocation(code, insts, index).is_none());
@@ -212,13 +216,11 @@ impl<T: Target> Lister<'_, T> {
     fn write_data(&mut self) -> fmt::Result {
         let buffer = &self.assembly.buffer;
         let name = |label| self.labels.get(&buffer.label_offset(label)).map_or("", String::as_str);
+        let mut offset = 0;
         for &(label, bits) in buffer.literals() {
-            writeln!(
-                self.out,
-                ".{}:\n{:6x}   .quad {bits:#x}",
-                name(label),
-                buffer.label_offset(label)
-            )?;
+            offset = label.map_or(offset + 8, |label| buffer.label_offset(label));
+            label.map_or(Ok(()), |label| writeln!(self.out, ".{}:", name(label)))?;
+            writeln!(self.out, "{offset:6x}   .quad {bits:#x}")?;
         }
         for (label, targets) in buffer.tables() {
             writeln!(self.out, ".{}:", name(label))?;

@@ -74,11 +74,21 @@ pub trait Target: Sized + 'static {
     /// Releases the frame, and then returns, unless there is a `handover` for a tail call.
     fn emit_epilog(e: &mut Emitter<'_, Self>, handover: Option<Handover>);
 
-    /// Copies a whole register to or from a location.
+    /// Copies a scalar, as a whole word, to or from a location.
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass);
 
-    /// Produces a constant, writing only `to` and the flags.
+    /// Produces a scalar constant, writing only `to` and the flags.
     fn emit_constant(e: &mut Emitter<'_, Self>, to: Reg, ty: Type, constant: Constant);
+
+    /// Copies a vector, between registers or to or from its spill slots.
+    fn emit_vector_move(_: &mut Emitter<'_, Self>, _from: Location, _to: Location) {
+        unreachable!("this target has no vectors")
+    }
+
+    /// Produces a vector constant, writing only `to` and the flags.
+    fn emit_vector_constant(_: &mut Emitter<'_, Self>, _to: Reg, _bits: u128) {
+        unreachable!("this target has no vectors")
+    }
 
     /// Emits whatever a direct call needs before its call instruction.
     fn emit_before_call(_: &mut Emitter<'_, Self>, _: Transfer, _callee: &Symbol) {}

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rootwise_codegen::Phase;
 use rootwise_ir::host::Host;
-use rootwise_ir::{Error, Function, Morph};
+use rootwise_ir::{Error, Function, Morph, Scalarize};
 
 use crate::Options;
 
@@ -12,6 +12,7 @@ use crate::Options;
 #[derive(Debug, Default)]
 pub(crate) struct IrPasses {
     morph: Morph,
+    scalarize: Scalarize,
 }
 
 type Rewrite = fn(&mut IrPasses, &mut Function, &dyn Host, &Options) -> Result<(), Error>;
@@ -37,6 +38,15 @@ impl Pass {
             name: "morph",
             work: Work::Rewrite(|passes, function, host, options| {
                 passes.morph.run(function, host, options.target.platform(), options.for_morph())
+            }),
+        },
+        Self {
+            name: "scalarize",
+            work: Work::Rewrite(|passes, function, _, options| {
+                match options.target.platform().has_vectors() {
+                    true => Ok(()),
+                    false => passes.scalarize.run(function),
+                }
             }),
         },
         Self { name: "lower", work: Work::Backend(Phase::Lower) },

@@ -29,8 +29,9 @@ impl Assembler<'_, '_> {
             }
             (Base::Symbol(symbol), _) => {
                 // The low bits of the address must be a multiple of the size to go in the access.
+                // A symbol is aligned only to 8.
                 let symbol = &self.0.function()[symbol];
-                match offset.trailing_zeros() >= access.log2().into() {
+                match offset.trailing_zeros().min(3) >= access.log2().into() {
                     true => self.page(SCRATCH, RelocationKind::Arm64Address, symbol, offset),
                     false => self.symbol_address(SCRATCH, symbol, offset),
                 }

@@ -5,6 +5,7 @@ mod atomic;
 mod call;
 mod control;
 mod frame;
+mod vector;
 
 use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::Emitter;
@@ -85,7 +86,7 @@ impl Assembler<'_, '_> {
                 self.load_pointed_to(Storage::I64, to, to);
             }
             Constant::Slot(slot) => self.frame_address(to, self.0.frame().slot(slot)),
-            Constant::Vector(_) => unreachable!("lowering refuses vectors"),
+            Constant::Vector(_) => unreachable!("it is no scalar"),
             Constant::Context => self.mov(to, ABI.context),
         }
     }

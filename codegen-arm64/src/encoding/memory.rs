@@ -29,7 +29,13 @@ impl Access {
     /// `ldrsw`
     pub(crate) const LOAD_SIGNED_WORD: Self = Self::new(2, false, 2);
 
+    /// A store of a `q` register, whose size does not fit the usual field.
+    const VECTOR: Opcode = Opcode(0x3c80_0000);
+
     const fn new(log2: u32, is_float: bool, direction: u32) -> Self {
+        if log2 == 4 {
+            return Self(Self::VECTOR.with(22, direction));
+        }
         Self(Opcode(0x3800_0000).with(30, log2).with(26, is_float as u32).with(22, direction))
     }
 
@@ -48,7 +54,7 @@ impl Access {
     /// The logarithm of its size.
     #[inline]
     pub(crate) const fn log2(self) -> u8 {
-        (self.0.0 >> 30) as u8
+        if self.0.0 & !(1 << 22) == Self::VECTOR.0 { 4 } else { (self.0.0 >> 30) as u8 }
     }
 
     /// The instruction, less the register that it moves, if it has this mode.

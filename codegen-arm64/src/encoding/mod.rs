@@ -11,6 +11,9 @@ mod integer;
 mod memory;
 #[cfg(test)]
 mod tests;
+mod vector;
+#[cfg(test)]
+mod vector_tests;
 
 pub(crate) use atomic::Lse;
 pub use branch::{Cond, Jump};
@@ -20,6 +23,7 @@ pub(crate) use memory::{Access, Mode, Writeback};
 use rootwise_codegen::emit::fits;
 use rootwise_codegen::lsra::Reg;
 pub(crate) use rootwise_codegen::machine::Size;
+pub(crate) use vector::{Neon1, Neon2, NeonBytes};
 
 /// An instruction word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

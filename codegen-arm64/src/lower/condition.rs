@@ -1,6 +1,6 @@
 //! Comparisons, fused with whatever reads them.
 
-use rootwise_codegen::ir::{Binary, Condition, Op, Value};
+use rootwise_codegen::ir::{Binary, Condition, Op, Type, Value, VectorOp};
 use rootwise_codegen::machine::Var;
 
 use super::Selector;
@@ -17,7 +17,9 @@ impl Selector<'_, '_> {
             {
                 (condition, a)
             }
-            Some(Op::Compare(..)) => return Test::Flags(self.flags(value)),
+            Some(Op::Compare(..) | Op::Vector { op: VectorOp::Any | VectorOp::All, .. }) => {
+                return Test::Flags(self.flags(value));
+            }
             _ => (Condition::Ne, value),
         };
         let size = self.size(a);
@@ -48,7 +50,10 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn select(&mut self, dst: Var, condition: Value, a: Value, b: Value) -> Inst {
-        let (Flags { compare, cond }, size) = (self.flags(condition), self.size(a));
+        let (flags @ Flags { compare, cond }, size) = (self.flags(condition), self.size(a));
+        if self.ty(a) == Type::V128 {
+            return self.select_vector(dst, flags, a, b);
+        }
         let compute = match self.ty(a).is_float() {
             true => self.both(Opcode::fcsel(size, cond), a, b),
             false => {
@@ -62,6 +67,9 @@ impl Selector<'_, '_> {
     fn flags(&mut self, value: Value) -> Flags {
         match self.fold(value) {
             Some(&Op::Compare(condition, a, b)) => self.compare(condition, a, b),
+            Some(&Op::Vector { op: op @ (VectorOp::Any | VectorOp::All), lanes, operands }) => {
+                self.test_lanes(op, lanes, self.function().list(operands)[0])
+            }
             _ => self.compare_with_zero(value, Cond::Ne),
         }
     }

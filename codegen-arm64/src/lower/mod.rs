@@ -7,6 +7,7 @@ mod atomic;
 mod condition;
 mod float;
 mod integer;
+mod vector;
 
 use std::ops::{Deref, DerefMut};
 
@@ -50,7 +51,9 @@ impl Selector<'_, '_> {
             Op::Compare(condition, a, b) => self.set_if(dst, condition, a, b),
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
             Op::Tag(op, a) => self.tag(op, dst, a),
-            Op::Vector { .. } => unreachable!("lowering refuses vectors"),
+            Op::Vector { op, lanes, operands } => {
+                return self.vector(op, lanes, dst, self.function().list(operands));
+            }
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => self.load(Access::load(storage), storage, dst, address),
             Op::Store(storage, address, value) => self.store(storage, address, value),
@@ -76,7 +79,7 @@ impl Selector<'_, '_> {
 
     fn store(&mut self, storage: Storage, address: ir::Address, value: Value) -> Inst {
         let holds = storage.ty();
-        let is_float = holds.is_float() && self.literal(value) != Some(0);
+        let is_float = (holds.is_float() || holds == Type::V128) && self.literal(value) != Some(0);
         let class = if is_float { RegClass::Float } else { RegClass::Int };
         let (access, mem) = (Access::store(storage.bytes(), class), self.mem(address, holds));
         Inst::Store { access, holds, src: self.var_or_zero(value), mem }

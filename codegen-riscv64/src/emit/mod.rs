@@ -93,7 +93,7 @@ impl Assembler<'_, '_> {
                 let (base, offset) = self.in_frame(self.0.frame().slot(slot));
                 self.add_constant(to, base, offset);
             }
-            Constant::Vector(_) => unreachable!("lowering refuses vectors"),
+            Constant::Vector(_) => unreachable!("it is no scalar"),
             Constant::Context => self.mov(to, ABI.context),
         }
     }

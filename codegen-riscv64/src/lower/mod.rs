@@ -73,7 +73,7 @@ impl Selector<'_, '_> {
             Op::Compare(condition, a, b) => self.set_if(dst, condition, a, b),
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
             Op::Tag(op, a) => self.tag(op, dst, a),
-            Op::Vector { .. } => unreachable!("lowering refuses vectors"),
+            Op::Vector { .. } => unreachable!("the function has been scalarized"),
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => Inst::Load {
                 access: Access::load(storage),

@@ -23,8 +23,8 @@ pub(super) struct Opcode {
     prefix: u8,
     /// The REX prefix that is needed whatever the registers, or zero.
     rex: u8,
-    /// How many of the escape bytes `0f 3a` come first.
-    escapes: u8,
+    /// The last escape byte: none, `0f`, or the `38` or `3a` that follows `0f`.
+    escape: u8,
     byte: u8,
     /// How many bytes of immediate follow the operands.
     immediate: u8,
@@ -33,17 +33,25 @@ pub(super) struct Opcode {
 impl Opcode {
     /// An opcode of one byte.
     pub(super) const fn new(byte: u8) -> Self {
-        Self { prefix: 0, rex: 0, escapes: 0, byte, immediate: 0 }
+        Self { prefix: 0, rex: 0, escape: 0, byte, immediate: 0 }
     }
 
     /// `0f byte`
     pub(super) const fn two(byte: u8) -> Self {
-        Self { escapes: 1, ..Self::new(byte) }
+        Self { escape: 0x0f, ..Self::new(byte) }
     }
 
     /// `0f 3a byte`
     pub(super) const fn three(byte: u8) -> Self {
-        Self { escapes: 2, ..Self::new(byte) }
+        Self { escape: 0x3a, ..Self::new(byte) }
+    }
+
+    /// `0f`, and then one byte or two.
+    pub(super) const fn escaped(rest: u16) -> Self {
+        match rest.to_be_bytes() {
+            [0, byte] => Self::two(byte),
+            [escape, byte] => Self { escape, ..Self::new(byte) },
+        }
     }
 
     /// A scalar SSE instruction, for singles or doubles.
@@ -232,10 +240,10 @@ impl<'a> Assembler<'_, 'a> {
         if rex != 0 {
             buffer.byte(REX | rex);
         }
-        match opcode.escapes {
+        match opcode.escape {
             0 => buffer.byte(opcode.byte),
-            1 => buffer.bytes([0x0f, opcode.byte]),
-            _ => buffer.bytes([0x0f, 0x3a, opcode.byte]),
+            0x0f => buffer.bytes([0x0f, opcode.byte]),
+            escape => buffer.bytes([0x0f, escape, opcode.byte]),
         }
     }
 

@@ -115,7 +115,7 @@ impl<'a> Assembler<'_, 'a> {
             Storage::I16 => Opcode::two(0xbf).sized(size),
             Storage::U16 => Opcode::two(0xb7),
             Storage::F32 | Storage::F64 => Opcode::scalar(0x10, size),
-            Storage::V128 => unreachable!("lowering refuses vectors"),
+            Storage::V128 => Opcode::two(0x10),
             Storage::I32 | Storage::I64 | Storage::Ref | Storage::Byref | Storage::Tagged => {
                 return self.mov(size, dst, src);
             }
@@ -132,7 +132,7 @@ impl<'a> Assembler<'_, 'a> {
             Storage::I8 | Storage::U8 => Opcode::new(0x88).low_byte_of(src),
             Storage::I16 | Storage::U16 => Opcode::new(0x89).prefix(0x66),
             Storage::F32 | Storage::F64 => Opcode::scalar(0x11, storage.ty().into()),
-            Storage::V128 => unreachable!("lowering refuses vectors"),
+            Storage::V128 => Opcode::two(0x11),
             Storage::I32 | Storage::I64 | Storage::Ref | Storage::Byref | Storage::Tagged => {
                 Opcode::new(0x89).sized(storage.ty().into())
             }

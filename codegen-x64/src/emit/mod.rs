@@ -8,6 +8,9 @@ mod frame;
 mod mnemonics;
 #[cfg(test)]
 mod tests;
+mod vector;
+#[cfg(test)]
+mod vector_tests;
 
 use rootwise_codegen::emit::Emitter;
 use rootwise_codegen::ir::{Constant, Storage, Trap, Type};
@@ -110,6 +113,7 @@ impl Assembler<'_, '_> {
                 };
                 self.encode(Opcode::two(byte).prefix(0x66).sized(size), float.reg(), int.reg());
             }
+            Inst::Vector(vector) => self.vector(vector),
             Inst::SetIf { test, dst } => self.set_if(test, dst.reg()),
             Inst::Select { test, dst, then, .. } => self.select(test, dst.reg(), then.reg()),
             Inst::Switch { size, value, cases, temps } => {
@@ -149,7 +153,7 @@ impl Assembler<'_, '_> {
             Constant::Slot(slot) => {
                 self.lea(Size::S64, to, Place::at(RBP, self.0.frame().slot(slot)))
             }
-            Constant::Vector(_) => unreachable!("lowering refuses vectors"),
+            Constant::Vector(_) => unreachable!("it is no scalar"),
             Constant::Context => self.mov(Size::S64, to, ABI.context),
         }
     }

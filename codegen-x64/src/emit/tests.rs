@@ -37,7 +37,7 @@ impl Host for Bare {
 }
 
 /// The bytes that `script` emits, with every symbol at the address `symbol`.
-fn linked(symbol: i64, script: impl FnOnce(&mut Assembler<'_, '_>)) -> Vec<u8> {
+pub(super) fn linked(symbol: i64, script: impl FnOnce(&mut Assembler<'_, '_>)) -> Vec<u8> {
     static EMPTY: LazyLock<Function> = LazyLock::new(|| {
         let mut b = Builder::new("empty", Signature::new([], []));
         b.ret(&[]);
@@ -54,7 +54,7 @@ fn linked(symbol: i64, script: impl FnOnce(&mut Assembler<'_, '_>)) -> Vec<u8> {
 }
 
 /// Intel's syntax, in signed decimal.
-fn text(bytes: &[u8]) -> String {
+pub(super) fn text(bytes: &[u8]) -> String {
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();
     options.set_space_after_operand_separator(true);
@@ -81,7 +81,7 @@ macro_rules! reads {
 }
 
 /// The name of the low `bits` of an integer register.
-fn name(reg: Reg, bits: u8) -> String {
+pub(super) fn name(reg: Reg, bits: u8) -> String {
     const FIRST: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
     match (FIRST.get(usize::from(reg.number())), bits) {
         (Some(word), 8) => format!("{}l", word.trim_end_matches('x')),

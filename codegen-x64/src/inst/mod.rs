@@ -5,12 +5,14 @@
 #![allow(unreachable_pub)]
 
 mod operand;
+mod vector;
 
 pub(crate) use operand::{Cc, Mem, Ri, Rm, Rmi, Test, TestOp};
 use rootwise_codegen::gcinfo::facts::Conversion;
 use rootwise_codegen::ir::{CasesRef, Storage};
 pub(crate) use rootwise_codegen::machine::Size;
 use rootwise_codegen::machine::{Operands, Var};
+pub(crate) use vector::{Form, Packed, Spelling, Vector};
 
 use crate::registers::{RAX, RCX, RDX};
 
@@ -242,6 +244,7 @@ pub enum Inst {
         dst: Var,
         src: Var,
     },
+    Vector(Vector),
 
     SetIf {
         test: Test,
@@ -335,6 +338,7 @@ impl Inst {
                 visit.write_early_in(dst, RAX);
             }
             Self::Fence => {}
+            Self::Vector(vector) => vector.operands(visit),
             Self::SseBits { dst, lhs, rhs, .. } => {
                 visit.modify(dst, lhs);
                 visit.read(rhs);

@@ -1,6 +1,6 @@
 //! Comparisons, fused with whatever reads them.
 
-use rootwise_codegen::ir::{Binary, Condition, Op, Type, Value};
+use rootwise_codegen::ir::{Binary, Condition, Op, Type, Value, VectorOp};
 use rootwise_codegen::machine::Var;
 
 use super::Selector;
@@ -11,6 +11,9 @@ impl Selector<'_, '_> {
     pub(crate) fn condition(&mut self, value: Value) -> Test {
         match self.fold(value) {
             Some(&Op::Compare(condition, a, b)) => self.compare(condition, a, b),
+            Some(&Op::Vector { op: op @ (VectorOp::Any | VectorOp::All), lanes, operands }) => {
+                self.test_lanes(op, lanes, self.function().list(operands)[0])
+            }
             _ => self.test_zero(value, Cc::NotEqual),
         }
     }

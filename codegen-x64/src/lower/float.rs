@@ -120,8 +120,10 @@ impl Selector<'_, '_> {
                 Inst::Read { op: Read::FromInt(Size::S64), size, dst, src }
             }
             Conversion::FromUnsigned => self.u64_to_float(to, dst, a),
-            Conversion::ToSigned => self.float_to_signed(to, dst, a),
-            Conversion::ToUnsigned => self.float_to_unsigned(to, dst, a),
+            Conversion::ToSigned | Conversion::ToUnsigned => {
+                let float = (from, self.var(a));
+                self.float_to_integer(op == Conversion::ToSigned, to, dst, float)
+            }
             Conversion::Promote | Conversion::Demote => Inst::InPlace {
                 op: InPlace::ChangePrecision,
                 size: from.into(),
@@ -156,17 +158,30 @@ impl Selector<'_, '_> {
         Inst::Select { test, dst, then: twice, otherwise: lhs }
     }
 
+    pub(super) fn float_to_integer(
+        &mut self,
+        signed: bool,
+        to: Type,
+        dst: Var,
+        float: (Type, Var),
+    ) -> Inst {
+        if signed {
+            self.float_to_signed(to, dst, float)
+        } else {
+            self.float_to_unsigned(to, dst, float)
+        }
+    }
+
     /// `cvttsd2si` gives the least integer for all that is out of range, which is right below it.
-    fn float_to_signed(&mut self, to: Type, dst: Var, a: Value) -> Inst {
-        let (from, src) = (self.ty(a), self.var(a));
+    fn float_to_signed(&mut self, to: Type, dst: Var, (from, src): (Type, Var)) -> Inst {
         let int = self.truncate(from, to, src);
         let int = self.saturate(to, int, (from, src), to.bits() - 1);
         let is_nan = float_test(from.into(), src, Cc::Parity, src.into());
         Inst::Select { test: is_nan, dst, then: self.constant(to, 0), otherwise: int }
     }
 
-    fn float_to_unsigned(&mut self, to: Type, dst: Var, a: Value) -> Inst {
-        let (from, size, src) = (self.ty(a), self.size(a), self.var(a));
+    fn float_to_unsigned(&mut self, to: Type, dst: Var, (from, src): (Type, Var)) -> Inst {
+        let size = from.into();
         let mut int = self.truncate(from, Type::I64, src);
         if to == Type::I64 {
             // From 2^63 up that gave just the top bit; the rest is what lies above 2^63.

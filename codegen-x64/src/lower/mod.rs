@@ -5,6 +5,7 @@ mod condition;
 mod float;
 mod integer;
 mod operand;
+mod vector;
 
 use std::ops::{Deref, DerefMut};
 
@@ -48,7 +49,9 @@ impl Selector<'_, '_> {
             }
             Op::Convert(op, to, a) => self.conversion(op, to, dst, a),
             Op::Tag(op, a) => self.tag(op, dst, a),
-            Op::Vector { .. } => unreachable!("lowering refuses vectors"),
+            Op::Vector { op, lanes, operands } => {
+                return self.vector(op, lanes, dst, self.function().list(operands));
+            }
             Op::Select(condition, a, b) => self.select(dst, condition, a, b),
             Op::Load(storage, address) => {
                 let src = Rm::Mem(self.mem(address, storage.ty()));

@@ -283,6 +283,6 @@ impl Platform for Abi {
     }
 
     fn has_vectors(&self) -> bool {
-        false // self.structs != StructRules::RiscV
+        self.structs != StructRules::RiscV
     }
 }

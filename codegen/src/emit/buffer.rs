@@ -84,8 +84,10 @@ pub struct Buffer<B> {
     last_label: Option<Mark>,
     fixups: Vec<Fixup<Label>>,
     relocations: Vec<Fixup<Symbol>>,
-    literals: Vec<(Label, u64)>,
+    /// The upper half of a vector has no label.
+    literals: Vec<(Option<Label>, u64)>,
     literal_labels: HashMap<u64, Label>,
+    wide_literal_labels: HashMap<u128, Label>,
     /// Each jump table's stretch of `table_entries`.
     tables: Vec<(Label, Range<usize>)>,
     table_entries: Vec<Label>,
@@ -105,6 +107,7 @@ impl<B> Default for Buffer<B> {
             relocations: Vec::new(),
             literals: Vec::new(),
             literal_labels: HashMap::new(),
+            wide_literal_labels: HashMap::new(),
             tables: Vec::new(),
             table_entries: Vec::new(),
             branch_bytes: Vec::new(),
@@ -160,7 +163,16 @@ impl<B: Branch> Buffer<B> {
     pub fn literal(&mut self, bits: u64) -> Label {
         *self.literal_labels.entry(bits).or_insert_with(|| {
             let label = self.labels.push(None);
-            self.literals.push((label, bits));
+            self.literals.push((Some(label), bits));
+            label
+        })
+    }
+
+    /// The label of sixteen bytes, aligned to eight, that hold `bits`.
+    pub fn wide_literal(&mut self, bits: u128) -> Label {
+        *self.wide_literal_labels.entry(bits).or_insert_with(|| {
+            let label = self.labels.push(None);
+            self.literals.extend([(Some(label), bits as u64), (None, (bits >> 64) as u64)]);
             label
         })
     }
@@ -195,6 +207,7 @@ impl<B: Branch> Buffer<B> {
         self.relocations.clear();
         self.literals.clear();
         self.literal_labels.clear();
+        self.wide_literal_labels.clear();
         self.tables.clear();
         self.table_entries.clear();
     }
@@ -273,9 +286,10 @@ impl<B: Branch> Buffer<B> {
 
     fn place_data(&mut self, mut next: Mark) {
         let literals = self.literals.iter().map(|&(label, _)| (label, 8));
-        let tables = self.tables.iter().map(|(label, entries)| (*label, 4 * entries.len() as u32));
+        let tables =
+            self.tables.iter().map(|(label, entries)| (Some(*label), 4 * entries.len() as u32));
         for (label, bytes) in literals.chain(tables) {
-            self.labels[label] = Some(next);
+            label.into_iter().for_each(|label| self.labels[label] = Some(next));
             next.bytes += bytes;
         }
     }
@@ -306,7 +320,7 @@ impl<B> Buffer<B> {
         self.text_len
     }
 
-    pub(crate) fn literals(&self) -> &[(Label, u64)] {
+    pub(crate) fn literals(&self) -> &[(Option<Label>, u64)] {
         &self.literals
     }
 

@@ -6,7 +6,7 @@
 //!   return address
 //!   caller's frame pointer
 //!   saved registers        in ascending order, going down; integers before floats
-//!   spill slots
+//!   spill slots            a vector's is aligned to 16
 //!   the IR's slots         smallest first, so that most stay near the frame pointer
 //!   padding
 //!   outgoing arguments
@@ -67,6 +67,9 @@ impl Frame {
         self.popped = needs.popped;
 
         let mut depth = u64::from(LINKAGE_BYTES) + 8 * self.saved.len() as u64;
+        if allocation.num_slots() > 1 && function.has_vectors() {
+            depth = depth.next_multiple_of(16);
+        }
         self.spills = self.pointer_depth - depth as i32;
         depth += 8 * u64::from(allocation.num_slots());
 
@@ -202,6 +205,11 @@ impl Frame {
                 gcinfo::Location::Stack { base: Base::CallerSp, offset }
             }
         }
+    }
+
+    /// Where the two spill slots of a vector start.
+    pub fn wide_offset(&self, location: Location) -> i32 {
+        self.offset(location) - 8
     }
 
     /// The IR's slots by ascending address, each with its offset from the caller's stack pointer.

@@ -221,7 +221,17 @@ impl<T: Target> Emitter<'_, T> {
     fn step(&mut self, step: Step) {
         match step {
             Step::Inst(inst) => self.inst(inst),
-            Step::Move { from, to, class } => T::emit_move(self, from, to, class),
+            Step::Move { from, to, class, is_wide: false } => T::emit_move(self, from, to, class),
+            Step::Move { from, to, is_wide: true, .. } => T::emit_vector_move(self, from, to),
+            Step::Constant { value, to }
+                if self.input.machine.graph.values[value.index()].is_wide =>
+            {
+                T::emit_vector_constant(
+                    self,
+                    to,
+                    self.input.machine.vector(self.input.function, value),
+                );
+            }
             Step::Constant { value, to } => {
                 let (ty, constant) = self.input.machine.constant(self.input.function, value);
                 T::emit_constant(self, to, ty, constant);
@@ -238,6 +248,7 @@ impl<T: Target> Emitter<'_, T> {
         match self.input.machine.insts[inst.index()] {
             Inst::Isa(ref inst) => T::emit(self, inst),
             Inst::Entry(_) => self.prolog(),
+            Inst::Copy { .. } => {}
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
             Inst::Call(site, target) => self.call(site, target.map(Var::reg)),
             Inst::TailCall(site, target) => self.tail_call(site, target.map(Var::reg)),

@@ -17,6 +17,7 @@ mod address;
 mod atomic;
 mod calls;
 mod order;
+mod vector;
 
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts;
@@ -30,6 +31,7 @@ use rootwise_lsra::{self as lsra, ValueInfo};
 pub use address::Address;
 pub use atomic::AtomicAccess;
 use order::Order;
+pub use vector::Shuffle;
 
 use crate::abi::Placement;
 use crate::machine::{BlockData, Inst, MachineFunction, Var};
@@ -82,8 +84,8 @@ pub(crate) fn run<T: Target>(
 ) -> Result<(), Error> {
     let Buffers { order, usage, placement, lengths, arrivals } = buffers;
     let fault = |cause: String| Error::in_item(function.name(), cause);
-    if function.has_vectors() {
-        return Err(fault("no target compiles `v128`".to_owned()));
+    if !ir::Platform::has_vectors(T::ABI) && function.has_vectors() {
+        return Err(fault("it has a `v128`, so this target needs it scalarized".to_owned()));
     }
     order.compute(function, options.stress);
     machine.clear();
@@ -171,7 +173,12 @@ pub(crate) fn require_context(host: &dyn Host) -> Result<(), String> {
 
 #[inline]
 fn value_info(ty: Type, is_constant: bool) -> ValueInfo {
-    ValueInfo { class: kinds::class(ty), kind: kinds::gc_kind(ty), is_constant }
+    ValueInfo {
+        class: kinds::class(ty),
+        kind: kinds::gc_kind(ty),
+        is_constant,
+        is_wide: ty == Type::V128,
+    }
 }
 
 /// What a target may ask and do.
@@ -265,7 +272,7 @@ impl<'a, T: Target> Lowering<'a, T> {
         self.make(ty, None)
     }
 
-    /// A virtual register that holds these bits wherever it is read.
+    /// A virtual register that holds the bits of this scalar wherever it is read.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Var {
         self.make(ty, Some(bits))
     }

@@ -54,6 +54,11 @@ pub(crate) enum Inst<I, Test> {
         src: Var,
         conversion: Conversion,
     },
+    /// The same bits under another name.
+    Copy {
+        dst: Var,
+        src: Var,
+    },
     /// Through a register, if it has one.
     Call(CallSite, Option<Var>),
     TailCall(CallSite, Option<Var>),
@@ -89,6 +94,8 @@ pub(crate) struct MachineFunction<T: Target> {
     pub(crate) insts: Vec<Inst<T::Inst, T::Test>>,
     /// For each value that lowering made, its type, and its bits if it is a constant.
     pub(crate) made: Vec<(Type, u64)>,
+    /// The bits of the vectors among those constants, which have an index here instead.
+    pub(crate) vectors: Vec<u128>,
     pub(crate) calls: PrimaryMap<CallSite, CallData>,
     pub(crate) fixed: Vec<Operand>,
     pub(crate) needs: FrameNeeds,
@@ -100,6 +107,7 @@ impl<T: Target> Default for MachineFunction<T> {
             graph: Graph::default(),
             insts: Vec::new(),
             made: Vec::new(),
+            vectors: Vec::new(),
             calls: PrimaryMap::new(),
             fixed: Vec::new(),
             needs: FrameNeeds::default(),
@@ -112,6 +120,7 @@ impl<T: Target> MachineFunction<T> {
         self.graph.clear();
         self.insts.clear();
         self.made.clear();
+        self.vectors.clear();
         self.calls.clear();
         self.fixed.clear();
         self.needs = FrameNeeds::default();
@@ -138,7 +147,9 @@ impl<T: Target> MachineFunction<T> {
     fn visit(inst: &mut Inst<T::Inst, T::Test>, visit: &mut impl operands::Walk) {
         match inst {
             Inst::Entry(fixed) | Inst::Return(fixed) => visit.fixed(*fixed),
-            Inst::Convert { dst, src, conversion: _ } => visit.modify(dst, src),
+            Inst::Convert { dst, src, conversion: _ } | Inst::Copy { dst, src } => {
+                visit.modify(dst, src)
+            }
             Inst::Call(site, target) => {
                 target.iter_mut().for_each(|target| visit.read(target));
                 visit.call(*site);
@@ -164,7 +175,17 @@ impl<T: Target> MachineFunction<T> {
         }
     }
 
-    /// The type and contents of a value that the allocator knows as a constant.
+    /// The bits of a vector that the allocator knows as a constant.
+    pub(crate) fn vector(&self, function: &ir::Function, value: Value) -> u128 {
+        match value.index().checked_sub(function.value_bound()) {
+            Some(made) => self.vectors[self.made[made].1 as usize],
+            None => {
+                function.vector_literal(ir::Value::new(value.index())).expect("it is a constant")
+            }
+        }
+    }
+
+    /// The type and contents of a scalar that the allocator knows as a constant.
     pub(crate) fn constant(&self, function: &ir::Function, value: Value) -> (Type, ir::Constant) {
         match value.index().checked_sub(function.value_bound()) {
             Some(made) => (self.made[made].0, ir::Constant::Bits(self.made[made].1)),
