@@ -19,6 +19,7 @@ pub mod mutants;
 pub mod pipeline;
 mod settings;
 pub mod targets;
+pub mod vectors;
 
 use std::ops::Range;
 

@@ -56,8 +56,8 @@ pub fn compared() -> Result<Vec<Recipe>> {
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>())
         .with_context(|| format!("cannot list {}", examples.display()))?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "rw"));
-    // Atomics have no translation, which would leave next to nothing of it.
-    paths.retain(|path| !path.ends_with("exchange.rw"));
+    // Atomics and vectors have no translation, which would leave next to nothing of these.
+    paths.retain(|path| !path.ends_with("exchange.rw") && !path.ends_with("vectors.rw"));
     paths.sort();
     let sizes = [100, SMALL, 10_000, LARGE].map(Recipe::mixed);
     let refs = [16, 64].map(|refs| Recipe::Generated { shape: Shape::Mixed, insts: SMALL, refs });

@@ -46,6 +46,15 @@ fn interior() {
 }
 
 #[test]
+fn vectors() {
+    let output = agreed_output(&read(&example("vectors")), &[], EVERY_STRESS);
+    assert_eq!(
+        output,
+        "5.0 -55.0 385.0 55.0\nNO ROOT IS LOST, SIXTEEN BYTES AT A TIME, ALWAYS\n37\n"
+    );
+}
+
+#[test]
 fn exchange() {
     check_without_arguments("exchange", "91\n12345\n6\n126\n");
 }

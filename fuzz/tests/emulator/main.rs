@@ -7,3 +7,4 @@ mod hostility;
 mod large;
 mod programs;
 mod support;
+mod vectors;

@@ -27,7 +27,7 @@ fn examples() {
             // Large enough to fill the nursery and the old space.
             "binary-trees" => (&[12], &[0]),
             "fannkuch" => (&[7], &[4]),
-            "exchange" | "interior" => (&[], &[]),
+            "exchange" | "interior" | "vectors" => (&[], &[]),
             "n-body" => (&[1000], &[2]),
             "spectral-norm" => (&[50], &[2]),
             _ => panic!("give this test the arguments of {name}.rw"),

@@ -3,3 +3,4 @@
 mod forms;
 mod mutants;
 mod targets;
+mod vectors;

@@ -1,4 +1,5 @@
-//! Generated programs produce every form of instruction that each target can emit.
+//! Generated programs produce every form of instruction that each target can emit. The forms that
+//! only vectors need have lists of their own, which the programs for each vector operation produce.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,10 +7,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use rootwise::ir::{Module, VectorOp};
 use rootwise::reference::ReferenceHost;
 use rootwise::{Compiler, Target};
-use rootwise_fuzz::Settings;
 use rootwise_fuzz::disassembly::{self, Instruction};
+use rootwise_fuzz::{Settings, vectors};
 
 /// How many programs are tried: the least, and the most while a listed form is still missing.
 const SEEDS: Range<u64> = 500..3000;
@@ -17,35 +19,49 @@ const SEEDS: Range<u64> = 500..3000;
 /// Each form, by the decoder's name for it, with the bytes of one such instruction.
 type Produced = BTreeMap<String, Vec<u8>>;
 
-static X64: LazyLock<Produced> = LazyLock::new(|| produce(Target::X64, include_str!("x64.txt")));
+static X64: LazyLock<Produced> = LazyLock::new(|| {
+    produce(Target::X64, include_str!("x64.txt"), include_str!("x64-vectors.txt"))
+});
 
-/// Compiles programs, and checks that the forms produced are exactly those in `list`.
-fn produce(target: Target, list: &str) -> Produced {
-    let lines = list.lines().filter(|line| !line.starts_with('#'));
-    let listed: BTreeSet<_> = lines.flat_map(str::split_whitespace).collect();
-    let mut produced = Produced::new();
+fn forms(list: &str) -> BTreeSet<&str> {
+    list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
+}
+
+fn compile(module: &Module, settings: Settings, produced: &mut Produced) {
+    let host = ReferenceHost::new(module, &settings.runtime(None)).unwrap();
+    let mut options = settings.compiler();
+    (options.verify, options.check_passes) = (false, false);
+    for code in Compiler::new(options).compile_module(module, &host).unwrap() {
+        for Instruction { offsets, form, .. } in disassembly::decode(&code) {
+            let bytes = &code.bytes[offsets.start as usize..offsets.end as usize];
+            produced.entry(form).or_insert_with(|| bytes.to_vec());
+        }
+    }
+}
+
+/// Compiles programs, and checks that the forms produced are exactly those in the two lists.
+fn produce(target: Target, list: &str, vector_list: &str) -> Produced {
+    let (mut listed, mut produced) = (forms(list), Produced::new());
+    let mut missing = listed.clone();
     for seed in 0..SEEDS.end {
-        if seed >= SEEDS.start && listed.iter().all(|&form| produced.contains_key(form)) {
+        if seed >= SEEDS.start && missing.is_empty() {
             break;
         }
         let settings = Settings::seeded(seed).on(target);
-        let module = settings.generator().seeded(seed);
-        let host = ReferenceHost::new(&module, &settings.runtime(None)).unwrap();
-        let mut options = settings.compiler();
-        (options.verify, options.check_passes) = (false, false);
-        for code in Compiler::new(options).compile_module(&module, &host).unwrap() {
-            for Instruction { offsets, form, .. } in disassembly::decode(&code) {
-                let bytes = &code.bytes[offsets.start as usize..offsets.end as usize];
-                produced.entry(form).or_insert_with(|| bytes.to_vec());
-            }
-        }
+        compile(&settings.generator().seeded(seed), settings, &mut produced);
+        missing.retain(|&form| !produced.contains_key(form));
     }
+    assert!(missing.is_empty(), "never produced, so extend the generator: {missing:?}");
 
+    for module in VectorOp::ALL.iter().map(|&op| vectors::program(op)) {
+        compile(&module, Settings::seeded(0).on(target), &mut produced);
+    }
+    listed.extend(forms(vector_list));
     let found: BTreeSet<_> = produced.keys().map(String::as_str).collect();
     let (missing, unlisted) = (&listed - &found, &found - &listed);
     assert!(
         missing.is_empty() && unlisted.is_empty(),
-        "never produced, so extend the generator: {missing:?}\nnot in {target}.txt: {unlisted:?}"
+        "no vector program produces: {missing:?}\nin no list of {target}: {unlisted:?}"
     );
     produced
 }
@@ -57,12 +73,12 @@ fn x64() {
 
 #[test]
 fn arm64() {
-    produce(Target::Arm64, include_str!("arm64.txt"));
+    produce(Target::Arm64, include_str!("arm64.txt"), include_str!("arm64-vectors.txt"));
 }
 
 #[test]
 fn riscv64() {
-    produce(Target::Riscv64, include_str!("riscv64.txt"));
+    produce(Target::Riscv64, include_str!("riscv64.txt"), "");
 }
 
 /// The escape bytes and the opcode of an x64 instruction.
