@@ -24,6 +24,8 @@ pub struct Options {
     pub stress: Option<u64>,
     /// Whether to run the register allocator's symbolic checker.
     pub check: bool,
+    /// Whether to fill in [`Code::unwind`].
+    pub unwind: bool,
     /// Whether to fill in [`Code::facts`].
     pub facts: bool,
     /// Whether to fill in [`Code::listing`].
@@ -105,8 +107,9 @@ impl<T: Target> Backend<T> {
         done(Phase::Encode);
 
         let (symbol, arch) = (function.name().clone(), T::ARCH);
+        let unwind = options.unwind.then(|| assembly.unwind_steps());
         let mut code =
-            Code { symbol, arch, bytes, gc_info, relocations, facts: None, listing: None };
+            Code { symbol, arch, bytes, gc_info, relocations, unwind, facts: None, listing: None };
         if options.facts {
             code.facts = Some(facts::gather(input, assembly, reserved));
         }

@@ -4,7 +4,7 @@ use rootwise_gcinfo::Arch;
 use rootwise_gcinfo::facts::Facts;
 use rootwise_ir::Symbol;
 
-use crate::{Listing, Relocation};
+use crate::{Listing, Relocation, Unwind};
 
 /// Machine code with its GC info. It runs at any address that is a multiple of
 /// [`Code::ALIGNMENT`], once its relocations are applied.
@@ -21,6 +21,9 @@ pub struct Code {
     pub gc_info: Vec<u8>,
     /// The places in `bytes` that need a symbol's address, in ascending order.
     pub relocations: Vec<Relocation>,
+    /// How the frame changes, by ascending offset, if [`Options::unwind`](crate::Options::unwind)
+    /// asked for it.
+    pub unwind: Option<Vec<Unwind>>,
     /// What a verifier needs, if [`Options::facts`](crate::Options::facts) asked for it.
     pub facts: Option<Facts>,
     /// Annotated assembly, if [`Options::listing`](crate::Options::listing) asked for it.

@@ -1,9 +1,11 @@
 //! The IR, the allocator and GC info depend on nothing, so each names GC kinds and registers for
 //! itself. These are the only translations between them.
 
-use rootwise_gcinfo::{self as gcinfo, Kind};
+use rootwise_gcinfo::{self as gcinfo, Arch, Kind};
 use rootwise_ir::{Layout, Pointers, Type};
 use rootwise_lsra::{GcKind, Reg, RegClass, RegSet};
+
+use crate::CallerValue;
 
 pub(crate) fn class(ty: Type) -> RegClass {
     if ty.is_float() || ty == Type::V128 { RegClass::Float } else { RegClass::Int }
@@ -37,6 +39,16 @@ pub(crate) fn pointers(layout: &Layout) -> impl Iterator<Item = (Pointers, Kind)
 pub(crate) fn general(reg: Reg) -> gcinfo::Reg {
     debug_assert_eq!(reg.class(), RegClass::Int);
     gcinfo::Reg::new(reg.number())
+}
+
+/// What `reg` holds on entry to a function.
+#[inline]
+pub(crate) fn caller_value(arch: Arch, reg: Reg) -> CallerValue {
+    match reg.class() {
+        RegClass::Float => CallerValue::Float(reg.number()),
+        RegClass::Int if arch.link_register() == Some(general(reg)) => CallerValue::ReturnAddress,
+        RegClass::Int => CallerValue::General(general(reg)),
+    }
 }
 
 /// The general registers among `regs`.

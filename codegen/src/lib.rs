@@ -28,6 +28,7 @@ pub mod machine;
 mod maps;
 mod relocation;
 mod target;
+mod unwind;
 
 pub use backend::{Backend, Options, Phase};
 pub use code::Code;
@@ -35,4 +36,5 @@ pub use features::{Feature, Features};
 pub use listing::{Disassembled, Listing};
 pub use relocation::{OutOfReach, Reach, Relocation, RelocationKind};
 pub use target::Target;
+pub use unwind::{CallerValue, Unwind, UnwindStep};
 pub use {rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_lsra as lsra};

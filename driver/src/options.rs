@@ -41,6 +41,8 @@ pub struct Options {
     /// Whether to validate the IR after each pass and check the register allocation. The
     /// latter keeps a state for each block, so it is slow on huge functions with many live values.
     pub check_passes: bool,
+    /// Whether to fill in [`Code::unwind`](crate::Code::unwind), which an object needs.
+    pub unwind: bool,
     /// Whether to fill in [`Code::listing`](crate::Code::listing).
     pub listing: bool,
     /// Whether to measure [`Compiler::timings`](crate::Compiler::timings).
@@ -67,6 +69,7 @@ impl Options {
         options.interruptible = self.interruptible;
         options.stress = self.stress;
         options.check = self.check_passes;
+        options.unwind = self.unwind;
         options.facts = self.verify;
         options.listing = self.listing;
         options

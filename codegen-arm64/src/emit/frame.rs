@@ -1,5 +1,6 @@
 //! Prologs and epilogs, and the steps of the sequences that load-store machines share.
 
+use rootwise_codegen::UnwindStep;
 use rootwise_codegen::emit::{Emitter, Frame, Handover, Label, LoadStore};
 use rootwise_codegen::ir::{Storage, Type};
 use rootwise_codegen::lsra::{Reg, RegClass};
@@ -63,13 +64,15 @@ impl Save {
 impl Assembler<'_, '_> {
     pub(crate) fn prolog(&mut self) {
         let frame = self.0.frame();
-        self.put(Save::LINKAGE.op(false, SP, -16, Writeback::Before));
+        self.move_save(Save::LINKAGE, false, SP, -16, Writeback::Before);
+        self.0.unwind(UnwindStep::StackPointer(16));
         self.add_constant(FP, SP, 0);
+        self.0.unwind(UnwindStep::FramePointer(16));
 
         let saved_bytes = (8 * frame.saved().len() as u32).next_multiple_of(16);
         let made = if frame.is_large() { 16 + saved_bytes } else { frame.size() };
         match Save::at_bottom(frame) {
-            Some(save) => self.put(save.op(false, SP, save.offset, Writeback::Before)),
+            Some(save) => self.move_save(save, false, SP, save.offset, Writeback::Before),
             None => self.0.move_stack_pointer(16 - made as i32),
         }
         self.move_saves(false);
@@ -81,19 +84,21 @@ impl Assembler<'_, '_> {
         if let Some(handover @ Handover { words: 1.., .. }) = handover {
             // Its arguments are at the bottom of the frame, so no save is.
             self.move_saves(true);
-            self.put(Save::LINKAGE.op(true, FP, 0, Writeback::Never));
+            self.move_save(Save::LINKAGE, true, FP, 0, Writeback::Never);
+            self.0.unwind(UnwindStep::StackPointer(frame.size() as i32));
             return self.0.hand_over(handover);
         }
         if frame.exists() {
             self.move_saves(true);
             match Save::at_bottom(frame) {
-                Some(save) => self.put(save.op(true, SP, -save.offset, Writeback::After)),
+                Some(save) => self.move_save(save, true, SP, -save.offset, Writeback::After),
                 None if frame.bottom() != 0 => self.add_constant(SP, FP, 0),
                 None => {}
             }
-            self.put(Save::LINKAGE.op(true, SP, 16, Writeback::After));
+            self.move_save(Save::LINKAGE, true, SP, 16, Writeback::After);
+            self.0.unwind(UnwindStep::StackPointer(0));
         }
-        self.0.move_stack_pointer(frame.popped() as i32);
+        self.0.release_stack(0, frame.popped() as i32);
         if handover.is_none() {
             self.put(Opcode::RET);
         }
@@ -103,7 +108,18 @@ impl Assembler<'_, '_> {
     fn move_saves(&mut self, loads: bool) {
         let frame = self.0.frame();
         for save in Save::all(frame).filter(|save| save.offset != frame.bottom()) {
-            self.put(save.op(loads, FP, save.offset, Writeback::Never));
+            self.move_save(save, loads, FP, save.offset, Writeback::Never);
+        }
+    }
+
+    fn move_save(&mut self, save: Save, loads: bool, base: Reg, offset: i32, writeback: Writeback) {
+        self.put(save.op(loads, base, offset, writeback));
+        for (reg, offset) in [(Some(save.lower), save.offset), (save.upper, save.offset + 8)] {
+            match reg.filter(|&reg| reg != ZR) {
+                Some(reg) if loads => self.0.note_restored(reg),
+                Some(reg) => self.0.note_saved(reg, offset - 16),
+                None => {}
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Prologs and epilogs, and the steps of the sequences that load-store machines share.
 
+use rootwise_codegen::UnwindStep;
 use rootwise_codegen::emit::{Emitter, Frame, Handover, Label, LoadStore};
 use rootwise_codegen::ir::{Storage, Type};
 use rootwise_codegen::lsra::{Reg, RegClass};
@@ -29,10 +30,13 @@ impl Assembler<'_, '_> {
         let frame = self.0.frame();
         let made = first_part(frame);
         self.add_constant(SP, SP, -made);
+        self.0.unwind(UnwindStep::StackPointer(made));
         for (reg, offset) in saves(frame) {
             self.put(Access::store(8, reg.class()).at(reg, SP, made + offset));
+            self.0.note_saved(reg, offset);
         }
         self.add_constant(FP, SP, made);
+        self.0.unwind(UnwindStep::FramePointer(0));
         self.0.finish_prolog(made as u32);
     }
 
@@ -42,7 +46,9 @@ impl Assembler<'_, '_> {
             // A far save is reached from the frame pointer, so that comes back last.
             for (reg, offset) in frame.saves().chain([(RA, -8), (FP, -16)]) {
                 self.access_frame(whole_load(reg.class()), reg, offset);
+                self.0.note_restored(reg);
             }
+            self.0.unwind(UnwindStep::StackPointer(frame.size() as i32));
             return self.0.hand_over(handover);
         }
         if frame.exists() {
@@ -50,10 +56,13 @@ impl Assembler<'_, '_> {
             if made != frame.size() as i32 {
                 self.add_constant(SP, FP, -made);
             }
+            self.0.unwind(UnwindStep::StackPointer(made));
             for (reg, offset) in saves(frame) {
                 self.put(whole_load(reg.class()).at(reg, SP, made + offset));
+                self.0.note_restored(reg);
             }
             self.add_constant(SP, SP, made + frame.popped() as i32);
+            self.0.unwind(UnwindStep::StackPointer(-(frame.popped() as i32)));
         }
         if handover.is_none() {
             self.put(Opcode::JALR.rs1(RA));

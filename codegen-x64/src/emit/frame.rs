@@ -5,6 +5,7 @@ use rootwise_codegen::gcinfo::Run;
 use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{Storage, Trap};
 use rootwise_codegen::lsra::Reg;
+use rootwise_codegen::{CallerValue, UnwindStep};
 
 use super::Assembler;
 use super::encoding::Place;
@@ -20,8 +21,14 @@ impl Assembler<'_, '_> {
     pub(crate) fn prolog(&mut self) {
         let frame = self.0.frame();
         self.push(RBP);
+        self.0.unwind(UnwindStep::StackPointer(16));
+        self.0.note_saved(RBP, -16);
         self.mov(Size::S64, RBP, RSP);
-        frame.saved().iter().for_each(|reg| self.push(reg));
+        self.0.unwind(UnwindStep::FramePointer(16));
+        for (reg, offset) in frame.saves() {
+            self.push(reg);
+            self.0.note_saved(reg, offset - 16);
+        }
         if frame.is_large() {
             self.reserve_large(frame);
         } else {
@@ -47,8 +54,11 @@ impl Assembler<'_, '_> {
                 self.alu_imm(Alu::Add, Size::S64, RSP, frame.local_bytes() as i32);
             }
             let saved = (0..16).rev().map(Reg::int).filter(|&reg| frame.saved().contains(reg));
-            saved.for_each(|reg| self.pop(reg));
-            self.pop(RBP);
+            for reg in saved.chain([RBP]) {
+                self.pop(reg);
+                self.0.note_restored(reg);
+            }
+            self.0.unwind(UnwindStep::StackPointer(8));
         }
     }
 
@@ -56,21 +66,37 @@ impl Assembler<'_, '_> {
     /// hold an argument. If the return address and the caller's rbp must move too, they are pushed
     /// below the arguments, which could otherwise land on them.
     fn hand_over(&mut self, frame: &Frame, Handover { mut words, shift }: Handover) {
-        frame.saves().for_each(|(reg, offset)| self.mov(Size::S64, reg, Place::at(RBP, offset)));
+        for (reg, offset) in frame.saves() {
+            self.mov(Size::S64, reg, Place::at(RBP, offset));
+            self.0.note_restored(reg);
+        }
         let (size, distance) = (frame.size() as i32, frame.size() as i32 + shift);
+        self.0.unwind(UnwindStep::StackPointer(size));
         if shift != 0 {
-            for _ in 0..2 {
+            for pushed in [8, 16] {
                 self.mov(Size::S64, RBP, Place::at(RSP, size - 8));
                 self.push(RBP);
+                self.0.unwind(UnwindStep::StackPointer(size + pushed));
                 words += 1;
             }
+            self.note_linkage(-size);
         }
         for offset in (0..words as i32).rev().map(|word| 8 * word) {
             self.mov(Size::S64, RBP, Place::at(RSP, offset));
             self.store(Storage::I64, Place::at(RSP, offset + distance), RBP);
         }
         self.alu_imm(Alu::Add, Size::S64, RSP, if shift == 0 { size - 16 } else { distance });
+        self.0.unwind(UnwindStep::StackPointer(16 - shift));
+        self.note_linkage(shift);
         self.pop(RBP);
+        self.0.unwind(UnwindStep::StackPointer(8 - shift));
+        self.0.note_restored(RBP);
+    }
+
+    /// Says that the return address and the caller's rbp end at this offset from its stack pointer.
+    fn note_linkage(&mut self, top: i32) {
+        self.0.unwind(UnwindStep::Saved(CallerValue::ReturnAddress, top - 8));
+        self.0.note_saved(RBP, top - 16);
     }
 
     pub(crate) fn reserve_stack(&mut self, bytes: u32) {

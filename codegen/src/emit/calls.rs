@@ -66,10 +66,10 @@ impl<T: Target> Emitter<'_, T> {
     pub(super) fn tail_call(&mut self, site: CallSite, register: Option<Reg>) {
         let call = self.input.machine.calls[site];
         let shift = self.input.frame.popped() as i32 - call.popped as i32;
-        self.begin_no_gc();
-        T::emit_epilog(self, Some(Handover { words: call.stack_words, shift }));
-        self.transfer(Transfer::Jump, call.symbol, register, Note::TailCall(call.signature));
-        self.end_no_gc();
+        self.leave(|e| {
+            T::emit_epilog(e, Some(Handover { words: call.stack_words, shift }));
+            e.transfer(Transfer::Jump, call.symbol, register, Note::TailCall(call.signature));
+        });
     }
 
     /// A linker may put other instructions in place of these, so no collection starts among them.

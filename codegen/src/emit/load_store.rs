@@ -10,8 +10,8 @@ use rootwise_ir::host::ContextField;
 use rootwise_lsra::Reg;
 
 use super::{Emitter, Frame, Handover, Label};
-use crate::Target;
 use crate::machine::{Bump, BumpSize};
+use crate::{Target, UnwindStep};
 
 /// A target whose arithmetic works only on registers. Each step may overwrite
 /// [`SCRATCH`](Self::SCRATCH), and all work on whole words.
@@ -121,7 +121,18 @@ impl<T: LoadStore> Emitter<'_, T> {
             T::move_word(self, true, T::ABI.prolog_scratch, offset);
             T::move_word(self, false, T::ABI.prolog_scratch, offset + distance);
         }
-        self.move_stack_pointer(distance);
+        self.release_stack(self.frame().size() as i32, distance);
+    }
+
+    /// Raises the stack pointer from `depth` below the caller's, with no frame pointer left. Whole
+    /// pages go first, so that each step is one write that an unwinder can be told of.
+    pub fn release_stack(&mut self, mut depth: i32, bytes: i32) {
+        let rest = bytes % Frame::PAGE as i32;
+        for part in [bytes - rest, rest].into_iter().filter(|&part| part != 0) {
+            self.move_stack_pointer(part);
+            depth -= part;
+            self.unwind(UnwindStep::StackPointer(depth));
+        }
     }
 
     /// Adds to the stack pointer.

@@ -11,6 +11,7 @@ mod emitter;
 mod frame;
 mod load_store;
 mod switch;
+mod unwind;
 
 use std::ops::Range;
 
@@ -29,7 +30,7 @@ pub use load_store::LoadStore;
 pub use switch::{Dispatch, Table};
 
 use crate::machine::{Inst, MachineFunction, Var};
-use crate::{Options, Relocation, Target};
+use crate::{Options, Relocation, Target, UnwindStep};
 
 /// What the earlier phases have produced.
 pub(crate) struct Input<'a, T: Target> {
@@ -118,6 +119,7 @@ pub(crate) struct Assembly<T: Target> {
     pub(crate) safepoints: Vec<ReturnAddress>,
     pub(crate) regions: Vec<Region>,
     pub(crate) notes: Vec<(Mark, Note)>,
+    unwind: Vec<(Mark, UnwindStep)>,
     pub(crate) slow_paths: Vec<SlowPath>,
     pub(crate) traps: [Option<Label>; Trap::ALL.len()],
     /// Where a jump to each block goes: to the block, or past it if it only jumps on. The label of
@@ -134,6 +136,7 @@ impl<T: Target> Default for Assembly<T> {
             safepoints: Vec::new(),
             regions: Vec::new(),
             notes: Vec::new(),
+            unwind: Vec::new(),
             slow_paths: Vec::new(),
             traps: [None; Trap::ALL.len()],
             destinations: Vec::new(),
@@ -151,6 +154,7 @@ pub(crate) fn run<T: Target>(
     out.safepoints.clear();
     out.regions.clear();
     out.notes.clear();
+    out.unwind.clear();
     out.slow_paths.clear();
     out.traps = [None; Trap::ALL.len()];
     input.allocation.blocks().for_each(|_| _ = out.buffer.label());
@@ -277,11 +281,7 @@ impl<T: Target> Emitter<'_, T> {
             }
             Inst::NoGcEnd => self.end_no_gc(),
             Inst::Jump => self.jump(self.successor(0)),
-            Inst::Return(_) => {
-                self.begin_no_gc();
-                T::emit_epilog(self, None);
-                self.end_no_gc();
-            }
+            Inst::Return(_) => self.leave(|e| T::emit_epilog(e, None)),
             Inst::Trap(trap) => {
                 let handler = self.trap(trap);
                 self.jump(handler);
