@@ -3,7 +3,7 @@
 //!
 //! Build a function with [`ir::Builder`], describe your runtime with an [`ir::host::Host`], and give
 //! both to a [`Compiler`]. [`jit`] loads the [`Code`], and [`runtime::vm`] calls it and walks its
-//! stacks. [`mod@reference`] does all of that for a small runtime of our own.
+//! stacks. [`mod@object`] writes it for a linker instead. [`mod@reference`] does all of that for a small runtime of our own.
 //!
 //! ```
 //! use rootwise::reference::{self, ReferenceHost, RunOptions};
@@ -27,6 +27,7 @@
 mod compiler;
 #[cfg(unix)]
 pub mod jit;
+pub mod object;
 mod options;
 mod passes;
 pub mod reference;
@@ -36,7 +37,8 @@ pub use compiler::{CompileError, Compiler};
 pub use options::{Opt, Options};
 pub use passes::Pass;
 pub use rootwise_codegen::{
-    Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind,
+    CallerValue, Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind,
+    Unwind, UnwindStep,
 };
 pub use rootwise_ir::Interruptible;
 pub use target::{Target, UnknownTarget};

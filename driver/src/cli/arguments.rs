@@ -50,6 +50,10 @@ pub(crate) enum Command {
         #[command(flatten)]
         compile: Compile,
     },
+    /// Compile a program to an ELF object, to be linked with the runtime's static library
+    #[command(after_help = "To make a program: cargo build --release -p rootwise-runtime; \
+        cc OUT.o target/release/librootwise_runtime.a -o PROGRAM")]
+    Build(Build),
     /// Print a random program that ends and prints checksums of its results and its heap
     Gen {
         /// Which program
@@ -71,11 +75,7 @@ pub(crate) struct Run {
     #[arg(long)]
     pub(crate) interpret: bool,
     /// Move every object at each allocation, safepoint or instruction
-    #[arg(long, value_name = "WHEN", value_parser = one_of([
-        ("alloc", GcStress::Alloc),
-        ("safepoint", GcStress::Safepoint),
-        ("instruction", GcStress::Instruction),
-    ]))]
+    #[arg(long, value_name = "WHEN", value_parser = one_of(GC_STRESS))]
     gc_stress: Option<GcStress>,
     /// The most that may stay alive, in MiB
     #[arg(long, value_name = "MIB", default_value_t = RunOptions::default().heap_limit >> 20,
@@ -90,6 +90,29 @@ pub(crate) struct Run {
     #[command(flatten)]
     compile: Compile,
 }
+
+#[derive(Args)]
+pub(crate) struct Build {
+    /// A .rw file, or - for standard input
+    pub(crate) file: PathBuf,
+    /// The object to write
+    #[arg(short, long, value_name = "OUT.o")]
+    pub(crate) output: PathBuf,
+    /// Make the program move every object at each allocation, safepoint or instruction
+    #[arg(long, value_name = "WHEN", value_parser = one_of(GC_STRESS))]
+    gc_stress: Option<GcStress>,
+    /// Prove the GC maps against the machine code before writing it
+    #[arg(long)]
+    verify: bool,
+    #[command(flatten)]
+    compile: Compile,
+}
+
+const GC_STRESS: [(&str, GcStress); 3] = [
+    ("alloc", GcStress::Alloc),
+    ("safepoint", GcStress::Safepoint),
+    ("instruction", GcStress::Instruction),
+];
 
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
@@ -158,17 +181,31 @@ impl Compile {
         options.time_passes = self.time_passes;
         options
     }
+
+    /// The settings for a program that is to run under this stress.
+    fn under(&self, stress: Option<GcStress>) -> (Options, RunOptions) {
+        let (mut compile, mut run) = (self.options(), self.runtime());
+        if stress == Some(GcStress::Instruction) {
+            compile.interruptible = Interruptible::Full;
+        }
+        run.stress = stress;
+        (compile, run)
+    }
 }
 
 impl Run {
     pub(crate) fn options(&self) -> (Options, RunOptions) {
-        let (mut compile, mut run) = (self.compile.options(), self.compile.runtime());
+        let (mut compile, mut run) = self.compile.under(self.gc_stress);
         compile.verify = self.verify;
-        if self.gc_stress == Some(GcStress::Instruction) {
-            compile.interruptible = Interruptible::Full;
-        }
-        run.stress = self.gc_stress;
         run.heap_limit = self.heap_limit << 20;
+        (compile, run)
+    }
+}
+
+impl Build {
+    pub(crate) fn options(&self) -> (Options, RunOptions) {
+        let (mut compile, run) = self.compile.under(self.gc_stress);
+        (compile.verify, compile.unwind) = (self.verify, true);
         (compile, run)
     }
 }

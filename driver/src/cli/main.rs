@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod arguments;
+mod build;
 mod commands;
 mod exit;
 mod native;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
         Command::Asm { file, compile } => commands::asm(&file, &compile, out),
         Command::Ir { file, after, compile } => commands::ir(&file, after, &compile, out),
         Command::Verify { files, compile } => commands::verify(&files, &compile, out),
+        Command::Build(arguments) => build::build(&arguments),
         Command::Gen { seed, tags } => {
             Ok(write!(out, "{}", Generator::new(tags.scheme).seeded(seed))?)
         }

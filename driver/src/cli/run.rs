@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use rootwise::ir::Module;
-use rootwise::reference::{self, Failure, Outcome, ReferenceHost, Stats};
+use rootwise::reference::{self, Failure, Outcome, ReferenceHost};
 use rootwise::{Code, Compiler};
 
 use crate::arguments::Run;
@@ -36,7 +36,7 @@ pub(crate) fn run(
         outcome.profile.iter().for_each(|calls| note(format_args!("{calls}")));
     }
     if arguments.stats {
-        report_stats(outcome.stats);
+        note(outcome.stats);
     }
     outcome.result.map_err(|failure| match failure {
         Failure::Refused(error) => source.refuse(&error),
@@ -45,15 +45,4 @@ pub(crate) fn run(
         failure => Exit::failed(failure),
     })?;
     Ok(flushed?)
-}
-
-fn report_stats(stats: Stats) {
-    note(format_args!("{} collections, {} objects moved", stats.collections, stats.objects_moved));
-    let (all, stopped) = (stats.instructions, stats.instructions_with_collection);
-    if all > 0 {
-        let share = 100.0 * stopped as f64 / all as f64;
-        note(format_args!(
-            "{all} instructions executed, {stopped} with a collection ({share:.1}%)"
-        ));
-    }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use rootwise_ir::{Callee, Error, Function, Module, Param, Role, Signature, Trap, Type};
+use rootwise_ir::{
+    Callee, Error, Extern, Function, Module, Param, Role, Signature, Symbol, Trap, Type,
+};
 use rootwise_runtime::reference::{self as runtime, Routine};
 
 pub(super) fn runtime_trap(trap: Trap) -> runtime::Trap {
@@ -50,48 +52,53 @@ pub(super) fn callee(routine: Routine) -> Callee {
 
 /// Checks that the runtime defines each extern that the program uses, as the program declares it.
 pub(super) fn check_externs(module: &Module) -> Result<(), Error> {
+    used_externs(module).try_for_each(check_extern)
+}
+
+pub(super) fn used_externs(module: &Module) -> impl Iterator<Item = &Extern> {
     let used: HashSet<_> = module.functions.iter().flat_map(Function::symbols).collect();
-    for import in module.externs.iter().filter(|import| used.contains(&import.symbol)) {
-        let name = &import.symbol;
-        let Some(routine) = Routine::from_symbol(name.as_str()) else {
-            let library = Routine::ALL.iter().map(|routine| routine.symbol());
-            let library: Vec<_> = library.filter(|name| !name.starts_with(RESERVED)).collect();
-            let cause = format!("the runtime has no `{name}`; it has {}", library.join(", "));
-            return Err(Error::in_item(name, cause));
-        };
-        // It is always safe to expect a collection.
-        let actual = callee(routine).signature;
-        let mut cautious = (*actual).clone();
-        cautious.collects = true;
-        if import
-            .signature
-            .as_deref()
-            .is_none_or(|declared| ![&*actual, &cautious].contains(&declared))
-        {
-            let mut declaration = Module::default();
-            declaration
-                .externs
-                .push(rootwise_ir::Extern { symbol: name.clone(), signature: Some(actual) });
-            let cause = format!("the runtime's `{name}` is `{}`", declaration.to_string().trim());
-            return Err(Error::in_item(name, cause));
-        }
+    module.externs.iter().filter(move |import| used.contains(&import.symbol))
+}
+
+pub(super) fn check_extern(import: &Extern) -> Result<(), Error> {
+    let name = &import.symbol;
+    let Some(routine) = Routine::from_symbol(name.as_str()) else {
+        let library = Routine::ALL.iter().map(|routine| routine.symbol());
+        let library: Vec<_> = library.filter(|name| !name.starts_with(RESERVED)).collect();
+        let cause = format!("the runtime has no `{name}`; it has {}", library.join(", "));
+        return Err(Error::in_item(name, cause));
+    };
+    // It is always safe to expect a collection.
+    let actual = callee(routine).signature;
+    let mut cautious = (*actual).clone();
+    cautious.collects = true;
+    if import.signature.as_deref().is_none_or(|declared| ![&*actual, &cautious].contains(&declared))
+    {
+        let mut declaration = Module::default();
+        declaration.externs.push(Extern { symbol: name.clone(), signature: Some(actual) });
+        let cause = format!("the runtime's `{name}` is `{}`", declaration.to_string().trim());
+        return Err(Error::in_item(name, cause));
     }
     Ok(())
 }
 
 /// What the names of the routines that the compiler itself calls start with.
-const RESERVED: &str = "rootwise_";
+pub(super) const RESERVED: &str = "rootwise_";
 
 /// Checks that the program defines nothing that would take the place of such a routine.
 pub(super) fn check_definitions(module: &Module) -> Result<(), Error> {
-    let mut defined = (module.functions.iter().map(Function::name))
-        .chain(module.globals.iter().map(|global| &global.symbol))
-        .chain(module.data.iter().map(|data| &data.symbol))
-        .chain(module.heap_constants.iter().map(|constant| &constant.symbol));
     let is_reserved =
         |name: &str| name.starts_with(RESERVED) && Routine::from_symbol(name).is_some();
-    match defined.find(|symbol| is_reserved(symbol.as_str())) {
+    match definitions(module).find(|symbol| is_reserved(symbol.as_str())) {
         Some(symbol) => Err(Error::in_item(symbol, "the runtime needs this name for itself")),
         None => Ok(()),
     }
+}
+
+/// Every symbol that the program defines.
+pub(super) fn definitions(module: &Module) -> impl Iterator<Item = &Symbol> {
+    (module.functions.iter().map(Function::name))
+        .chain(module.globals.iter().map(|global| &global.symbol))
+        .chain(module.data.iter().map(|data| &data.symbol))
+        .chain(module.heap_constants.iter().map(|constant| &constant.symbol))
 }

@@ -21,6 +21,7 @@ mod compiled;
 mod host;
 mod interpreted;
 mod library;
+mod linked;
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
@@ -36,6 +37,7 @@ use std::io::{self, Write};
 pub use compiled::{Machine, Program, Returned, run_on};
 pub use host::ReferenceHost;
 pub use interpreted::interpret;
+pub use linked::object;
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
@@ -86,29 +88,46 @@ pub enum Failure {
     Fault(String),
 }
 
-/// Finds `main`, and gives it `args` in the types that it takes.
-fn entry_point<'m>(
-    module: &'m Module,
-    args: &[i64],
-) -> Result<(&'m Function, Vec<Datum>), ir::Error> {
-    let refuse = |cause: &str| ir::Error::in_item(&"main".into(), cause);
-    let main = module.function("main").ok_or_else(|| refuse("there is no such function to run"))?;
+fn refuse_main(cause: &str) -> ir::Error {
+    ir::Error::in_item(&"main".into(), cause)
+}
+
+/// Finds `main`, if it can be run.
+fn main_function(module: &Module) -> Result<&Function, ir::Error> {
+    let main =
+        module.function("main").ok_or_else(|| refuse_main("there is no such function to run"))?;
     let signature = main.signature();
     let mut all = signature.params.iter().chain(&signature.results);
     if all.any(|param| param.register.is_some() || !(param.ty.is_int() || param.ty.is_float()))
         || !signature.param_types().all(Type::is_int)
     {
-        return Err(refuse("it must take integers and return numbers, in the usual registers"));
+        return Err(refuse_main(
+            "it must take integers and return numbers, in the usual registers",
+        ));
     }
+    Ok(main)
+}
+
+/// Finds `main`, and gives it `args` in the types that it takes.
+fn entry_point<'m>(
+    module: &'m Module,
+    args: &[i64],
+) -> Result<(&'m Function, Vec<Datum>), ir::Error> {
+    let main = main_function(module)?;
+    let signature = main.signature();
     let (wanted, given) = (signature.params.len(), args.len());
     if wanted != given {
         let plural = if wanted == 1 { "" } else { "s" };
-        return Err(refuse(&format!("it takes {wanted} argument{plural}, but is given {given}")));
+        return Err(refuse_main(&format!(
+            "it takes {wanted} argument{plural}, but is given {given}"
+        )));
     }
     let typed =
         signature.param_types().zip(args).map(|(ty, &arg)| match (ty, i32::try_from(arg)) {
             (Type::I32, Ok(narrow)) => Ok(Datum::I32(narrow)),
-            (Type::I32, Err(_)) => Err(refuse(&format!("the argument {arg} does not fit an i32"))),
+            (Type::I32, Err(_)) => {
+                Err(refuse_main(&format!("the argument {arg} does not fit an i32")))
+            }
             _ => Ok(Datum::I64(arg)),
         });
     Ok((main, typed.collect::<Result<_, _>>()?))

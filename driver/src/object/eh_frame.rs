@@ -1,0 +1,98 @@
+//! Unwind steps as DWARF call frame information. DWARF's CFA is the caller's stack pointer.
+
+use gimli::write::{
+    Address, CallFrameInstruction as Instruction, CommonInformationEntry, EhFrame, EndianVec,
+    FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation,
+};
+use gimli::{Encoding, Format, LittleEndian, Register};
+
+use crate::{CallerValue, Code, Target, UnwindStep};
+
+/// The section, and for each function the offset of the field that needs the distance to it.
+pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<usize>) {
+    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
+    let (unit, returns) =
+        (target.arch().code_unit() as u8, register(target, CallerValue::ReturnAddress));
+    let mut common = CommonInformationEntry::new(encoding, unit, -8, returns);
+    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    if target.arch().link_register().is_some() {
+        common.add_instruction(Instruction::Cfa(stack_pointer(target), 0));
+    } else {
+        common.add_instruction(Instruction::Cfa(stack_pointer(target), 8));
+        common.add_instruction(Instruction::Offset(returns, -8));
+    }
+
+    let mut table = FrameTable::default();
+    let common = table.add_cie(common);
+    for (symbol, code) in functions.iter().enumerate() {
+        let start = Address::Symbol { symbol, addend: 0 };
+        let mut entry = FrameDescriptionEntry::new(start, code.bytes.len() as u32);
+        for unwind in code.unwind.iter().flatten() {
+            entry.add_instruction(unwind.offset, instruction(target, unwind.step));
+        }
+        table.add_fde(common, entry);
+    }
+    let mut out = EhFrame(Output { bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
+    table.write_eh_frame(&mut out).expect("frames are made of words");
+    (out.0.bytes.into_vec(), out.0.distances)
+}
+
+fn instruction(target: Target, step: UnwindStep) -> Instruction {
+    let frame_pointer = register(target, CallerValue::General(target.arch().frame_pointer()));
+    match step {
+        UnwindStep::StackPointer(offset) => Instruction::Cfa(stack_pointer(target), offset),
+        UnwindStep::FramePointer(offset) => Instruction::Cfa(frame_pointer, offset),
+        UnwindStep::Saved(value, offset) => Instruction::Offset(register(target, value), offset),
+        UnwindStep::Restored(value) => Instruction::Restore(register(target, value)),
+        UnwindStep::BeginEpilog => Instruction::RememberState,
+        UnwindStep::EndEpilog => Instruction::RestoreState,
+        _ => unreachable!("the targets and the driver are released together"),
+    }
+}
+
+fn stack_pointer(target: Target) -> Register {
+    match target {
+        Target::X64 => gimli::X86_64::RSP,
+        Target::Arm64 => gimli::AArch64::SP,
+        Target::Riscv64 => gimli::RiscV::SP,
+    }
+}
+
+fn register(target: Target, value: CallerValue) -> Register {
+    use CallerValue::{Float, General, ReturnAddress};
+    /// DWARF has x64's first eight in an order of its own.
+    const X64: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+    let nth = |first: Register, n: u8| Register(first.0 + u16::from(n));
+    match (target, value) {
+        (Target::X64, ReturnAddress) => gimli::X86_64::RA,
+        (Target::Arm64, ReturnAddress) => gimli::AArch64::X30,
+        (Target::Riscv64, ReturnAddress) => gimli::RiscV::RA,
+        (Target::X64, General(reg)) => Register(X64[reg.index()]),
+        (Target::Arm64 | Target::Riscv64, General(reg)) => Register(reg.number().into()),
+        (Target::X64, Float(n)) => nth(gimli::X86_64::XMM0, n),
+        (Target::Arm64, Float(n)) => nth(gimli::AArch64::V0, n),
+        (Target::Riscv64, Float(n)) => nth(gimli::RiscV::F0, n),
+    }
+}
+
+struct Output {
+    bytes: EndianVec<LittleEndian>,
+    distances: Vec<usize>,
+}
+
+impl RelocateWriter for Output {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    /// Only the start of a function is an address, and they come in order.
+    fn relocate(&mut self, relocation: Relocation) {
+        self.distances.push(relocation.offset);
+    }
+}
