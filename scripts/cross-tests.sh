@@ -1,8 +1,8 @@
 # The parts of `scripts/cross test`, which sources this. Each check is a job, silent unless it fails.
 
-# Each example's argument: at full speed, and when the whole heap moves again and again.
-declare -A fair=([binary-trees]=10 [exchange]='' [fannkuch]=7 [interior]='' [n-body]=1000 [spectral-norm]=40)
-declare -A small=([binary-trees]=0 [exchange]='' [fannkuch]=4 [interior]='' [n-body]=2 [spectral-norm]=2)
+# The argument of each example that takes one: at full speed, and when the whole heap moves again and again.
+declare -A fair=([binary-trees]=10 [fannkuch]=7 [n-body]=1000 [spectral-norm]=40)
+declare -A small=([binary-trees]=0 [fannkuch]=4 [n-body]=2 [spectral-norm]=2)
 
 features=lse,zba,zbb
 
@@ -11,7 +11,7 @@ declare -A seeds=([generated]=0..12 [c-calls]=0..30)
 choose_parts() {
     local part
     parts=()
-    (($#)) || set -- c-calls runtime examples endings generated
+    (($#)) || set -- objects c-calls runtime examples endings generated
     for part; do
         if [[ $part =~ ^(generated|c-calls)=((0|[1-9][0-9]*)\.\.([1-9][0-9]*))$ ]]; then
             ((BASH_REMATCH[3] < BASH_REMATCH[4])) || die "the range in $part is empty"
@@ -87,6 +87,19 @@ test_runtime() { job rust_tests native::; }
 
 test_c-calls() { ROOTWISE_SEEDS=${seeds[c-calls]} job rust_tests calls_agree_with_c; }
 
+# The tests themselves run on this machine, as `cargo test --workspace` built them. The static library
+# comes with the cross build.
+test_objects() {
+    have gdb-multiarch || scripts/apt-install gdb-multiarch
+    job objects
+}
+
+objects() {
+    ROOTWISE_CROSS=$target ROOTWISE_CROSS_DEPS=$target_dir/${triple[$target]}/cross/deps \
+        cargo test --quiet --target-dir "$target_dir" --workspace --test objects -- --include-ignored ||
+        { echo "FAILED: scripts/cross $target test objects" && return 1; }
+}
+
 test_examples() {
     local file name
     local at_full_speed=(
@@ -100,9 +113,8 @@ test_examples() {
     )
     for file in examples/*.rw; do
         name=$(basename "$file" .rw)
-        [[ -v fair[$name] ]] || die "scripts/cross-tests.sh gives no argument for $file"
-        example "$file ${fair[$name]}" "${at_full_speed[@]}"
-        example "$file ${small[$name]}" "${under_stress[@]}"
+        example "$file ${fair[$name]:-}" "${at_full_speed[@]}"
+        example "$file ${small[$name]:-}" "${under_stress[@]}"
     done
 }
 
