@@ -25,7 +25,11 @@ pub(crate) fn decode(word: &[u8; 4]) -> Instruction {
 
 fn describe(insts: &[Instruction], index: usize) -> Disassembled {
     let (inst, offset) = (&insts[index], 4 * index as u32);
-    let text = inst.to_string();
+    let mut text = inst.to_string();
+    // The decoder gives a `dup` from a lane the alias that only its scalar form has.
+    if inst.opcode == Opcode::DUP {
+        text = text.replacen("mov", "dup", 1);
+    }
     if index > 0 && insts[index - 1].opcode == Opcode::ADRP {
         let text = match text.strip_suffix(']') {
             Some(access) => format!("{access}, :lo12:{TARGET}]"),

@@ -1,8 +1,8 @@
 //! Assembly text for listings, in Intel syntax.
 
 use iced_x86::{
-    Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind, SymbolResolver,
-    SymbolResult,
+    Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind, Register,
+    SymbolResolver, SymbolResult,
 };
 use rootwise_codegen::Disassembled;
 
@@ -14,10 +14,12 @@ pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
     options.set_hex_prefix("0x");
     options.set_hex_suffix("");
     options.set_uppercase_hex(false);
-    options.set_signed_immediate_operands(true);
 
     let insts = Decoder::new(64, text, DecoderOptions::NONE).into_iter().map(|inst| {
         let mut text = String::new();
+        // The immediate of a packed instruction is a row of fields, not a number.
+        let is_packed = (Register::XMM0..=Register::XMM15).contains(&inst.op0_register());
+        formatter.options_mut().set_signed_immediate_operands(!is_packed);
         formatter.format(&inst, &mut text);
         Disassembled { offset: inst.ip32(), text, target: target(&inst).map(|to| to as u32) }
     });
