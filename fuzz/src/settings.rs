@@ -122,9 +122,12 @@ impl fmt::Display for Settings {
         write!(f, "--target {target} --opt {opt} --interruptible {stops} --tags {tags}")?;
         let features = Feature::ALL.iter().filter(|&&feature| self.features.has(feature));
         let names: Vec<_> = features.map(|feature| feature.name()).collect();
-        if !names.is_empty() {
-            write!(f, " --features {}", names.join(","))?;
-        }
+        // With no list, `run` would take this machine's.
+        write!(
+            f,
+            " --features {}",
+            if names.is_empty() { "none".into() } else { names.join(",") }
+        )?;
         self.stress.map_or(Ok(()), |seed| write!(f, " --stress {seed}"))
     }
 }

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use rootwise::ir::host::TagScheme;
 use rootwise::reference::{GcStress, RunOptions, Tagging};
-use rootwise::{Feature, Interruptible, Opt, Options, Pass, Target};
+use rootwise::{Feature, Features, Interruptible, Opt, Options, Pass, Target};
 
 /// A compiler back end for garbage-collected languages, with exact GC maps.
 #[derive(Parser)]
@@ -120,10 +120,11 @@ pub(crate) struct Compile {
     /// The machine to compile for
     #[arg(long, default_value_t, value_parser = one_of(Target::ALL.iter().map(|&it| (it.name(), it))))]
     target: Target,
-    /// Extensions of its instruction set that the code may use, with commas between
+    /// Extensions of its instruction set that the code may use, with commas between. `native`
+    /// is those of this machine, which is the default for `run`
     #[arg(long, value_name = "LIST", value_delimiter = ',',
-          value_parser = one_of(Feature::ALL.iter().map(|&it| (it.name(), it))))]
-    features: Vec<Feature>,
+          value_parser = one_of(feature_sets()))]
+    features: Vec<Features>,
     /// Compile fastest, or make the best code
     #[arg(long, value_name = "LEVEL", default_value = "full",
           value_parser = one_of([("min", Opt::Min), ("full", Opt::Full)]))]
@@ -172,7 +173,7 @@ impl Compile {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.target = self.target;
-        options.features = self.features.iter().copied().collect();
+        options.features = self.features.iter().fold(Features::NONE, |all, &more| all.union(more));
         options.opt = self.opt;
         options.interruptible = self.interruptible;
         options.profiler_hooks = self.profiler_hooks;
@@ -197,6 +198,9 @@ impl Run {
     pub(crate) fn options(&self) -> (Options, RunOptions) {
         let (mut compile, mut run) = self.compile.under(self.gc_stress);
         compile.verify = self.verify;
+        if self.compile.features.is_empty() {
+            compile.features = Features::host();
+        }
         run.heap_limit = self.heap_limit << 20;
         (compile, run)
     }
@@ -208,6 +212,11 @@ impl Build {
         (compile.verify, compile.unwind) = (self.verify, true);
         (compile, run)
     }
+}
+
+fn feature_sets() -> impl Iterator<Item = (&'static str, Features)> {
+    let single = Feature::ALL.iter().map(|&feature| (feature.name(), Features::NONE.with(feature)));
+    single.chain([("native", Features::host()), ("none", Features::NONE)])
 }
 
 fn ir_passes() -> impl Iterator<Item = (&'static str, &'static Pass)> {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use rootwise::Target;
+use rootwise::{Feature, Features, Target};
 
 use crate::support::example;
 
@@ -138,6 +138,20 @@ fn a_closed_pipe_ends_an_endless_program_quietly() {
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
+#[test]
+fn features_are_named_one_by_one_or_as_those_of_this_machine() {
+    let source = b"func f(p: ref) -> i64 { return (popcount (atomic_add.i64 [p], 1)) }";
+    for (target, feature) in [("arm64", Feature::Lse), ("riscv64", Feature::Zbb)] {
+        let listing =
+            |list| rootwise(&["asm", "-", "--target", target, "--features", list], source);
+        let (plain, extended) = (listing("none"), listing(feature.name()));
+        assert_eq!(plain, rootwise(&["asm", "-", "--target", target], source));
+        assert_ne!(plain, extended);
+        assert_eq!(listing("native"), if Features::host().has(feature) { extended } else { plain });
+        assert_eq!(listing("lse,none,zbb"), listing(feature.name()));
+    }
 }
 
 #[test]
