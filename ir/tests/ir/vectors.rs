@@ -132,7 +132,7 @@ fn mistakes_are_refused_in_place() {
         ("x = ^load.v128 [@bytes]", "has 4 bytes"),
     ]);
     refused("global ^g: v128", "a global cannot hold a v128");
-    refused("extern func ^f(v128 in hidden0)", "a vector cannot have a fixed register");
+    refused("extern func ^f(v128 in hidden0)", "v128 cannot be in hidden0");
 }
 
 #[test]
