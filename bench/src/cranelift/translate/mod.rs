@@ -56,8 +56,8 @@ pub fn translate(
     builder: &mut FunctionBuilder<'_>,
 ) -> Result<(), Unsupported> {
     if source.has_vectors() {
- return Err(Unsupported::Operation("v128"));
-}
+        return Err(Unsupported::Operation("v128"));
+    }
     let mut translator = Translator {
         source,
         tags,

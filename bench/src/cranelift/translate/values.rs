@@ -37,7 +37,7 @@ pub(super) fn word_type(ty: Type) -> clif::Type {
         Type::I64 | Type::Ref | Type::Byref | Type::Tagged => I64,
         Type::F32 => F32,
         Type::F64 => F64,
-Type::V128 => clif::types::I8X16,
+        Type::V128 => clif::types::I8X16,
     }
 }
 
