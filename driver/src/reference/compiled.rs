@@ -9,7 +9,7 @@ use std::ops::Range;
 use rootwise_gcinfo::Arch;
 use rootwise_ir::interpret::Datum;
 use rootwise_ir::{Error, Function, HeapConstant, Module, Symbol, Trap, Type};
-use rootwise_runtime::reference::{Cause, PointerKind, Routine, RunError, Runtime};
+use rootwise_runtime::reference::{Cause, Routine, RunError, Runtime};
 use rootwise_runtime::vm::CodeMap;
 
 use super::host::pointer_kind;
@@ -153,21 +153,10 @@ fn add_roots<'a>(
         }
     }
     for HeapConstant { symbol, layout, tail } in &module.heap_constants {
-        let length =
-            layout.tail().map_or(0, |own| tail.len() as u64 / u64::from(own.element.bytes()));
-        let object = runtime.allocate(host.headers[layout], length).map_err(|mut error| {
+        runtime.add_constant(cell(symbol), host.headers[layout], tail).map_err(|mut error| {
             error.function = Some(symbol.to_string());
             error
         })?;
-        let fields = runtime.fields(object).expect("the object is new");
-        for (word, bytes) in fields[layout.padded_size() as usize / 8..].iter().zip(tail.chunks(8))
-        {
-            let mut padded = [0; 8];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            word.set(u64::from_le_bytes(padded));
-        }
-        cell(symbol).set(object);
-        runtime.add_root(cell(symbol), PointerKind::Ref);
     }
     Ok(())
 }

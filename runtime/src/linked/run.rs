@@ -8,7 +8,7 @@ use std::mem;
 use super::entry::{Failure, note};
 use super::settings::Settings;
 use super::{Constant, Number, Program};
-use crate::reference::{Cause, Header, PointerKind, RunError, Runtime, ShapeTable};
+use crate::reference::{Cause, Header, RunError, Runtime, ShapeTable};
 use crate::vm::{CodeMap, Results};
 
 /// # Safety
@@ -61,31 +61,23 @@ unsafe fn prepare(runtime: &mut Runtime<'_>, program: &Program<u64>) -> Result<(
             runtime.add_root(cell(address), kind);
         }
     }
-    for (address, Constant { shape: index, tail }) in &program.constants {
-        let index = *index as usize;
-        let (shape, header) = (program.shapes.get(index).zip(Header::of_index(index)))
-            .ok_or_else(|| Failure::bad_input("a heap constant has no shape"))?;
-        let length = shape.tail.as_ref().map_or(0, |own| tail.len() / own.element_size as usize);
-        let object = runtime.allocate(header, length as u64)?;
-        let fields = runtime.fields(object).expect("the object is new");
-        for (at, &byte) in (shape.size as usize..8 * fields.len()).zip(tail) {
-            fields[at / 8].update(|word| word | u64::from(byte) << (8 * (at % 8)));
-        }
-        cell(*address).set(object);
-        runtime.add_root(cell(*address), PointerKind::Ref);
+    for (address, Constant { shape, tail }) in &program.constants {
+        let header = Header::of_index(*shape as usize);
+        let header = header.ok_or_else(|| Failure::bad_input("a heap constant has no shape"))?;
+        runtime.add_constant(cell(*address), header, tail)?;
     }
     Ok(())
 }
 
 fn print_results(types: &[Number], results: &Results, output: &mut dyn Write) -> io::Result<()> {
     let (mut integers, mut floats) = (results.integers.into_iter(), results.floats.into_iter());
-    let lines = types.iter().filter_map(|ty| match ty {
+    let mut lines = types.iter().filter_map(|ty| match ty {
         Number::I32 => integers.next().map(|bits| (bits as i32).to_string()),
         Number::I64 => integers.next().map(|bits| (bits as i64).to_string()),
         Number::F32 => floats.next().map(|bits| format!("{:?}", f32::from_bits(bits as u32))),
         Number::F64 => floats.next().map(|bits| format!("{:?}", f64::from_bits(bits))),
     });
-    { lines }.try_for_each(|line| writeln!(output, "{line}"))
+    lines.try_for_each(|line| writeln!(output, "{line}"))
 }
 
 impl From<RunError> for Failure {

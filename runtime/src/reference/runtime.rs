@@ -21,6 +21,7 @@ pub struct Runtime<'a> {
     pub(super) heap: Heap<'a>,
     pub(super) stats: Stats,
     pub(super) profile: Profile,
+    shapes: &'a ShapeTable,
     cells: Vec<(&'a Cell<u64>, Kind)>,
 }
 
@@ -34,7 +35,7 @@ impl<'a> Runtime<'a> {
     ) -> Result<Self, RunError> {
         let heap = Heap::new(shapes, &options)?;
         let (stats, profile, cells) = Default::default();
-        Ok(Self { code, options, output, heap, stats, profile, cells })
+        Ok(Self { code, options, output, heap, stats, profile, shapes, cells })
     }
 
     /// Makes a global or a heap constant a root, which every collection reads and updates.
@@ -61,6 +62,26 @@ impl<'a> Runtime<'a> {
     /// pointer must also be given to [`add_root`](Self::add_root).
     pub fn set_thread_locals(&mut self, address: u64) {
         self.heap.context().thread_locals.set(address);
+    }
+
+    /// Allocates a heap constant whose tail holds these bytes, and makes `cell` its root.
+    pub fn add_constant(
+        &mut self,
+        cell: &'a Cell<u64>,
+        header: Header,
+        tail: &[u8],
+    ) -> Result<(), RunError> {
+        let word = header.word() as u64;
+        let shape = self.shapes.get(word).ok_or(Cause::UnknownShape(word))?;
+        let length = shape.tail.as_ref().map_or(0, |own| tail.len() / own.element_size as usize);
+        let object = self.allocate(header, length as u64)?;
+        let fields = self.fields(object).expect("the object is new");
+        for (at, &byte) in (shape.size as usize..8 * fields.len()).zip(tail) {
+            fields[at / 8].update(|word| word | u64::from(byte) << (8 * (at % 8)));
+        }
+        cell.set(object);
+        self.add_root(cell, PointerKind::Ref);
+        Ok(())
     }
 
     /// Allocates a zeroed object and returns its ref. `length` counts only if the shape has a tail.
