@@ -71,6 +71,18 @@ fn examples_run_as_shared_libraries() {
 }
 
 #[test]
+fn generated_programs_do_what_the_interpreter_does() {
+    let bench = Bench::new();
+    for (seed, form) in (0..3).zip(Form::ALL.into_iter().cycle()) {
+        let mut generate = bench.tool(env!("CARGO_BIN_EXE_rootwise"));
+        let source = Ended::of(generate.args(["gen", "--seed", &seed.to_string()])).output();
+        bench.build("random", &source, "--gc-stress safepoint");
+        bench.link(form, "random.o", "random");
+        assert_eq!(bench.run("random"), bench.rootwise("run --interpret random.rw"), "seed {seed}");
+    }
+}
+
+#[test]
 fn hooks_count_as_they_do_in_the_interpreter() {
     let bench = Bench::new();
     let source = fs::read_to_string(repository().join("examples/tail-calls.rw")).unwrap();
