@@ -2,14 +2,26 @@
 
 #include <stdint.h>
 
+typedef int8_t i8;
+typedef uint8_t u8;
+typedef int16_t i16;
+typedef uint16_t u16;
 typedef int32_t i32;
 typedef int64_t i64;
 typedef float f32;
 typedef double f64;
-typedef void *ref;
+typedef void *ref, *byref;
+typedef uint64_t tagged;
+typedef i32 v128 __attribute__((vector_size(16)));
 
 // Value n is made from given[n] on one side of a call, and recorded in seen[n] on the other.
 volatile uint64_t given[128], seen[128];
+
+// The same for structs, by offset.
+_Alignas(16) u8 given_bytes[1 << 16], seen_bytes[1 << 16];
+
+#define GIVEN(Type, at) ({ Type it; __builtin_memcpy(&it, given_bytes + at, sizeof it); it; })
+#define SEE(at, value) __builtin_memcpy(seen_bytes + at, &value, sizeof value)
 
 #define BITCAST(From, To, value) ((union { From from; To to; }){value}.to)
 

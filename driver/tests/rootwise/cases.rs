@@ -55,27 +55,26 @@ fn regressions() {
     });
 }
 
+/// One program for each kind of hole in docs/testing.md.
 #[test]
-fn checks_listings_and_earlier_functions_change_no_byte() {
-    let mut modules = Vec::new();
-    insta::glob!("..", "{cases,regressions}/*.rw", |path| modules.push(read(path)));
-    for mut options in modes_of_every_target() {
-        (options.listing, options.time_passes) = (true, true);
-        let mut seasoned = Compiler::new(options);
-        (options.listing, options.time_passes) = (false, false);
-        (options.verify, options.check_passes) = (false, false);
-        for module in &modules {
-            let host = ReferenceHost::new(module, &runtime(None)).unwrap();
-            for function in &module.functions {
-                let loud = seasoned.compile(function, &host).unwrap();
-                let quiet = Compiler::new(options).compile(function, &host).unwrap();
-                assert_eq!(
-                    (loud.bytes, loud.gc_info, loud.relocations),
-                    (quiet.bytes, quiet.gc_info, quiet.relocations)
-                );
+fn kinds_of_hole() {
+    let mut letters = String::new();
+    insta::glob!("../kinds", "*.rw", |path| {
+        let module = read(path);
+        let output = agreed_output(&module, &[], EVERY_STRESS);
+        assert!(output.trim().parse::<i64>().is_ok(), "{}: {output}", path.display());
+        for host in [false, true].map(|is_linked| {
+            let host = ReferenceHost::new(&module, &runtime(None)).unwrap();
+            if is_linked { host.linked() } else { host }
+        }) {
+            for options in modes_of_every_target() {
+                let compiled = Compiler::new(options).compile_module(&module, &host);
+                compiled.unwrap_or_else(|error| panic!("{}, {options:?}: {error}", path.display()));
             }
         }
-    }
+        letters += &path.file_name().unwrap().to_str().unwrap()[..1];
+    });
+    assert_eq!(letters, "abcdefghijkl");
 }
 
 #[test]

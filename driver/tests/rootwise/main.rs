@@ -5,5 +5,6 @@ mod cli;
 mod embedding;
 mod examples;
 mod hosts;
+mod same_bytes;
 mod support;
 mod traps;

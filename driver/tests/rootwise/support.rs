@@ -25,20 +25,22 @@ pub(crate) fn checked_options() -> Options {
     options
 }
 
-/// Both levels and both kinds of interruptibility, plain and under compiler stress.
+/// Both levels and both kinds of interruptibility, plain and under compiler stress, with and without
+/// profiler hooks.
 pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
     use {Interruptible::*, Opt::Min};
     let modes = [
-        (Opt::Full, Partial, None),
-        (Opt::Full, Full, None),
-        (Min, Partial, None),
-        (Min, Full, Some(1)),
-        (Opt::Full, Partial, Some(2)),
-        (Opt::Full, Full, Some(3)),
+        (Opt::Full, Partial, None, false),
+        (Opt::Full, Full, None, false),
+        (Min, Partial, None, true),
+        (Min, Full, Some(1), false),
+        (Opt::Full, Partial, Some(2), false),
+        (Opt::Full, Full, Some(3), true),
     ];
-    modes.into_iter().map(|(opt, interruptible, stress)| {
+    modes.into_iter().map(|(opt, interruptible, stress, hooks)| {
         let mut options = checked_options();
         (options.opt, options.interruptible, options.stress) = (opt, interruptible, stress);
+        options.profiler_hooks = hooks;
         options
     })
 }

@@ -6,5 +6,6 @@ mod frames;
 mod hostility;
 mod large;
 mod programs;
+mod structs;
 mod support;
 mod vectors;

@@ -27,10 +27,9 @@ fn examples() {
             // Large enough to fill the nursery and the old space.
             "binary-trees" => (&[12], &[0]),
             "fannkuch" => (&[7], &[4]),
-            "exchange" | "interior" | "vectors" => (&[], &[]),
             "n-body" => (&[1000], &[2]),
             "spectral-norm" => (&[50], &[2]),
-            _ => panic!("give this test the arguments of {name}.rw"),
+            _ => (&[], &[]),
         };
         println!("{name}");
         for (args, stresses) in [(fair, NO_STRESS), (smallest, EVERY_STRESS)] {
@@ -41,8 +40,9 @@ fn examples() {
 }
 
 #[test]
-fn snapshot_cases_and_regressions() {
-    for (name, module) in ["driver/tests/cases", "driver/tests/regressions"].map(programs).concat()
+fn snapshot_cases_kinds_of_hole_and_regressions() {
+    for (name, module) in
+        ["cases", "kinds", "regressions"].map(|it| programs(&format!("driver/tests/{it}"))).concat()
     {
         println!("{name}");
         agreed_output(&module, &[], EVERY_STRESS);

@@ -20,7 +20,8 @@ pub(crate) fn options(target: Target) -> Options {
     options
 }
 
-/// On each target: both levels, plain and under compiler stress, with and without extensions.
+/// On each target: both levels, plain and under compiler stress, with and without extensions and
+/// profiler hooks.
 pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
     let modes = [
         (Opt::Full, None, Features::NONE),
@@ -32,7 +33,7 @@ pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
         modes.map(|(opt, stress, features)| {
             let mut options = options(target);
             (options.opt, options.stress, options.features) = (opt, stress, features);
-            options.check_passes = true;
+            (options.check_passes, options.profiler_hooks) = (true, features == Features::ALL);
             options
         })
     })
@@ -69,7 +70,10 @@ impl<'a> Built<'a> {
         if runtime.stress == Some(GcStress::Instruction) {
             options.interruptible = Interruptible::Full;
         }
-        let host = ReferenceHost::new(module, &runtime).unwrap();
+        Self::for_host(module, options, ReferenceHost::new(module, &runtime).unwrap())
+    }
+
+    pub(crate) fn for_host(module: &'a Module, options: Options, host: ReferenceHost) -> Self {
         let code = Compiler::new(options).compile_module(module, &host);
         let code = code.unwrap_or_else(|error| panic!("{options:?}: {error}"));
         Self { module, host, options, code }

@@ -24,7 +24,7 @@ use crate::{
 /// Makes a [`Function`].
 ///
 /// Instructions go to the end of the current block, which starts as the entry. Use SSA values and
-/// block parameters, or [`Variable`]s, or both; blocks need no sealing.
+/// block parameters, or [`Variable`](crate::Variable)s, or both; blocks need no sealing.
 ///
 /// No method fails or panics. The first mistake is kept, with its place, and
 /// [`finish`](Self::finish) returns it.

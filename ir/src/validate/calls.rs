@@ -1,9 +1,11 @@
 //! What calls take and give.
 
+use cranelift_entity::EntityRef;
+
 use super::check_signature;
 use super::typing::{Class, Rules, Types};
-use crate::analysis::Origin;
-use crate::{Call, Param, Type, Value};
+use crate::analysis::Grouped;
+use crate::{Call, Constant, Error, Function, Op, Param, Type, Value};
 
 impl Rules<'_> {
     pub(super) fn call(&self, call: Call) -> Result<Types, String> {
@@ -21,16 +23,12 @@ impl Rules<'_> {
     pub(super) fn tail_call(&self, call: Call) -> Result<(), String> {
         self.arguments(call, &[])?;
         let (own, callee) = (self.function.signature(), &self.function[call.signature]);
-        let mut args = self.function.list(call.args).iter().zip(&callee.params);
-        let is_own = |arg| Origin::of(self.function, arg).slot().is_some();
         let cause = if own.convention != callee.convention {
             "its callee must have this function's convention"
         } else if own.results != callee.results {
             "its callee must have this function's results"
         } else if callee.returns && !own.returns {
             "this function is declared never to return, and its callee is not"
-        } else if args.any(|(&arg, param)| param.layout.is_none() && is_own(arg)) {
-            "it is given an address in the frame that it ends"
         } else {
             return Ok(());
         };
@@ -71,4 +69,47 @@ impl Rules<'_> {
             taker.layout.as_ref().map_or(Ok(()), |layout| self.struct_at(value, layout))
         })
     }
+}
+
+/// Checks that no path brings a slot's address to a tail call, by way of `addr`, `select` and block
+/// parameters. One that comes through memory or from a callee is left to the interpreter.
+pub(super) fn check_frame_addresses(function: &Function) -> Result<(), Error> {
+    let insts = || function.blocks().iter().flat_map(|&block| function.insts(block)).copied();
+    let tail_calls = insts().filter_map(|inst| match *function.op(inst) {
+        Op::TailCall(call) => Some((inst, call)),
+        _ => None,
+    });
+    if function.slots.is_empty() || tail_calls.clone().next().is_none() {
+        return Ok(());
+    }
+    let mut flows = Vec::new();
+    for inst in insts() {
+        let op = function.op(inst);
+        if let (Op::AddressOf(_) | Op::Select(..), Some(result)) = (op, function.result(inst)) {
+            function.for_each_operand(inst, |from| flows.push((from.index(), result)));
+        }
+        for edge in op.edges().iter() {
+            let params = function.params(function.target(edge)).iter().copied();
+            flows.extend(function.args(edge).iter().map(|arg| arg.index()).zip(params));
+        }
+    }
+    let flows = Grouped::new(function.value_bound(), flows.iter().copied());
+    let is_slot = |&value: &Value| matches!(function.constant(value), Some(Constant::Slot(_)));
+    let mut pending: Vec<_> = function.types.keys().filter(is_slot).collect();
+    let mut is_reached = vec![false; function.value_bound()];
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[value.index()], true) {
+            pending.extend(flows.get(value.index()));
+        }
+    }
+
+    for (inst, call) in tail_calls {
+        let mut args = function.list(call.args).iter().zip(&function[call.signature].params);
+        if args.any(|(arg, param)| param.layout.is_none() && is_reached[arg.index()]) {
+            let cause =
+                "this cannot be a tail call: it may be given an address in the frame that it ends";
+            return Err(Error::at_inst(function, inst, cause));
+        }
+    }
+    Ok(())
 }

@@ -78,5 +78,6 @@ pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result
             }
         }
     }
+    calls::check_frame_addresses(function)?;
     regions::check(function, longest_region)
 }

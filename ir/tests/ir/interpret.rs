@@ -263,3 +263,57 @@ fn a_full_heap_names_the_function() {
         assert_eq!((stop.cause(), stop.function().as_str()), (&Cause::HeapExhausted, "main"));
     }
 }
+
+#[test]
+fn structs_are_passed_by_value() {
+    let items =
+        "func bump(p: Pair) -> Pair { | store.i64 [&p], (add (load.i64 [&p]), 1) | return &p }";
+    let body = "slot a: Pair | slot b: Pair | store.i64 [&a], 4 | call @bump(&a) into &b \
+                | call @bump(&b) into &b | return (add (mul (load.i64 [&a]), 10), (load.i64 [&b]))";
+    assert_eq!(run_with(Options::default(), items, body).unwrap().0, 46);
+}
+
+#[test]
+fn tail_calls_take_no_stack() {
+    let items = "func down(n: i64) -> i64 { | slot s: Pair | branch (eq n, 0), done, on | on: \
+                 | tail_call @down((sub n, 1)) | done: | tail_call @same(7) }";
+    let shallow = options(|options| options.call_depth = 2);
+    assert_eq!(run_with(shallow, items, "return (call @down(1000))").unwrap().0, 7);
+}
+
+#[test]
+fn misused_structs_pins_and_tail_calls_are_faults() {
+    let items =
+        "layout Padded { a: u8, b: i32 } | layout Ints { a: [i32; 4] } | layout Pin { p: ref }
+                 func id(q: byref) -> byref { return q }
+                 func leak(q: byref) -> byref { | slot s: Pair | tail_call @id((call @id(&s))) }";
+    let pinned = "pinned slot pin: Pin | p = new Pair | store.ref [&pin], p | raw = to_pinned p";
+    for (body, cause) in [
+        ("clear Ints, (addr [(new Pair)])", "does not have the pointers of `Ints`"),
+        ("clear Pair, (addr [(new Ints)])", "does not have the pointers of `Pair`"),
+        ("clear Ints, (addr [(new Padded)])", "reach outside"),
+        ("clear Padded, (addr [(new Bytes, 1)])", "the length of"),
+        ("p = new Ints | copy Padded, (addr [p + 4]), (addr [p])", "onto a part of itself"),
+        (
+            "p = new Ints | copy Padded, (addr [p + 8]), (addr [p]) | load.u8 [p + 9]",
+            "before it is written",
+        ),
+        (
+            "slot s: Ints | p = new Ints | copy Ints, (addr [p]), &s | load.i32 [p]",
+            "before it is written",
+        ),
+        ("to_pinned (new Pair)", "nothing keeps from moving"),
+        (
+            &format!("{pinned} | store.ref [&pin], null | load.i64 [raw]"),
+            "nothing keeps from moving",
+        ),
+        (&format!("{pinned} | store.ref [raw + Pair.next], p"), "use `from_raw`"),
+        ("call @leak(null)", "in the frame that it ends"),
+    ] {
+        let stop = stop(items, body);
+        assert!(stop.to_string().contains(cause), "{body}: {stop}");
+    }
+    for body in ["clear Pair, null", "slot s: Pair | copy Pair, &s, null"] {
+        assert_eq!(stop("", body).cause(), &Cause::Trap(Trap::NullReference));
+    }
+}

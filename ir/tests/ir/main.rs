@@ -10,6 +10,7 @@ mod morph;
 mod parse_errors;
 mod round_trip;
 mod ssa;
+mod structs;
 mod structure;
 mod syntax;
 mod validate;

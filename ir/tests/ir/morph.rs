@@ -305,3 +305,97 @@ fn an_exchange_has_the_barriers_of_a_load_and_of_a_store() {
         "func f(p: ref, new: ref) -> ref { return (compare_exchange.ref [p + 8], null, new) }";
     insta::assert_snapshot!(morphed(source, TestHost { barrier: calls, ..PLAIN }));
 }
+
+/// The names of the slots that promotion leaves in `f`. A temporary has none.
+fn slots_left(lines: &str) -> Vec<String> {
+    let source = format!(
+        "layout Big {{ a: ref, b: ref, c: i64 }}
+         layout Plain {{ a: i64, b: i64, c: i64 }}
+         layout Outer {{ n: i64, inner: [Big; 2] }}
+         layout Union {{ a: i64, b: f64 at 0 }}
+         layout Wide {{ v: v128, n: i32 }}
+         extern func big() -> Big
+         extern func plain() -> Plain
+         extern c func c_plain() -> Plain
+         extern func by_value(Big)
+         extern func by_address(byref)
+         func f(p: ref, q: byref, i: i64) {{ \n {} \n return }}",
+        lines.replace(" ; ", "\n")
+    );
+    let mut module = parse(&source);
+    module.externs.iter_mut().for_each(|import| import.signature = None);
+    let module = morph(module, &TestHost { barrier: cards, ..PLAIN }, Interruptible::Full).unwrap();
+    let f = &module.functions[0];
+    f.slots()
+        .map(|(slot, _)| f.slot_name(slot).map_or("temporary".into(), |it| it.to_string()))
+        .collect()
+}
+
+#[test]
+fn a_slot_is_promoted_if_its_address_only_names_fields() {
+    for lines in [
+        "slot s: Big ; store.ref [&s + 8], p ; store.f64 [(addr [&s + 8]) + 8], 1.0",
+        "slot s: Outer ; copy Big, (addr [&s + 32]), q ; call @by_value((addr [&s + 8]))",
+        "slot s: Wide ; clear Wide, &s ; store.v128 [q], (load.v128 [&s])",
+    ] {
+        assert_eq!(slots_left(lines), [""; 0], "{lines}");
+    }
+    for lines in [
+        "slot s: Big ; call @by_address((addr [&s + 16]))",
+        "slot s: Big ; x = select 1, &s, q",
+        "slot s: Plain ; store.i64 [&s + i*8], 1",
+        "slot s: Plain ; store.i32 [&s], 1",
+        "slot s: Plain ; atomic_add.i64 [&s], 1",
+        "slot s: Union ; store.i64 [&s], 1",
+        "pinned slot s: Big ; store.ref [&s], p",
+    ] {
+        assert_eq!(slots_left(lines), ["s"], "{lines}");
+    }
+}
+
+#[test]
+fn a_return_buffer_is_a_temporary_only_if_it_must_be() {
+    for lines in [
+        "slot s: Big ; call @big() into &s",
+        "slot s: Big ; call @big() into (addr [&s])",
+        "slot s: Big ; x = &s ; call @by_address(x) ; call @big() into x",
+        "slot s: Outer ; call @big() into (addr [&s + Outer.inner])",
+        "slot s: Outer ; call @big() into (addr [(addr [&s + Outer.inner]) + sizeof(Big)])",
+        "slot s: Outer ; call @big() into (addr [&s + (mul i, sizeof(Big)) + Outer.inner])",
+        "slot s: Plain ; call @c_plain() into &s",
+    ] {
+        assert_eq!(slots_left(lines), ["s"], "{lines}");
+    }
+    assert_eq!(slots_left("call @plain() into (addr [p]) ; call @plain() into q"), [""; 0]);
+    for lines in [
+        "call @big() into (addr [p + 8])",
+        "call @big() into (addr [p + i*8]) ; call @big() into q",
+        "call @c_plain() into q",
+    ] {
+        assert_eq!(slots_left(lines), ["temporary"], "{lines}");
+    }
+    let seen_by_c = "slot s: Plain ; call @by_address(&s) ; call @c_plain() into &s";
+    assert_eq!(slots_left(seen_by_c), ["s", "temporary"]);
+}
+
+#[test]
+fn structs_become_pieces_variables_and_typed_copies() {
+    let source = "
+        layout Small { a: i8, b: f32, p: ref }
+        layout Long { items: [Small; 300] }
+        func f(small: Small, out: ref) -> Small {
+            jump again
+        again:
+            store.i8 [&small], (add (load.u8 [&small]), 1)
+            branch (load.i8 [&small]), again, done
+        done:
+            call @f(&small, out) into (addr [out + 8])
+            return &small
+        }
+        func g(to: byref) {
+            clear Long, to
+            return
+        }";
+    let host = TestHost { barrier: cards, ..PLAIN };
+    insta::assert_snapshot!(morph(parse(source), &host, Interruptible::Full).unwrap());
+}

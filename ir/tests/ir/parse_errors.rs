@@ -51,7 +51,7 @@ fn literals() {
 
 #[test]
 fn items() {
-    refused("^fn f() {}", "expected func, extern, layout, global, data or constant");
+    refused("^fn f() {}", "expected func, extern, layout, global, thread_local, data or constant");
     refused("extern a ^b", "expected the end of the line, but found `b`");
     refused("extern a\nglobal ^a: i64", "symbol `a` is declared twice");
     refused("global g ^= 1", "expected `:`");
@@ -72,12 +72,10 @@ fn items() {
 fn layouts() {
     refused("layout L {}\nlayout ^L {}", "layout `L` is declared twice");
     refused("layout L { a: i64 ^b: i64 }", "expected `,` or `}`");
-    refused("layout L { a: ^int }", "expected a memory type");
+    refused("layout L { a: ^int }", "unknown layout `int` (the types are i8, u8,");
     refused("layout L { a: i64, ^a: i64 }", "`a` is declared twice");
     refused("layout L { ^a: [i64; 0] }", "has no elements");
     refused("layout L { a: [i64; ^-1] }", "-1 does not fit a count");
-    refused("layout L { a: i64, ^b: u8 at 7 }", "starts before the previous field ends");
-    refused("layout L { ^a: i64 at 4 }", "is not aligned to 8 bytes");
     refused("layout L { ^a: [i64; 0xffffffff] }", "past the limit");
     refused("layout L { n: i32, ^a: [u8; n] }", "needs an i64 field `n`");
     refused("layout L { n: i64, a: [u8; n], ^b: i64 }", "nothing can follow");

@@ -39,6 +39,7 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
     let numbers: HashMap<_, _> = defined.zip(0..).collect();
     let value = |v: Value| match f.constant(v) {
         Some(Constant::Symbol(symbol)) => format!("{:?}", f[symbol]),
+        Some(Constant::Slot(slot)) => format!("slot {:?}", f.slots().position(|it| it.0 == slot)),
         Some(constant) => format!("{constant:?} {}", f.ty(v)),
         None => format!("{} {}", numbers[&v], f.ty(v)),
     };
@@ -48,7 +49,7 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
     let call = |call: Call| &f[call.signature];
 
     let mut lines = vec![format!("{:?} {:?}", f.name(), f.signature())];
-    lines.extend(f.slots().map(|(_, slot)| layout(slot)));
+    lines.extend(f.slots().map(|(id, slot)| format!("{} {}", layout(slot), f.is_pinned(id))));
     for &block in f.blocks() {
         lines.push(format!("{:?} {}", values(f.params(block)), f.is_cold(block)));
         for &inst in f.insts(block) {
@@ -60,8 +61,9 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
                 }
                 Op::AddressOf(a) => format!("{:?}", address(a)),
                 Op::New(new, _) => layout(&f[new]),
+                Op::Copy(moved, ..) | Op::Clear(moved, _) => layout(&f[moved]),
                 Op::TrapIf(_, trap) | Op::Trap(trap) => format!("{trap}"),
-                Op::Call(c) | Op::CallIf(_, c) => format!("{:?}", call(c)),
+                Op::Call(c) | Op::TailCall(c) | Op::CallIf(_, c) => format!("{:?}", call(c)),
                 Op::Bump { plan, refill, .. } => format!("{:?} {:?}", f[plan], call(refill)),
                 // Cases may share edges or not, so it is where each one leads that counts.
                 Op::Switch(tested, cases, edges) => {

@@ -130,11 +130,11 @@ fn control_flow() {
 #[test]
 fn signatures_and_frames() {
     let types = |count| vec!["i64"; count].join(", ");
-    refused(&format!("extern func ^f({})", types(limits::PARAMS + 1)), "the limit is 1024");
+    refused(&format!("extern func ^f({})", types(limits::PARAMS + 1)), "the limit is 4096");
     refused(&format!("extern func ^f() -> {}", types(limits::RESULTS + 1)), "allows 8");
     parse(&format!("extern func f({}) -> {}", types(limits::PARAMS), types(limits::RESULTS)));
     refused("extern func ^f() -> i64 noreturn", "never returns has no results");
-    refused("extern func ^f(f64 in hidden0)", "a float cannot have a fixed register");
+    refused("extern func ^f(f64 in hidden0)", "f64 cannot be in hidden0");
     refused("func ^f() nogc { return }", "can promise not to collect");
     refused("func ^f() clobbers() { return }", "which registers it overwrites");
     let slots = "layout L { a: [u8; 0x10000000] }\nfunc ^f() {\nslot a: L\nslot b: L\nreturn\n}";

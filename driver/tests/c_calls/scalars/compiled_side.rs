@@ -1,30 +1,8 @@
-//! The IR functions of each case, compiled and loaded.
+//! The IR functions of each case.
 
-use rootwise::ir::host::Host;
-use rootwise::ir::{Callee, Signature, Trap, Type, text};
-use rootwise::jit::Image;
-use rootwise::{Compiler, Options};
+use rootwise::ir::Type;
 
-use crate::c_side::Library;
-use crate::case::{Case, Origin, Value, lines, list};
-
-/// It reserves no context register, so that every callee-saved register is in use.
-struct Bare;
-
-impl Host for Bare {
-    fn trap(&self, _: Trap) -> Callee {
-        Callee::new("abort", Signature::new([], []).c().no_gc().no_return())
-    }
-}
-
-pub(crate) fn load(case: &Case, options: Options, library: &Library) -> Image {
-    let source = source(case);
-    let module =
-        text::parse(&source).unwrap_or_else(|error| panic!("{}", error.render("case", &source)));
-    let code = Compiler::new(options).compile_module(&module, &Bare);
-    let code = code.unwrap_or_else(|error| panic!("{source}\n{options:?}: {error}"));
-    Image::load(&code, &[], &|symbol| library.address(symbol.as_str())).unwrap()
-}
+use super::case::{Case, Origin, Value, lines, list};
 
 /// `callee`, and `caller`, which calls the C callee by name for even seeds and by address for odd.
 pub(crate) fn source(case: &Case) -> String {

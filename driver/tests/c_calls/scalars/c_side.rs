@@ -1,52 +1,12 @@
-//! The C functions of each case, built into a shared object by the C compiler.
-
-use std::ffi::{CString, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::process::{self, Command};
-use std::{env, fs};
+//! The C functions of each case.
 
 use rootwise::ir::Type;
 
-use crate::case::{Case, Value, lines, list};
-
-/// A shared object, which stays loaded.
-pub(crate) struct Library(*mut c_void);
-
-impl Library {
-    /// Builds with `$CC`, or else `cc`. The source stays behind if that fails.
-    pub(crate) fn build(cases: &[Case]) -> Self {
-        let name = format!("c-calls-{}-{}", process::id(), cases[0].seed);
-        let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name).with_extension("c");
-        let object = source.with_extension("so");
-        let functions: String = cases.iter().map(functions).collect();
-        fs::write(&source, include_str!("prelude.c").to_owned() + &functions).unwrap();
-
-        let cc = env::var("CC").unwrap_or_else(|_| "cc".into());
-        let mut command = Command::new(&cc);
-        command.args(["-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-o"]);
-        let status = command.args([&object, &source]).status();
-        assert!(status.as_ref().is_ok_and(|status| status.success()), "`{cc}`: {status:?}");
-
-        let path = CString::new(object.as_os_str().as_bytes()).unwrap();
-        // SAFETY: the object has no initialisers.
-        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) };
-        assert!(!handle.is_null(), "`{cc}` made an object that this machine cannot load");
-        [source, object].iter().try_for_each(fs::remove_file).unwrap();
-        Self(handle)
-    }
-
-    pub(crate) fn address(&self, symbol: &str) -> Option<u64> {
-        let symbol = CString::new(symbol).unwrap();
-        // SAFETY: the handle is open, and the name is a C string.
-        let address = unsafe { libc::dlsym(self.0, symbol.as_ptr()) };
-        (!address.is_null()).then_some(address as u64)
-    }
-}
+use super::case::{Case, Value, lines, list};
 
 /// `c_callee`, `c_caller` and `c_junk_caller`. The last passes narrow values as wide ones, and the
 /// first returns them so.
-fn functions(case: &Case) -> String {
+pub(super) fn functions(case: &Case) -> String {
     let Case { seed, params, results, .. } = case;
     let result = format!("result_{seed}");
     let (definition, wide_result, returned) = match &results[..] {
