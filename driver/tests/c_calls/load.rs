@@ -69,7 +69,7 @@ struct Bare;
 
 impl Host for Bare {
     fn trap(&self, _: Trap) -> Callee {
-        Callee::new("abort", Signature::new([], []).c().no_gc().no_return())
+        Callee::new("trap", Signature::new([], []).c().no_gc().no_return())
     }
 }
 

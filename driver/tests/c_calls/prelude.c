@@ -68,6 +68,8 @@ static volatile uintptr_t stack_pointers;
 // Notes the stack pointer at the call of the function that it is in.
 #define DISTURB() (stack_pointers |= (uintptr_t)__builtin_dwarf_cfa(), wreck())
 
+void trap(void) { __builtin_trap(); }
+
 void disturb(void) { DISTURB(); }
 
 #define SIXTEEN(F) F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)

@@ -2,6 +2,7 @@
 
 mod builder;
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -146,10 +147,9 @@ impl Leaf {
 ///
 /// Offsets count from the address that a `ref` holds. A header is the host's business: it lies
 /// before that address, or the front end declares it as a field.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Layout(Arc<Contents>);
 
-#[derive(Debug)]
 struct Contents {
     name: Symbol,
     fields: Vec<Field>,
@@ -174,6 +174,16 @@ impl PartialEq for Contents {
 }
 
 impl Eq for Contents {}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Layout")
+            .field(self.name())
+            .field(&self.0.fields)
+            .field(&self.0.tail)
+            .finish()
+    }
+}
 
 /// Hashing every field would make each use of a large layout slow.
 impl Hash for Layout {

@@ -108,7 +108,7 @@ fn signatures_with_structs() {
         let layouts = "layout P { a: ref }\nlayout Huge { a: [u8; 32768] }";
         refused(&format!("extern func ^f{signature}\n{layouts}"), cause);
     }
-    refused("extern func f(^Pear)\nlayout Pair { a: ref }", "did you mean `Pair`?");
+    refused("extern func f(^Piar)\nlayout Pair { a: ref }", "did you mean `Pair`?");
 }
 
 #[test]
