@@ -138,9 +138,10 @@ impl<T: Target> Lister<'_, T> {
         writeln!(self.out, "{symbol}:")?;
         let (size, info, frame) = (bytes.len(), gc_info.len(), map.frame.size);
         self.comment(format_args!("{size} bytes of code, {info} of GC info, {frame} of frame"))?;
-        for &Run { base, offset, words, kind, .. } in &map.untracked {
+        for &Run { base, offset, words, kind, pinned } in &map.untracked {
             let first = Self::root(Root::stack(base, offset, kind));
-            self.comment(format_args!("untracked: {words} from {first}"))?;
+            let pinned = if pinned { ", pinned" } else { "" };
+            self.comment(format_args!("untracked: {words} from {first}{pinned}"))?;
         }
 
         let assembly = self.assembly;
