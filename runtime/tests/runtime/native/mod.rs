@@ -28,7 +28,7 @@ use rootwise_runtime::vm::CodeMap;
 use arch::MACHINE;
 
 /// An architecture, as its ABI describes it. A register is given by its place among the words that
-/// `of` loads.
+/// `with_registers` loads.
 struct Machine {
     arch: Arch,
     /// The caller's stack pointer minus the frame pointer.

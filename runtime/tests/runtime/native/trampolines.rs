@@ -138,7 +138,7 @@ fn code_gets_its_context_and_an_aligned_stack() {
     }
 }
 
-/// What `of` loads: word n holds 100 + n.
+/// What `with_registers` loads: word n holds 100 + n.
 fn numbered() -> Vec<u64> {
     (100..100 + MACHINE.words).collect()
 }
@@ -147,7 +147,7 @@ fn numbered() -> Vec<u64> {
 fn registers_after(toy: &mut Toy, callee: u64) -> Vec<u64> {
     let mut words = numbered();
     let arguments = Arguments::from_iter([callee, words.as_mut_ptr() as u64]);
-    toy.call("of", &arguments, &Stack::EMPTY).unwrap();
+    toy.call("with_registers", &arguments, &Stack::EMPTY).unwrap();
     words
 }
 
