@@ -50,9 +50,11 @@ fn a_result_that_is_parked_during_the_leave_hook() {
         ("ref", "object", "object = call @give(object)"),
         ("byref", "(addr [object])", "inner = call @give(object)\nobject = load.ref [inner + 8]"),
         ("Two", "(addr [object])", "call @give(object) into &two\nobject = load.ref [&two + 8]"),
+        ("Big", "(addr [(new Big)])", "call @give(object) into (addr [(new Big)])"),
     ] {
         let module = parse(&format!(
             "layout Two {{ value: i64, next: ref }}
+             layout Big {{ words: [i64; 3] }}
              func give(object: ref) -> {result} {{ return {value} }}
              func main() -> i64 {{
                  slot two: Two
@@ -69,6 +71,10 @@ fn a_result_that_is_parked_during_the_leave_hook() {
             let mut built = Built::new(&module, options, runtime(Some(GcStress::Instruction)));
             assert_eq!(built.run(&[]), "42\n");
 
+            // Only x64 gives back the address of a return buffer.
+            if result == "Big" && target != Target::X64 {
+                continue;
+            }
             let give = &mut built.code[0];
             let hook = give.relocations.iter().find(|it| it.symbol.as_str() == "rootwise_leave");
             let returned = hook.map(|hook| hook.offset + hook.kind.bytes()).unwrap();
@@ -80,7 +86,9 @@ fn a_result_that_is_parked_during_the_leave_hook() {
                 assert!(matches!(parked.location, Location::Reg(reg) if reg != first_result));
                 map.changes.push(Change { offset: returned, root: parked, live: false });
             });
-            assert_eq!(holes(give), [HoleKind::StaleReported], "{target}, {result}");
+            let found = holes(give);
+            let is_lost = matches!(found[..], [HoleKind::StaleReported | HoleKind::Unreported]);
+            assert!(is_lost, "{target}, {result}: {found:?}");
             assert_stress_fails(&built, "");
         }
     }
@@ -215,6 +223,6 @@ fn a_return_buffer_in_the_heap() {
     for &target in chosen_targets() {
         let built = |module| Built::new(module, options(target), runtime(Some(GcStress::Alloc)));
         assert_eq!(built(&right).run(&[]), "42\n");
-        assert_stress_fails(&built(&wrong), "card");
+        assert_stress_fails(&built(&wrong), "missed write barrier");
     }
 }
