@@ -22,6 +22,8 @@ pub struct Frame {
     pub return_address: ReturnAddress,
     /// Where the caller's values of callee-saved registers are, the frame pointer among them.
     pub saved: SavedRegs,
+    /// Where the low 8 bytes of the caller's callee-saved float registers are, by hardware number.
+    pub saved_floats: SavedRegs,
     /// The bytes of stack arguments that the function pops as it returns.
     pub popped: u32,
 }
@@ -33,7 +35,8 @@ impl Frame {
             Some(link) => (0, ReturnAddress::Reg(link)),
             None => (8, ReturnAddress::Stack(-8)),
         };
-        Self { size, frame_pointer: None, return_address, saved: SavedRegs::NONE, popped: 0 }
+        let (saved, saved_floats) = (SavedRegs::NONE, SavedRegs::NONE);
+        Self { size, frame_pointer: None, return_address, saved, saved_floats, popped: 0 }
     }
 }
 

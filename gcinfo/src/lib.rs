@@ -44,6 +44,7 @@ mod format;
 mod frame;
 #[cfg(feature = "arbitrary")]
 mod generate;
+mod handler;
 #[cfg(feature = "alloc")]
 mod map;
 mod read;
@@ -56,11 +57,12 @@ pub use arch::{Arch, Reg, RegSet};
 pub use error::DecodeError;
 pub use format::{MAX_UNTRACKED, VERSION};
 pub use frame::{Frame, FramePointer, ReturnAddress, SavedRegs};
+pub use handler::{Fault, Handler, HandlerKind, Position, Protected};
 pub use read::{Activation, GcInfo, LiveRoots};
 pub use root::{Base, Kind, Location, Root};
 #[cfg(feature = "alloc")]
 pub use {
     error::EncodeError,
-    map::{Change, GcMap, Run, Safepoint},
+    map::{Change, Funclet, GcMap, Run, Safepoint},
     write::Encoder,
 };

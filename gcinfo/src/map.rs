@@ -3,11 +3,14 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::{Arch, Base, Frame, Kind, RegSet, Root};
+use crate::{Arch, Base, Fault, Frame, Handler, Kind, Position, Protected, RegSet, Root};
 
 /// Everything that a collector needs to know about one function.
 ///
-/// Code offsets are bytes from the function's start, multiples of [`Arch::code_unit`], and at most
+/// A function's bytes are its *main part* and then its *funclets*, the code of its handlers. Each
+/// part has a frame and a map of its own; the main part's holds the others.
+///
+/// Code offsets are bytes from the part's start, multiples of [`Arch::code_unit`], and at most
 /// `code_len`. A *stopping place* is a safepoint or an offset in an interruptible range; what the
 /// changes say about any other offset is not kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +32,19 @@ pub struct GcMap {
     pub changes: Vec<Change>,
     /// The stack roots that are live at every stopping place, in any order.
     pub untracked: Vec<Run>,
+    /// The handlers of every part. Only the main part has any.
+    pub handlers: Vec<Handler>,
+    /// The funclets, ascending and disjoint, after the main part's code. Only the main part has any.
+    pub funclets: Vec<Funclet>,
+    /// The code that has handlers in this frame: ascending and disjoint.
+    pub protected: Vec<Protected>,
+    /// The accesses that are their own null checks, by strictly ascending offset.
+    pub faults: Vec<Fault>,
+    /// The source positions of calls, by strictly ascending offset. A call need not have one.
+    pub positions: Vec<Position>,
+    /// The safepoint in the prolog of a large frame, where it finds the stack too small. The
+    /// registers are saved and the frame pointer is set, but there are no slots yet, and no roots.
+    pub unfinished: Option<u32>,
 }
 
 impl GcMap {
@@ -42,6 +58,12 @@ impl GcMap {
             interruptible: Vec::new(),
             changes: Vec::new(),
             untracked: Vec::new(),
+            handlers: Vec::new(),
+            funclets: Vec::new(),
+            protected: Vec::new(),
+            faults: Vec::new(),
+            positions: Vec::new(),
+            unfinished: None,
         }
     }
 
@@ -54,7 +76,22 @@ impl GcMap {
         self.interruptible.clear();
         self.changes.clear();
         self.untracked.clear();
+        self.handlers.clear();
+        self.funclets.clear();
+        self.protected.clear();
+        self.faults.clear();
+        self.positions.clear();
+        self.unfinished = None;
     }
+}
+
+/// The code of a handler or a filter, which the unwinder calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Funclet {
+    /// Where it starts, in bytes from the function's start.
+    pub offset: u32,
+    /// Its map, with code offsets from its own start.
+    pub map: GcMap,
 }
 
 /// A call during which the collector may run.
