@@ -7,9 +7,10 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::{Kind, Location, Reg, RegSet};
+use crate::{Handler, Kind, Location, Reg, RegSet};
 
-/// The facts about one function.
+/// The facts about one function, or about one of its funclets. Code offsets count from the start
+/// of that part.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Facts {
@@ -17,10 +18,13 @@ pub struct Facts {
     pub convention: Convention,
     /// The conventions that [`Fact::Call`] and [`Fact::TailCall`] refer to.
     pub callees: Vec<Convention>,
-    /// The registers that hold the same scalar throughout, such as the host's context.
+    /// The registers that hold the same scalar throughout, such as the host's context. A funclet
+    /// has the same as its main part, and the platform's frame pointer is not among them.
     pub reserved: RegSet,
     /// The stack memory that the program addresses, by ascending offset. The rest of the frame is
     /// the compiler's own: saved registers, spills and outgoing arguments.
+    ///
+    /// A funclet's slots are the main part's. It may repeat them exactly, or leave this empty.
     pub slots: Vec<Slot>,
     /// Facts about single instructions, by ascending code offset.
     pub notes: Vec<(u32, Fact)>,
@@ -28,6 +32,21 @@ pub struct Facts {
     /// and its barrier, for instance. Prologs, epilogs and inline allocation need no entry, because
     /// the bytes show why they cannot stop.
     pub no_gc: Vec<Range<u32>>,
+    /// The places in this part where control may go on after a catch, in any order.
+    pub resumes: Vec<Resume>,
+    /// The program's handlers, which the map must repeat. Only the main part has any.
+    pub handlers: Vec<Handler>,
+    /// The facts about each funclet, in the map's order. Only the main part has any.
+    pub funclets: Vec<Facts>,
+}
+
+/// An address that the funclet of a catch may return, for the unwinder to jump to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resume {
+    /// The code offset, in the part that the handler protects.
+    pub offset: u32,
+    /// The handler's index in [`Facts::handlers`].
+    pub handler: u32,
 }
 
 /// The contract between a caller and a callee.
@@ -98,6 +117,11 @@ pub enum Fact {
     /// Its memory operand holds this kind of pointer, or a scalar. Every access has this fact,
     /// except one to the compiler's own part of the frame.
     Access(Option<Kind>),
+    /// It lies in a `try` of this part, whose first handler has this index. Every collecting call
+    /// there has this second fact, and so has every access that [may fault](Self::MayFault).
+    Throws(u32),
+    /// It is an [access](Self::Access) that is its own null check.
+    MayFault,
     /// It jumps through a table of 32-bit distances from the table's start.
     JumpTable {
         /// The table's offset from the function's start. It lies past the instructions.
