@@ -13,6 +13,10 @@ pub(super) const RUN: i32 = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ShapeId(pub(super) usize);
 
+/// An index into [`World::structs`](super::world::World::structs).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct StructId(pub(super) usize);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// Any number.
@@ -25,6 +29,12 @@ pub(super) enum Kind {
     Tagged,
     /// A byref, never null.
     Span(Span),
+    /// Null, or a byref to an `i64` outside the stack.
+    Byref,
+    /// A byref to a struct, never null. If it is `durable`, it does not point into a frame.
+    Record { id: StructId, durable: bool },
+    /// A struct, which is assigned and passed by value. An operand is its address.
+    Struct(StructId),
 }
 
 /// What a byref points to: elements that are written, and may be written again.
@@ -39,15 +49,26 @@ pub(super) struct Span {
     pub(super) durable: bool,
 }
 
+impl Span {
+    /// A [`Kind::Byref`] that is not null.
+    pub(super) const WORD: Self =
+        Self { element: Storage::I64, count: 1, past: false, durable: true };
+}
+
 impl Kind {
     /// What memory of this storage holds. Zeroed memory does too.
     pub(super) fn held_by(storage: Storage) -> Self {
         match storage.ty() {
             Type::Ref => Self::Ref,
             Type::Tagged => Self::Tagged,
-            Type::Byref => unreachable!("no run holds byrefs"),
+            Type::Byref => Self::Byref,
             scalar => Self::Scalar(scalar),
         }
+    }
+
+    /// A byref to a struct that may be anywhere.
+    pub(super) fn record(id: StructId) -> Self {
+        Self::Record { id, durable: false }
     }
 
     pub(super) fn ty(self) -> Type {
@@ -55,25 +76,22 @@ impl Kind {
             Self::Scalar(ty) => ty,
             Self::Object(_) | Self::Ref => Type::Ref,
             Self::Tagged => Type::Tagged,
-            Self::Span(_) => Type::Byref,
+            Self::Span(_) | Self::Byref | Self::Record { .. } | Self::Struct(_) => Type::Byref,
         }
     }
 
     /// Whether every value of this kind is also one of `other`.
     pub(super) fn is(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::Object(_), Self::Ref) => true,
-            (Self::Span(span), Self::Span(of)) => {
-                span == of || span == Span { durable: true, ..of }
-            }
-            _ => self == other,
-        }
+        self == other
+            || self == other.durable()
+            || matches!((self, other), (Self::Object(_), Self::Ref))
     }
 
     /// The same, for a value that outlives its frame.
     pub(super) fn durable(self) -> Self {
         match self {
             Self::Span(span) => Self::Span(Span { durable: true, ..span }),
+            Self::Record { id, .. } => Self::Record { id, durable: true },
             _ => self,
         }
     }

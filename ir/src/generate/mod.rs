@@ -27,10 +27,12 @@ mod body;
 mod choices;
 mod constants;
 mod evaluate;
+mod interface;
 mod kinds;
 mod program;
 mod prune;
 mod reduce;
+mod structs;
 mod world;
 
 use arbitrary::Unstructured;

@@ -1,13 +1,13 @@
-//! What all the functions of a program share: shapes of objects, symbols, and each other.
-
-use std::sync::Arc;
+//! What all the functions of a program share: shapes of objects, structs, symbols, and each other.
 
 use super::choices::Choices;
-use super::kinds::{Kind, RUN, SCALARS, ShapeId, Span, elements};
+use super::interface::Interface;
+use super::kinds::{Kind, RUN, SCALARS, ShapeId, Span, StructId, elements};
+use super::structs::{self, Struct};
 use crate::host::TagScheme;
 use crate::{
     Builder, Callee, Data, Element, Extern, Global, HeapConstant, Layout, LayoutBuilder, Module,
-    Signature, Storage, Symbol, Trap, Type,
+    Param, Signature, Storage, Symbol, Trap, Type,
 };
 
 /// Every object starts with an `i64` to read, so that any ref can be put to the test.
@@ -25,6 +25,9 @@ pub(super) const OPAQUE: &str = "opaque";
 pub(super) const TABLE: &str = "table";
 pub(super) const TABLE_BYTES: i32 = 64;
 
+/// The most structs in one list of values.
+const LISTED_STRUCTS: usize = 3;
+
 /// Adjacent elements in a layout.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Run {
@@ -37,7 +40,7 @@ pub(super) struct Run {
 #[derive(Clone, Debug)]
 pub(super) struct Shape {
     pub(super) layout: Layout,
-    /// An array's tail comes last. It has at least [`RUN`] elements, and fewer than twice that.
+    /// Its structs are in none. An array's tail comes last. It has at least [`RUN`] elements, and fewer than twice that.
     pub(super) runs: Vec<Run>,
 }
 
@@ -57,33 +60,35 @@ impl Shape {
         Self::new(layout)
     }
 
+    /// Adds a struct, a byte just after it and, unless they are large, a tail of more.
+    fn holder(layout: LayoutBuilder, held: &Struct) -> Self {
+        let layout = (layout.field("length", Storage::I64))
+            .field("held", &held.layout)
+            .field("guard", Storage::U8);
+        Self::new(if held.is_modest() {
+            layout.tail("items", &held.layout, "length")
+        } else {
+            layout
+        })
+    }
+
     fn new(layout: LayoutBuilder) -> Self {
         let layout = layout.finish().expect("the layout is valid");
         let run = |offset: u32, element: &Element, count| match *element {
-            Element::Value(element) => Run { offset: offset as i32, element, count },
-            Element::Struct(_) => unreachable!("a shape holds no structs"),
+            Element::Value(element) => Some(Run { offset: offset as i32, element, count }),
+            Element::Struct(_) => None,
         };
         let fields =
             layout.fields().iter().filter(|f| !matches!(f.name.as_str(), "gap" | "length"));
         let tail = layout.tail().map(|tail| run(layout.size(), &tail.element, RUN));
-        let runs = fields.map(|f| run(f.offset, &f.element, f.count as i32)).chain(tail).collect();
-        Self { layout, runs }
+        let runs = fields.map(|f| run(f.offset, &f.element, f.count as i32)).chain(tail);
+        Self { runs: runs.flatten().collect(), layout }
     }
 
     /// The cell of the heap constant that has this shape.
     pub(super) fn constant(&self) -> Symbol {
         format!("the_{}", self.layout.name()).into()
     }
-}
-
-/// How to call a generated function.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Interface {
-    pub(super) signature: Arc<Signature>,
-    pub(super) params: Vec<Kind>,
-    pub(super) results: Vec<Kind>,
-    /// Whether an `i32` comes before `params`, to say how many times it calls itself.
-    pub(super) recurses: bool,
 }
 
 /// A function that later ones may call.
@@ -97,10 +102,14 @@ pub(super) struct Routine {
 
 pub(super) struct World {
     pub(super) tags: TagScheme,
-    /// An array of each element, then the records.
+    /// An array of each element, then the records, then the holders of structs.
     pub(super) shapes: Vec<Shape>,
     /// The few shapes that this program prefers, so that its variables have kinds in common.
     favourites: Vec<ShapeId>,
+    /// The first is modest.
+    pub(super) structs: Vec<Struct>,
+    /// The globals of which each thread has its own.
+    pub(super) thread_locals: Vec<Symbol>,
     pub(super) routines: Vec<Routine>,
     pub(super) print: Callee,
     pub(super) collect: Callee,
@@ -112,6 +121,11 @@ pub(super) struct World {
 /// The global that holds a value of type `ty`.
 pub(super) fn global(ty: Type) -> Symbol {
     format!("global_{ty}").into()
+}
+
+/// The types that have a [`global`].
+pub(super) fn global_types() -> impl Iterator<Item = Type> {
+    Type::SCALARS.iter().copied().filter(|&ty| ty != Type::Byref)
 }
 
 impl World {
@@ -131,12 +145,27 @@ impl World {
             shapes.push(Shape::record(choices, object(format!("Record{n}")), gap));
         }
 
+        let mut structs = Vec::new();
+        for n in 0..choices.within(1..=3) {
+            let mut held = Struct::new(choices, &structs);
+            if !held.layout.holds(Storage::Byref) {
+                held.holder = Some(ShapeId(shapes.len()));
+                shapes.push(Shape::holder(object(format!("Holder{n}")), &held));
+            }
+            favourites.extend(held.holder.filter(|_| held.is_modest() && choices.one_in(3)));
+            structs.push(held);
+        }
+        let cells = global_types().map(global).chain([CHECKSUM.into()]);
+        let thread_locals = cells.filter(|_| choices.one_in(4)).collect();
+
         let print = Signature::new([Type::I64], []).c();
         let call_back = Signature::new([Type::I64, Type::Ref], [Type::Ref]).c();
         Self {
             tags,
             shapes,
             favourites,
+            structs,
+            thread_locals,
             routines: Vec::new(),
             print: Callee::new("print_i64", if choices.one_in(2) { print.no_gc() } else { print }),
             collect: Callee::new("collect", Signature::new([], []).c()),
@@ -157,6 +186,38 @@ impl World {
         choices.pick(&self.favourites)
     }
 
+    pub(super) fn structure(&self, StructId(index): StructId) -> &Struct {
+        &self.structs[index]
+    }
+
+    /// One of the structs that are `wanted`, of which there is at least one.
+    pub(super) fn any_struct(
+        &self,
+        choices: &mut Choices<'_, '_>,
+        wanted: impl Fn(&Struct) -> bool,
+    ) -> StructId {
+        choices.pick(&structs::ids(&self.structs, wanted))
+    }
+
+    /// How a value of some kind is passed.
+    pub(super) fn param(&self, kind: Kind) -> Param {
+        match kind {
+            Kind::Struct(id) => (&self.structure(id).layout).into(),
+            _ => kind.ty().into(),
+        }
+    }
+
+    /// Whether [`Kind::durable`] has any values.
+    pub(super) fn can_be_durable(&self, kind: Kind) -> bool {
+        !matches!(kind, Kind::Record { id, .. } if self.structure(id).holder.is_none())
+    }
+
+    /// The nearest kind that can be one result among several.
+    pub(super) fn result_like(&self, kind: Kind) -> Kind {
+        let kind = if let Kind::Struct(id) = kind { Kind::record(id) } else { kind };
+        if self.can_be_durable(kind) { kind.durable() } else { Kind::Byref }
+    }
+
     /// The runs of the preferred shapes and of arrays that have at least `count` of `element`.
     pub(super) fn runs_of(&self, element: Storage, count: i32) -> Vec<(ShapeId, Run)> {
         let shapes = self.favourites.iter().copied().chain([Self::array_of(element)]);
@@ -165,17 +226,22 @@ impl World {
     }
 
     pub(super) fn any_kind(&self, choices: &mut Choices<'_, '_>) -> Kind {
-        match choices.one_in(2) {
-            true => self.pointer_kind(choices),
-            false => Kind::Scalar(choices.pick(SCALARS)),
+        match choices.below(9) {
+            0..=3 => Kind::Scalar(choices.pick(SCALARS)),
+            4..=7 => self.pointer_kind(choices),
+            _ => Kind::Struct(self.any_struct(choices, Struct::is_modest)),
         }
     }
 
     pub(super) fn pointer_kind(&self, choices: &mut Choices<'_, '_>) -> Kind {
-        match choices.below(7) {
+        match choices.below(8) {
             0 | 1 => Kind::Object(self.any_shape(choices)),
             2 => Kind::Ref,
             3 => Kind::Tagged,
+            4 => match Kind::record(self.any_struct(choices, Struct::is_modest)) {
+                kind if self.can_be_durable(kind) && choices.one_in(3) => kind.durable(),
+                kind => kind,
+            },
             _ => Kind::Span(Span {
                 element: choices.element(),
                 count: choices.count(),
@@ -195,7 +261,13 @@ impl World {
             _ if choices.one_in(4) => self.any_kind(choices),
             _ => only,
         };
-        (0..count).map(kind).collect()
+        let mut structs = 0;
+        let ration = |kind| {
+            let is_dear = matches!(kind, Kind::Struct(_) | Kind::Record { .. });
+            structs += usize::from(is_dear);
+            if is_dear && structs > LISTED_STRUCTS { Kind::Ref } else { kind }
+        };
+        (0..count).map(kind).map(ration).collect()
     }
 
     /// A module that declares all that a function might mention.
@@ -206,24 +278,25 @@ impl World {
         };
         let externs = [&self.print, &self.collect, &self.call_back].map(import).into();
 
-        let counter = |name: &str| Global {
-            symbol: name.into(),
-            ty: Type::I64,
-            initial: 0,
-            per_thread: false,
+        let cell = |symbol: Symbol, ty, initial| Global {
+            per_thread: self.thread_locals.contains(&symbol),
+            symbol,
+            ty,
+            initial,
         };
-        let mut globals = vec![counter(CHECKSUM), counter(OPAQUE)];
-        for &ty in Type::SCALARS.iter().filter(|&&ty| ty != Type::Byref) {
+        let mut globals = [CHECKSUM, OPAQUE].map(|name| cell(name.into(), Type::I64, 0)).to_vec();
+        for ty in global_types() {
             let initial = if ty.is_pointer() { 0 } else { choices.number(ty) };
-            globals.push(Global { symbol: global(ty), ty, initial, per_thread: false });
+            globals.push(cell(global(ty), ty, initial));
         }
 
         let words = (0..TABLE_BYTES / 8).map(|_| choices.number(Type::I64));
         let table: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
         let constant = |shape: &Shape| {
             let tail = shape.layout.tail().map_or(Vec::new(), |tail| {
-                let bytes = &table[..RUN as usize * tail.element.bytes() as usize];
-                if tail.element.has_pointers() { vec![0; bytes.len()] } else { bytes.to_vec() }
+                let bytes = if tail.element.has_pointers() { &[0] } else { &table[..] };
+                let length = RUN as usize * tail.element.bytes() as usize;
+                bytes.iter().copied().cycle().take(length).collect()
             });
             HeapConstant { symbol: shape.constant(), layout: shape.layout.clone(), tail }
         };

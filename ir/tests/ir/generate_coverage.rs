@@ -7,14 +7,14 @@ use std::sync::LazyLock;
 use rootwise_ir::generate::Generator;
 use rootwise_ir::*;
 
-static PROGRAMS: LazyLock<Vec<Module>> =
+pub(crate) static PROGRAMS: LazyLock<Vec<Module>> =
     LazyLock::new(|| (0..600).map(|seed| Generator::default().seeded(seed)).collect());
 
-fn functions() -> impl Iterator<Item = &'static Function> {
+pub(crate) fn functions() -> impl Iterator<Item = &'static Function> {
     PROGRAMS.iter().flat_map(|module| &module.functions)
 }
 
-fn ops(function: &Function) -> impl Iterator<Item = &Op> {
+pub(crate) fn ops(function: &Function) -> impl Iterator<Item = &Op> {
     function.blocks().iter().flat_map(|&block| function.insts(block)).map(|&inst| function.op(inst))
 }
 
@@ -28,7 +28,11 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         format!("{name} [{}, {scale:?}], checked: {}", ty(address.base()), address.is_checked())
     };
     let form = match *op {
-        Op::Unary(_, a) | Op::Tag(_, a) | Op::CheckNull(a) | Op::Switch(a, ..) => {
+        Op::Unary(_, a)
+        | Op::Tag(_, a)
+        | Op::CheckNull(a)
+        | Op::KeepAlive(a)
+        | Op::Switch(a, ..) => {
             format!("{name} {}", ty(a))
         }
         Op::Binary(_, a, b)
@@ -59,7 +63,6 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         | Op::Copy(..)
         | Op::Clear(..)
         | Op::ThreadAddress(_)
-        | Op::KeepAlive(_)
         | Op::Poll
         | Op::NoGcBegin
         | Op::NoGcEnd
@@ -75,7 +78,8 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
 fn catalogue() -> BTreeSet<String> {
     let mut valid = BTreeSet::new();
     let array = Layout::builder("A").field("n", Storage::I64).tail("t", Storage::U8, "n");
-    let layouts = [Layout::builder("L"), array].map(|layout| layout.finish().unwrap());
+    let layouts = [Layout::builder("L").field("n", Storage::I64), array]
+        .map(|layout| layout.finish().unwrap());
     for (&first, &second) in
         Type::SCALARS.iter().flat_map(|a| Type::SCALARS.iter().map(move |b| (a, b)))
     {
@@ -133,11 +137,23 @@ fn catalogue() -> BTreeSet<String> {
             let callee = Callee::new("g", signature);
             attempt(&|f, _, _, flag| _ = (f.call(&callee, &[]), f.call_if(flag, &callee, &[])));
             attempt(&|f, a, _, _| _ = f.call_indirect(a, &callee.signature, &[]));
+            attempt(&|f, _, _, _| {
+                *f = Builder::new("f", callee.signature.clone());
+                f.tail_call(&callee, &[]);
+            });
+            attempt(&|f, _, _, _| {
+                *f = Builder::new("f", callee.signature.clone());
+                let target = f.i64(0);
+                f.tail_call_indirect(target, &callee.signature, &[]);
+            });
         }
         attempt(&|f, a, b, flag| _ = f.select(flag, a, b));
         attempt(&|f, a, b, _| _ = f.distance(a, b));
         attempt(&|f, a, b, _| f.check_bounds(a, b));
         attempt(&|f, a, _, _| f.check_null(a));
+        attempt(&|f, a, _, _| f.keep_alive(a));
+        attempt(&|f, a, b, _| _ = (f.copy(&layouts[0], a, b), f.clear(&layouts[0], a)));
+        attempt(&|f, _, _, _| _ = f.thread_address("cell"));
         attempt(&|f, _, _, _| {
             _ = (f.heap_constant("cell"), f.poll(), f.new_object(&layouts[0], None))
         });
@@ -196,7 +212,7 @@ fn is_irreducible(function: &Function) -> bool {
     }
 }
 
-fn frame_bytes(function: &Function) -> u32 {
+pub(crate) fn frame_bytes(function: &Function) -> u32 {
     function.slots().map(|(_, layout)| layout.size()).sum()
 }
 
@@ -218,7 +234,8 @@ fn hard_shapes_are_common() {
         ("a pointer on the stack", |f| {
             f.signature().param_types().filter(|ty| !ty.is_float()).skip(8).any(Type::is_pointer)
         }),
-        ("a hidden parameter", |f| f.signature().params.iter().any(|p| p.register.is_some())),
+        ("a tiny body", |f| (2..=4).contains(&f.inst_count()) && f.slots().next().is_none()),
+        ("a pinned slot", |f| f.slots().any(|(slot, _)| f.is_pinned(slot))),
         ("many results", |f| f.signature().results.len() >= 6),
         ("a returned byref", |f| f.signature().result_types().any(|ty| ty == Type::Byref)),
         ("recursion", |f| calls(f, f.name().as_str())),

@@ -4,6 +4,7 @@ mod builder;
 mod examples;
 mod generate;
 mod generate_coverage;
+mod generate_signatures;
 mod interpret;
 mod interpret_arithmetic;
 mod morph;

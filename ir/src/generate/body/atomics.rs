@@ -29,9 +29,7 @@ impl Body<'_, '_, '_> {
             operands[0] = self.emit().load(element, address);
         }
         let old = self.emit().atomic(op, element, address, &operands, order);
-        if !self.is_leaf && self.choices.one_in(2) {
-            self.safepoint();
-        }
+        self.perhaps_safepoint();
         if let Some(old) = old.filter(|_| !self.choices.one_in(4)) {
             self.observe(kind, old);
         }

@@ -1,8 +1,10 @@
 //! Calls, and the other places where a collection can start.
 
 use super::Body;
+use super::structs::Reach;
+use crate::generate::interface::Interface;
 use crate::generate::kinds::Kind;
-use crate::generate::world::{Interface, OPAQUE, Routine};
+use crate::generate::world::{OPAQUE, Routine};
 use crate::{Binary, Callee, Condition, Storage, Value};
 
 /// The most times that a routine calls itself.
@@ -36,23 +38,20 @@ impl Body<'_, '_, '_> {
                 let code = self.builder.symbol(name);
                 self.emit().call(&world.call_back, &[code, args[0]])
             }
-            1 | 2 if interface.results.is_empty() => {
+            1 | 2 if interface.results.is_empty() && interface.signature.is_flat() => {
                 let condition = self.condition();
                 self.emit().call_if(condition, &callee, &args);
                 Vec::new()
             }
             3 | 4 => {
-                let is_twin = |other: &&Routine| other.interface == *interface;
-                let twin =
-                    self.choices.among(world.routines.iter().filter(is_twin)).unwrap_or(routine);
-                dearest = dearest.max(twin.steps);
-                let target = self.either_address(routine, twin);
+                let target;
+                (target, dearest) = self.computed_target(routine);
                 self.emit().call_indirect(target, &callee.signature, &args)
             }
             _ => self.emit().call(&callee, &args),
         };
         self.steps += self.repeats * dearest * (depth.unwrap_or(0) + 1);
-        self.keep_results(interface, results);
+        self.keep_results(interface, &args, results);
     }
 
     /// Calls this function again, while its first parameter is not zero.
@@ -62,17 +61,55 @@ impl Body<'_, '_, '_> {
         self.when(goes_on, |body| {
             let (name, interface) = (body.name, body.interface);
             let mut args = vec![body.with(Binary::Sub, depth, 1)];
+            if interface.can_become(interface, body.world) && body.choices.one_in(3) {
+                return body.start_again(args[0]);
+            }
             args.extend(body.arguments(interface));
             let results = body.emit().call(&Callee::new(name, interface.signature.clone()), &args);
-            body.keep_results(interface, results);
+            body.keep_results(interface, &args, results);
         });
     }
 
-    fn arguments(&mut self, interface: &Interface) -> Vec<Value> {
-        interface.params.iter().map(|&kind| self.argument(kind)).collect()
+    /// Passes `null` for a struct, or as the place for one, if any routine has either.
+    pub(super) fn call_with_null_struct(&mut self, null: Value) -> bool {
+        let routines = self.world.routines.iter();
+        let places = routines.flat_map(|routine| {
+            let signature = &routine.interface.signature;
+            let takers = signature.params.iter().chain(&signature.results).enumerate();
+            takers.filter(|(_, taker)| taker.layout.is_some()).map(move |(at, _)| (routine, at))
+        });
+        let Some((Routine { name, interface, .. }, at)) = self.choices.among(places) else {
+            return false;
+        };
+        let mut args = Vec::from_iter(interface.recurses.then(|| self.builder.i32(0)));
+        args.extend(self.arguments(interface));
+        args[at] = null;
+        self.emit().call(&Callee::new(name, interface.signature.clone()), &args);
+        true
     }
 
-    fn keep_results(&mut self, interface: &Interface, results: Vec<Value>) {
+    /// The arguments, and then the place for a struct result.
+    fn arguments(&mut self, interface: &Interface) -> Vec<Value> {
+        let mut args: Vec<_> = interface.params.iter().map(|&kind| self.passed(kind)).collect();
+        if let [Kind::Struct(id)] = interface.results[..] {
+            let is_alike = |kind: Kind| kind == Kind::Struct(id) || kind.is(Kind::record(id));
+            let alike = interface.params.iter().zip(&args).filter(|(kind, _)| is_alike(**kind));
+            let destination = match self.choices.among(alike) {
+                Some((_, &argument)) if !self.choices.one_in(3) => argument,
+                _ if self.choices.one_in(5) => self.blank_struct(id),
+                _ => self.simply(|body| body.struct_at(id, Reach::Here)),
+            };
+            self.charge_for(id);
+            args.push(destination);
+        }
+        args
+    }
+
+    fn keep_results(&mut self, interface: &Interface, args: &[Value], results: Vec<Value>) {
+        if let (&[Kind::Struct(id)], &[.., destination]) = (&interface.results[..], args) {
+            self.perhaps_safepoint();
+            self.observe_struct(id, destination);
+        }
         for (&kind, result) in interface.results.iter().zip(results) {
             if !self.choices.one_in(10) {
                 self.keep(kind, result);
@@ -80,13 +117,16 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    fn either_address(&mut self, first: &Routine, second: &Routine) -> Value {
-        let [a, b] = [first, second].map(|routine| self.builder.symbol(&routine.name));
+    /// The address of `routine` or of a twin, and the most instructions that either runs.
+    pub(super) fn computed_target(&mut self, routine: &Routine) -> (Value, u64) {
+        let twins = self.world.routines.iter().filter(|other| other.interface == routine.interface);
+        let twin = self.choices.among(twins).unwrap_or(routine);
+        let [a, b] = [routine, twin].map(|routine| self.builder.symbol(&routine.name));
         if a == b {
-            return self.hide(a);
+            return (self.hide(a), routine.steps);
         }
         let condition = self.condition();
-        self.emit().select(condition, a, b)
+        (self.emit().select(condition, a, b), routine.steps.max(twin.steps))
     }
 
     /// The same `i64`, by way of memory.
@@ -94,6 +134,12 @@ impl Body<'_, '_, '_> {
         let cell = self.builder.symbol(OPAQUE);
         self.emit().store(Storage::I64, cell, value);
         self.emit().load(Storage::I64, cell)
+    }
+
+    pub(super) fn perhaps_safepoint(&mut self) {
+        if !self.is_leaf && self.choices.one_in(2) {
+            self.safepoint();
+        }
     }
 
     /// Something short that live pointers must survive.

@@ -1,22 +1,24 @@
-//! How functions start and end.
+//! Whole functions, and how they start.
 
 use super::Body;
 use crate::generate::kinds::Kind;
-use crate::generate::world::{CHECKSUM, Shape};
-use crate::{Address, Binary, Function, Layout, Storage};
+use crate::generate::world::Shape;
+use crate::{Address, Function, Layout};
 
 impl Body<'_, '_, '_> {
     /// Writes a routine, and gives the most instructions that one activation runs.
     pub(in crate::generate) fn routine(mut self) -> (Function, u64) {
         let recurses = self.interface.recurses;
-        self.is_leaf = !recurses && self.choices.one_in(5);
+        self.is_leaf = !recurses && self.choices.one_in(5) != self.is_tiny;
         for (index, &kind) in self.interface.params.iter().enumerate() {
             let param = self.builder.param(usize::from(recurses) + index);
-            self.declare(kind, param);
+            self.adopt(kind, param);
         }
-        self.add_slots();
-        let count = self.choices.below(if recurses { 3 } else { 7 });
-        self.declare_some(count);
+        if !self.is_tiny {
+            self.add_slots();
+            let count = self.choices.below(if recurses { 3 } else { 7 });
+            self.declare_some(count);
+        }
         if recurses {
             self.statements(2);
             self.recurse();
@@ -42,7 +44,7 @@ impl Body<'_, '_, '_> {
         self.print_sum();
         self.observe_heap();
         self.print_sum();
-        if self.choices.one_in(16) {
+        if self.choices.one_in(12) {
             self.final_trap();
         }
         if !self.builder.is_ended() {
@@ -53,19 +55,6 @@ impl Body<'_, '_, '_> {
 
     fn finish(self) -> (Function, u64) {
         (self.builder.finish().expect("generated functions are valid"), self.steps)
-    }
-
-    /// Returns, having observed the locals from `first` on. The results are live meanwhile.
-    pub(super) fn leave(&mut self, first: usize) {
-        let results: Vec<_> =
-            self.interface.results.iter().map(|&kind| self.argument(kind)).collect();
-        self.observe_locals(first);
-        let (total, sum) = (self.builder.symbol(CHECKSUM), self.builder.get(self.sum));
-        let before = self.emit().load(Storage::I64, total);
-        let before = self.with(Binary::Rotl, before, 7);
-        let after = self.emit().binary(Binary::Add, before, sum);
-        self.emit().store(Storage::I64, total, after);
-        self.emit().ret(&results);
     }
 
     /// Their pointers are left to the prolog to zero.

@@ -1,8 +1,9 @@
 //! Variables, each of which always holds a value of its kind.
 
 use super::Body;
-use crate::generate::kinds::Kind;
-use crate::{Layout, Storage, Value, Variable};
+use super::structs::Reach;
+use crate::generate::kinds::{Kind, Span};
+use crate::{Builder, Layout, Storage, Type, Value, Variable};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Local {
@@ -13,30 +14,58 @@ pub(super) struct Local {
 #[derive(Clone, Copy, Debug)]
 enum Home {
     Variable(Variable),
-    /// The address of a slot. Only so does memory come to hold a byref.
+    /// The address of a slot.
     Slot(Value),
+    /// The address of a slot that holds a struct, and whether byrefs may be made from it.
+    Struct(Value, Reach),
+}
+
+impl Local {
+    /// Whether the address of a struct variable may go so far.
+    pub(super) fn allows(self, reach: Reach) -> bool {
+        matches!(self.home, Home::Struct(_, most) if reach == Reach::Here || reach == most)
+    }
 }
 
 impl Body<'_, '_, '_> {
-    pub(super) fn declare(&mut self, kind: Kind, value: Value) {
-        let ty = kind.ty();
-        let home = if self.choices.one_in(10) {
-            let layout =
-                Layout::builder(format!("Home_{ty}")).field("value", Storage::from(ty)).finish();
-            let slot = self.builder.slot(&layout.expect("one field is a valid layout"));
-            Home::Slot(self.builder.slot_address(slot))
-        } else {
-            Home::Variable(self.builder.variable(format!("x{}", self.locals.len()), ty))
+    /// Declares a variable that holds `value`. A struct must be in a slot that has no other owner.
+    pub(super) fn adopt(&mut self, kind: Kind, value: Value) {
+        let home = match kind {
+            Kind::Struct(_) => {
+                Home::Struct(value, self.choices.pick(&[Reach::Here, Reach::Escaping]))
+            }
+            _ if !self.is_tiny && self.choices.one_in(10) => self.slot_for(kind.ty()),
+            _ => {
+                Home::Variable(self.builder.variable(format!("x{}", self.locals.len()), kind.ty()))
+            }
         };
         self.locals.push(Local { kind, home });
-        self.write(Local { kind, home }, value);
+        if !matches!(home, Home::Struct(..)) {
+            self.write(Local { kind, home }, value);
+        }
+    }
+
+    /// A slot that is promoted, or has too many bytes for that, or is pinned.
+    fn slot_for(&mut self, ty: Type) -> Home {
+        let form = self.choices.weighted(&[(2, "Home"), (3, "Wide"), (1, "Pinned")]);
+        let mut layout = Layout::builder(format!("{form}_{ty}")).field("value", Storage::from(ty));
+        if form == "Wide" {
+            layout = layout.array("gap", Storage::U8, 16);
+        }
+        let layout = layout.finish().expect("the layout is valid");
+        let add = if form == "Pinned" { Builder::pinned_slot } else { Builder::slot };
+        let slot = add(&mut self.builder, &layout);
+        Home::Slot(self.builder.slot_address(slot))
     }
 
     /// Declares variables with values of their own, as far as they can be made cheaply.
     pub(super) fn declare_some(&mut self, count: usize) {
         for kind in self.world.kinds(self.choices, count) {
-            let value = self.simply(|body| body.fresh(kind));
-            self.declare(kind, value);
+            let value = match kind {
+                Kind::Struct(id) => self.new_struct(id),
+                _ => self.simply(|body| body.fresh(kind)),
+            };
+            self.adopt(kind, value);
         }
     }
 
@@ -44,6 +73,7 @@ impl Body<'_, '_, '_> {
         match home {
             Home::Variable(variable) => self.builder.get(variable),
             Home::Slot(address) => self.emit().load(Storage::from(kind.ty()), address),
+            Home::Struct(address, _) => address,
         }
     }
 
@@ -51,6 +81,10 @@ impl Body<'_, '_, '_> {
         match home {
             Home::Variable(variable) => self.builder.set(variable, value),
             Home::Slot(address) => self.emit().store(Storage::from(kind.ty()), address, value),
+            Home::Struct(address, _) => {
+                let Kind::Struct(id) = kind else { unreachable!("{kind:?} is no struct") };
+                self.copy(id, address, value);
+            }
         }
     }
 
@@ -93,18 +127,35 @@ impl Body<'_, '_, '_> {
         self.simply(|body| if is_fresh { body.fresh(kind) } else { body.value(kind) })
     }
 
+    /// An argument or a result. A struct is charged for its journey.
+    pub(super) fn passed(&mut self, kind: Kind) -> Value {
+        if let Kind::Struct(id) = kind {
+            self.charge_for(id);
+        }
+        self.argument(kind)
+    }
+
     /// A value that is computed here.
     pub(super) fn fresh(&mut self, kind: Kind) -> Value {
         if self.choices.one_in(10) {
             let (a, b, condition) = (self.value(kind), self.value(kind), self.condition());
             return self.emit().select(condition, a, b);
         }
+        self.made(kind)
+    }
+
+    fn made(&mut self, kind: Kind) -> Value {
         match kind {
             Kind::Scalar(ty) => self.computed(ty),
             Kind::Object(shape) => self.new_object(shape),
             Kind::Ref => self.any_ref(),
             Kind::Tagged => self.any_tagged(),
             Kind::Span(span) => self.span(span),
+            Kind::Byref => self.value(Kind::Span(Span::WORD)),
+            Kind::Record { id, durable: true } => self.struct_at(id, Reach::Durable),
+            Kind::Record { id, durable: false } => self.struct_at(id, Reach::Escaping),
+            Kind::Struct(id) if self.choices.one_in(2) => self.new_struct(id),
+            Kind::Struct(id) => self.struct_at(id, Reach::Here),
         }
     }
 
@@ -113,9 +164,9 @@ impl Body<'_, '_, '_> {
         match kind {
             Kind::Scalar(ty) => self.number(ty),
             Kind::Object(shape) => self.heap_constant(shape),
-            Kind::Ref => self.builder.zero(kind.ty()),
+            Kind::Ref | Kind::Byref => self.builder.zero(kind.ty()),
             Kind::Tagged => self.tagged_constant(),
-            Kind::Span(span) => self.span(span),
+            Kind::Span(_) | Kind::Record { .. } | Kind::Struct(_) => self.made(kind),
         }
     }
 }

@@ -6,18 +6,22 @@
 mod atomics;
 mod calls;
 mod control;
+mod endings;
 mod frame;
 mod locals;
 mod loops;
 mod observe;
+mod pins;
 mod places;
 mod pointers;
 mod scalars;
 mod statements;
+mod structs;
 mod traps;
 
 use super::choices::Choices;
-use super::world::{Interface, Run, World};
+use super::interface::Interface;
+use super::world::{Run, World};
 use crate::{Binary, Block, Builder, Slot, Symbol, Type, Value, Variable};
 use locals::Local;
 
@@ -41,6 +45,8 @@ pub(super) struct Body<'a, 'input, 'data> {
     exits: Vec<Block>,
     /// Whether it neither calls nor allocates, and so may have no frame.
     is_leaf: bool,
+    /// Whether it has few variables, and little to do.
+    is_tiny: bool,
     /// The most instructions that run up to here, and the number to aim for.
     steps: u64,
     budget: u64,
@@ -51,6 +57,9 @@ pub(super) struct Body<'a, 'input, 'data> {
 }
 
 impl<'a, 'input, 'data> Body<'a, 'input, 'data> {
+    /// A function with a smaller budget is tiny.
+    pub(super) const TINY_STEPS: u64 = 6;
+
     pub(super) fn new(
         world: &'a World,
         choices: &'a mut Choices<'input, 'data>,
@@ -72,6 +81,7 @@ impl<'a, 'input, 'data> Body<'a, 'input, 'data> {
             slot_runs: Vec::new(),
             exits: Vec::new(),
             is_leaf: false,
+            is_tiny: budget < Self::TINY_STEPS,
             steps: 0,
             budget,
             repeats: 1,

@@ -2,8 +2,8 @@
 
 use super::Body;
 use super::places::Row;
-use crate::generate::kinds::{Kind, elements};
-use crate::generate::world::{CHECKSUM, NEXT, STAMP, global};
+use crate::generate::kinds::Kind;
+use crate::generate::world::{CHECKSUM, NEXT, STAMP, global, global_types};
 use crate::{Address, Binary, Condition, Conversion, Storage, TagOp, Type, Value};
 
 /// How many objects are read in full at the end, and how many links are followed from each.
@@ -43,8 +43,10 @@ impl Body<'_, '_, '_> {
                 let object = self.or_constant(value);
                 self.observe_stamp(object);
             }
-            Kind::Ref => {
-                let null = self.builder.zero(Type::Ref);
+            Kind::Record { id, .. } | Kind::Struct(id) => self.observe_struct(id, value),
+            // An object's stamp is where a ref points, so both lead to an `i64`.
+            Kind::Ref | Kind::Byref => {
+                let null = self.builder.zero(kind.ty());
                 let exists = self.emit().compare(Condition::Ne, value, null);
                 self.when(exists, |body| body.observe_stamp(value));
             }
@@ -86,11 +88,10 @@ impl Body<'_, '_, '_> {
 
     /// Observes the globals, all of a few objects, and what those link to.
     pub(super) fn observe_heap(&mut self) {
-        let globals = elements().filter(|&element| element == element.ty().into());
-        let globals = globals.map(|element| (element, global(element.ty())));
-        for (element, symbol) in globals.chain([(Storage::I64, CHECKSUM.into())]) {
-            let address = self.builder.symbol(symbol);
-            self.observe_at(element, address.into());
+        let globals = global_types().map(|ty| (ty, global(ty)));
+        for (ty, symbol) in globals.chain([(Type::I64, CHECKSUM.into())]) {
+            let address = self.cell(symbol);
+            self.observe_at(ty.into(), address.into());
         }
         for _ in 0..HEAP_ROOTS {
             let shape = self.world.any_shape(self.choices);

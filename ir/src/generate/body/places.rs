@@ -3,7 +3,7 @@
 use super::Body;
 use crate::generate::kinds::{Kind, RUN};
 use crate::generate::world::{Run, TABLE, TABLE_BYTES, global};
-use crate::{Address, Binary, Conversion, Scale, Storage, Type, Value};
+use crate::{Address, Binary, Conversion, Scale, Storage, Symbol, Type, Value};
 
 const SCALES: &[Scale] = &[Scale::One, Scale::Two, Scale::Four, Scale::Eight];
 
@@ -26,6 +26,14 @@ impl Row {
 }
 
 impl Body<'_, '_, '_> {
+    /// The address of a global, which may be this thread's own.
+    pub(super) fn cell(&mut self, symbol: Symbol) -> Value {
+        match self.world.thread_locals.contains(&symbol) {
+            true => self.emit().thread_address(symbol),
+            false => self.builder.symbol(symbol),
+        }
+    }
+
     /// At least `count` elements, anywhere; but outside the stack, if they must be `durable`.
     pub(super) fn row(&mut self, element: Storage, count: i32, durable: bool) -> Row {
         let fits = |of: Storage, length: i32| of == element && length >= count;
@@ -45,7 +53,7 @@ impl Body<'_, '_, '_> {
             return Row { base: self.builder.slot_address(slot), run };
         }
         if source == 6 && fits(element.ty().into(), 1) {
-            let address = self.builder.symbol(global(element.ty()));
+            let address = self.cell(global(element.ty()));
             let base = self.emit().convert(Conversion::FromRaw, Type::Byref, address);
             return Row { base, run: Run { offset: 0, element, count: 1 } };
         }
@@ -66,7 +74,7 @@ impl Body<'_, '_, '_> {
                 let offset = if span.past { -bytes } else { 0 };
                 Run { offset, element: span.element, count: span.count }
             }
-            Kind::Scalar(_) | Kind::Ref | Kind::Tagged => unreachable!("{kind:?} is no base"),
+            _ => unreachable!("{kind:?} leads to no row"),
         };
         Row { base, run }
     }
@@ -95,7 +103,7 @@ impl Body<'_, '_, '_> {
     /// Somewhere to read and write one element.
     pub(super) fn place(&mut self, element: Storage) -> Address {
         if element == element.ty().into() && self.choices.one_in(6) {
-            return self.builder.symbol(global(element.ty())).into();
+            return self.cell(global(element.ty())).into();
         }
         let row = self.row(element, 1, false);
         self.element_of(row)

@@ -2,7 +2,8 @@
 
 use super::Body;
 use crate::generate::kinds::{Kind, SCALARS};
-use crate::{Address, Binary, Condition, Conversion, Type};
+use crate::generate::world::global;
+use crate::{Address, Binary, Condition, Conversion, Storage, Type};
 
 /// How deep statements nest.
 const STATEMENT_DEPTH: usize = 4;
@@ -39,6 +40,9 @@ impl Body<'_, '_, '_> {
             (8, Self::store),
             (3, Self::update),
             (5, Self::atomic),
+            (5, Self::move_struct),
+            (4, Self::update_field),
+            (2, Self::keep_alive),
             (3, Self::permute),
             (3, Self::no_gc_region),
             (4, Self::check),
@@ -46,6 +50,7 @@ impl Body<'_, '_, '_> {
             (2, Self::escape),
             (8 * calls, Self::call),
             (6 * calls, Self::safepoint),
+            (3 * calls * nests, Self::pin),
             (4 * nests, Self::scope),
             (5 * nests, Self::conditional),
             (3 * nests, Self::switch),
@@ -112,9 +117,7 @@ impl Body<'_, '_, '_> {
         let (address, value) = (self.place(element), self.value(kind));
         self.emit().store(element, address, value);
         if !self.choices.one_in(4) {
-            if !self.is_leaf && self.choices.one_in(2) {
-                self.safepoint();
-            }
+            self.perhaps_safepoint();
             self.observe_at(element, address);
         }
     }
@@ -152,9 +155,12 @@ impl Body<'_, '_, '_> {
             self.emit().end_no_gc();
         }
         self.emit().store(element, address, value);
+        // Finding a thread-local may be a call, though none that collects.
+        let cell = self.choices.one_in(4).then(|| self.cell(global(Type::I64)));
         let is_above = self.emit().compare(Condition::UnsignedGt, sum, raw);
         self.emit().end_no_gc();
 
+        cell.into_iter().for_each(|cell| self.observe_at(Storage::I64, cell.into()));
         self.observe(Kind::Scalar(Type::I32), is_above);
         self.observe(Kind::held_by(element), old);
         self.observe_at(element, if is_raw { indexed } else { byref.into() });

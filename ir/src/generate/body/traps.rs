@@ -11,7 +11,8 @@ impl Body<'_, '_, '_> {
     pub(super) fn check(&mut self) {
         match self.choices.below(5) {
             0 => {
-                let never_null = |kind| matches!(kind, Kind::Object(_) | Kind::Span(_));
+                let never_null =
+                    |kind| matches!(kind, Kind::Object(_) | Kind::Span(_) | Kind::Record { .. });
                 if let Some(local) = self.local(never_null) {
                     let pointer = self.read(local);
                     self.emit().check_null(pointer);
@@ -63,6 +64,11 @@ impl Body<'_, '_, '_> {
 
     /// An instruction that traps, on operands that the compiler cannot see.
     pub(super) fn final_trap(&mut self) {
+        if self.choices.one_in(4) {
+            let zero = self.builder.i64(0);
+            let zero = self.hide(zero);
+            return self.use_null_struct(zero);
+        }
         let (ty, trap) = (self.choices.pick(INTEGERS), self.choices.pick(Trap::ALL));
         let mut hidden = |number: i64| {
             let number = self.builder.i64(number);

@@ -5,14 +5,16 @@
 
 use std::ops::Range;
 
-const TERMINATORS: &[&str] = &["jump", "branch", "switch", "return", "trap"];
+use crate::Type;
+
+const TERMINATORS: &[&str] = &["jump", "branch", "switch", "return", "tail_call", "trap"];
 
 /// The text without the instructions in `range`, apart from terminators. Their results are zero.
 pub(super) fn remove_instructions(lines: &[String], range: Range<usize>) -> String {
     let remove = |line: &String| match line.split_once(" = ") {
         _ if !line.starts_with(' ') || TERMINATORS.contains(&mnemonic(line)) => line.clone(),
         Some((results, _)) => results.split(", ").map(zeroed).collect(),
-        None if mnemonic(line) == "slot" => line.clone(),
+        None if matches!(mnemonic(line), "slot" | "pinned") => line.clone(),
         None => String::new(),
     };
     let removed: Vec<_> = lines[range.clone()].iter().map(remove).collect();
@@ -30,6 +32,8 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
         "branch" | "switch" => edges(line).map(|edge| instead(format!("jump {edge}"))).collect(),
         "jump" | "nogc.begin" => vec![without(2)],
         "slot" => vec![without(1)],
+        "pinned" => vec![without(1), instead(line.replacen("pinned ", "", 1))],
+        "tail_call" => ["return", "trap assertion"].map(|end| instead(end.into())).into(),
         _ => match line.split_once(" = ") {
             Some((result, operation)) if !result.contains(',') => {
                 let words = operation.split([' ', ',', '[', ']', '(', ')']).skip(1);
@@ -125,9 +129,14 @@ fn mnemonic(line: &str) -> &str {
     line.split_whitespace().next().unwrap_or("")
 }
 
-/// A line that gives zero to `name: type`.
+/// Lines that give zero to `name: type`, or to the struct parameter `name: Layout`.
 fn zeroed(definition: &str) -> String {
-    format!("{definition} = {}\n", if definition.ends_with("ref") { "null" } else { "0" })
+    let (name, ty) = definition.trim().split_once(": ").unwrap_or_default();
+    match Type::from_name(ty) {
+        Some(Type::Ref | Type::Byref) => format!("{definition} = null\n"),
+        Some(_) => format!("{definition} = 0\n"),
+        None => format!("slot {definition}\nclear {ty}, &{name}\n"),
+    }
 }
 
 fn splice(lines: &[String], range: Range<usize>, new: &str) -> String {
