@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use rootwise::ir::{Module, Symbol, Trap};
-use rootwise::reference::{self, Failure, GcStress, Outcome, ReferenceHost, Stats};
+use rootwise::reference::{self, Calls, Failure, GcStress, Outcome, ReferenceHost, Stats};
 use rootwise::runtime::vm::CAN_SINGLE_STEP;
 use rootwise::{Code, Target};
 
@@ -53,21 +53,22 @@ pub(crate) struct Compiled<'a> {
 pub(crate) struct Expected {
     output: Vec<u8>,
     trap: Option<(Trap, Symbol)>,
+    profile: Vec<Calls>,
 }
 
 impl Expected {
     /// Interprets a program, which must return or trap.
     pub(crate) fn of(module: &Module, host: &ReferenceHost) -> Result<Self, String> {
         let mut output = Vec::new();
-        let result = reference::interpret(module, host, &[], &mut output).result;
+        let Outcome { result, profile, .. } = reference::interpret(module, host, &[], &mut output);
         let trap = ending(result).map_err(|failure| format!("the interpreter stops: {failure}"))?;
-        Ok(Self { output, trap })
+        Ok(Self { output, trap, profile })
     }
 
     /// Runs the compiled program as far as its first difference.
     pub(crate) fn check(&self, subject: &Compiled<'_>) -> Result<Stats, String> {
         let mut rest = Unprinted(&self.output);
-        let Outcome { result, stats, .. } = run(subject, &mut rest);
+        let Outcome { result, stats, profile, .. } = run(subject, &mut rest);
         let printed = self.output.len() - rest.0.len();
         match ending(result) {
             Err(Failure::Output(_)) => Err(format!("the output differs after {printed} bytes")),
@@ -76,7 +77,21 @@ impl Expected {
                 Err(format!("the trap is {trap:?}, but the interpreter's is {:?}", self.trap))
             }
             Ok(_) if !rest.0.is_empty() => Err(format!("the output ends after {printed} bytes")),
-            Ok(_) => Ok(stats),
+            Ok(_) => self.check_profile(&profile, subject.settings).map(|()| stats),
+        }
+    }
+
+    fn check_profile(&self, profile: &[Calls], settings: Settings) -> Result<(), String> {
+        let options = settings.compiler();
+        // Compiler stress may turn a call and a return into a tail call.
+        let agree = |(a, b): (&Calls, &Calls)| match options.stress {
+            Some(_) => (&a.function, a.entered) == (&b.function, b.entered),
+            None => a == b,
+        };
+        let expected = if options.profiler_hooks { &self.profile[..] } else { &[] };
+        match profile.len() == expected.len() && profile.iter().zip(expected).all(agree) {
+            true => Ok(()),
+            false => Err(format!("the profile is {profile:?}, but should be {expected:?}")),
         }
     }
 }

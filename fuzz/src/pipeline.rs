@@ -11,7 +11,7 @@ use crate::guard::{catch, isolate};
 /// One way to test a program. Each compiles it with all the compiler's checks and the verifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trial {
-    /// No more than that.
+    /// No more than that. The code is often for a linker, which no other trial can run.
     Verify,
     /// Then it runs with a collection at every stopping place, and must match the interpreter.
     Stress,
@@ -54,6 +54,7 @@ impl Trial {
         let stress = self.stress();
         let host = ReferenceHost::new(module, &settings.runtime(stress))
             .map_err(|error| format!("the host refuses the program\n{error}"))?;
+        let host = if self.links(settings) { host.linked() } else { host };
         let code = Compiler::new(settings.compiler()).compile_module(module, &host);
         let code = code.map_err(|error| match error {
             CompileError::Holes { .. } => format!("the verifier finds a hole\n{error}"),
@@ -69,6 +70,10 @@ impl Trial {
         Ok(())
     }
 
+    fn links(self, settings: Settings) -> bool {
+        self == Self::Verify && settings.is_linked
+    }
+
     fn stress(self) -> Option<GcStress> {
         (self == Self::Stress).then_some(MOST_STRESS)
     }
@@ -76,6 +81,9 @@ impl Trial {
     fn command(self, settings: Settings) -> String {
         let options = settings.compiler();
         let run = match Engine::choose(options.target, self.stress()) {
+            _ if self.links(settings) => {
+                return "rootwise build reduced.rw -o reduced.o --verify".into();
+            }
             _ if self == Self::Verify => return "rootwise verify reduced.rw".into(),
             Some(Engine::Native) => "rootwise run",
             _ => "cargo run -p rootwise-fuzz --features emulator --example emulate --",

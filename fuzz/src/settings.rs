@@ -40,12 +40,15 @@ pub struct Settings {
     interruptible: Interruptible,
     stress: Option<u64>,
     tags: (&'static str, TagScheme),
+    profiler_hooks: bool,
+    /// Whether code that is only verified is compiled for a linker.
+    pub(crate) is_linked: bool,
 }
 
 impl Settings {
     /// The settings that go with the program numbered `seed`, on the default target.
     pub fn seeded(seed: u64) -> Self {
-        let mut bytes = [0; 8];
+        let mut bytes = [0; 16];
         fastrand::Rng::with_seed(seed).fill(&mut bytes);
         Self::arbitrary(&mut Unstructured::new(&bytes)).expect("any bytes will do")
     }
@@ -78,6 +81,7 @@ impl Settings {
         (options.target, options.features) = (self.target, self.features);
         (options.opt, options.interruptible) = (self.opt, self.interruptible);
         (options.stress, options.verify, options.check_passes) = (self.stress, true, true);
+        options.profiler_hooks = self.profiler_hooks;
         options
     }
 
@@ -110,6 +114,8 @@ impl Arbitrary<'_> for Settings {
                 let chosen = Feature::ALL.iter().enumerate().filter(|it| bits >> it.0 & 1 == 1);
                 chosen.map(|(_, &feature)| feature).collect()
             },
+            profiler_hooks: *u.choose(&[false, false, false, true])?,
+            is_linked: *u.choose(&[false, true, true])?,
         })
     }
 }
@@ -128,6 +134,9 @@ impl fmt::Display for Settings {
             " --features {}",
             if names.is_empty() { "none".into() } else { names.join(",") }
         )?;
+        if self.profiler_hooks {
+            f.write_str(" --profiler-hooks")?;
+        }
         self.stress.map_or(Ok(()), |seed| write!(f, " --stress {seed}"))
     }
 }

@@ -101,6 +101,8 @@ fn transfer(
             it.reads.extend(from);
             it.writes.extend(to);
         }
+        let words = if is_store { &mut it.writes } else { &mut it.reads };
+        words.extend(word.next_word().filter(|_| stride == 16));
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use rootwise::gcinfo::facts::{Fact, Passing};
+use rootwise::gcinfo::facts::{Convention, Fact, Passing};
 use rootwise::gcinfo::{Base, Location, RegSet};
 
 use super::{Disassembly, Flow, Instruction, Operand, stack_pointer};
@@ -76,26 +76,53 @@ impl Disassembly<'_> {
         Some(holders)
     }
 
-    /// Whether a value is still there after a call or a return, unless that uses it.
+    /// Whether a value is still there after a call, a return or a keep-alive, unless that uses it.
     fn outlasts(&self, instruction: &Instruction, location: Location) -> Option<bool> {
         let is_clobbered =
             |set: RegSet| matches!(location, Location::Reg(reg) if set.contains(reg));
         for fact in self.facts_of(instruction) {
-            let Fact::Call(index) = fact else { continue };
-            let callee = &self.facts.callees[index as usize];
-            let passed = |passing| match passing {
-                Passing::Reg(reg) => Place::At(Location::Reg(reg)),
-                Passing::Stack(offset) => self.above_sp(offset as i32),
-            };
-            let is_argument = callee.params.iter().any(|it| passed(it.0) == Place::At(location));
-            return (!is_argument).then(|| !is_clobbered(callee.clobbers));
+            match fact {
+                Fact::Call(index) => {
+                    let callee = &self.facts.callees[index as usize];
+                    return (!self.is_argument(callee, 0, location))
+                        .then(|| !is_clobbered(callee.clobbers));
+                }
+                Fact::Use(kept) if self.as_in_maps(kept) == location => return None,
+                _ => {}
+            }
         }
-        let (Flow::Return, Location::Reg(reg)) = (instruction.flow, location) else {
-            return Some(true);
-        };
         let own = &self.facts.convention;
-        let is_result = own.results.iter().any(|result| result.0 == reg);
-        (is_clobbered(own.clobbers) && !is_result).then_some(false)
+        let is_handed_on = match (instruction.flow, location) {
+            (Flow::Return, Location::Reg(reg)) => own.results.iter().any(|result| result.0 == reg),
+            (Flow::TailCall(index), _) => {
+                // Stack arguments are moved up from the outgoing area, by copies that may be unseen.
+                let callee = &self.facts.callees[index as usize];
+                let moved = (self.map.frame.size + own.popped) as i32 - callee.popped as i32;
+                [0, moved].into_iter().any(|shift| self.is_argument(callee, shift, location))
+            }
+            _ => return Some(true),
+        };
+        let is_callers = matches!(location, Location::Reg(_)) && !is_clobbered(own.clobbers);
+        (!is_handed_on && !is_callers).then_some(false)
+    }
+
+    /// Whether `callee` takes `location`, if its stack arguments lie `shift` above the stack pointer.
+    fn is_argument(&self, callee: &Convention, shift: i32, location: Location) -> bool {
+        let passed = |passing| match passing {
+            Passing::Reg(reg) => Place::At(Location::Reg(reg)),
+            Passing::Stack(offset) => self.above_sp(offset as i32 + shift),
+        };
+        callee.params.iter().any(|it| passed(it.0) == Place::At(location))
+    }
+
+    /// Facts name a word from the caller's stack pointer.
+    fn as_in_maps(&self, location: Location) -> Location {
+        match (location, self.map.frame.frame_pointer) {
+            (Location::Stack { base: Base::CallerSp, offset }, Some(pointer)) => {
+                Location::Stack { base: Base::FramePointer, offset: offset + pointer.to_caller_sp }
+            }
+            _ => location,
+        }
     }
 
     fn place(&self, index: usize, operand: Operand) -> Place {
@@ -141,7 +168,7 @@ impl Disassembly<'_> {
                 && it.sources().all(|from| !matches!(from, Operand::Reg(reg) if !is_base(reg)))
         };
         let mut rest = self.instructions[index..].iter().skip_while(only_restores);
-        rest.next().is_some_and(|it| it.flow == Flow::Return)
+        rest.next().is_some_and(|it| matches!(it.flow, Flow::Return | Flow::TailCall(_)))
     }
 
     /// Whether an operand is a register that a prolog saves or an epilog sets.

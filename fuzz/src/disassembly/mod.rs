@@ -35,6 +35,8 @@ enum Flow {
     Jump(u32),
     Table,
     Return,
+    /// A tail call, by the convention with this index in the facts. It looks like any other jump.
+    TailCall(u32),
     Halt,
 }
 
@@ -46,6 +48,14 @@ enum Operand {
         base: Reg,
         offset: Option<i32>,
     },
+}
+
+impl Operand {
+    /// The word after this one, which a vector covers too.
+    fn next_word(self) -> Option<Self> {
+        let Self::Memory { base, offset } = self else { return None };
+        Some(Self::Memory { base, offset: offset.map(|offset| offset + 8) })
+    }
 }
 
 impl Instruction {
@@ -87,7 +97,14 @@ impl<'a> Disassembly<'a> {
     pub(crate) fn new(code: &'a Code) -> Self {
         let facts = code.facts.as_ref().expect("the verifier was on");
         let map = GcMap::decode(&code.gc_info).expect("the compiler wrote it");
-        Self { code, facts, map, instructions: decode(code) }
+        let mut instructions = decode(code);
+        for &(offset, fact) in &facts.notes {
+            if let Fact::TailCall(callee) = fact {
+                let index = instructions.partition_point(|it| it.offsets.start < offset);
+                instructions[index].flow = Flow::TailCall(callee);
+            }
+        }
+        Self { code, facts, map, instructions }
     }
 
     /// The general registers, but for the stack pointer.
@@ -121,7 +138,7 @@ impl<'a> Disassembly<'a> {
     fn successors(&self, instruction: &Instruction) -> Vec<u32> {
         let next = instruction.offsets.end;
         match instruction.flow {
-            Flow::Return | Flow::Halt => Vec::new(),
+            Flow::Return | Flow::TailCall(_) | Flow::Halt => Vec::new(),
             Flow::Jump(target) => vec![target],
             Flow::Branch(target) => vec![next, target],
             Flow::Table => {

@@ -39,7 +39,11 @@ fn describe(raw: &iced_x86::Instruction, factory: &mut InstructionInfoFactory) -
     });
     let words = (0..raw.op_count())
         .filter(|&n| raw.op_kind(n) == OpKind::Memory)
-        .filter_map(|n| Some((operand(raw, n)?, info.op_access(n))));
+        .filter_map(|n| Some((operand(raw, n)?, info.op_access(n))))
+        .flat_map(|(word, access)| {
+            let second = word.next_word().filter(|_| raw.memory_size().size() == 16);
+            [word].into_iter().chain(second).map(move |word| (word, access))
+        });
     for (operand, access) in registers.chain(words) {
         match access {
             OpAccess::Write => it.writes.push(operand),

@@ -26,6 +26,7 @@ pub enum Damage {
     Shift,
     Shrink,
     Untracked,
+    Unpin,
     Results,
     Frame,
 }
@@ -41,6 +42,7 @@ impl Damage {
         Self::Shift,
         Self::Shrink,
         Self::Untracked,
+        Self::Unpin,
         Self::Results,
         Self::Frame,
     ];
@@ -56,6 +58,7 @@ impl Damage {
             Self::Shift => "shift a safepoint",
             Self::Shrink => "shrink a no-GC region",
             Self::Untracked => "change an untracked run",
+            Self::Unpin => "unpin a root",
             Self::Results => "change a result mark",
             Self::Frame => "misdescribe the frame",
         }
@@ -104,6 +107,7 @@ impl<'a> Site<'a> {
             Damage::Shift => self.shift_safepoint(&mut map, rng),
             Damage::Shrink => self.shrink_region(&mut map, rng),
             Damage::Untracked => change_run(&mut map, rng),
+            Damage::Unpin => unpin(&mut map, rng),
             Damage::Results => self.flip_result(&mut map, rng),
             Damage::Frame => misdescribe_frame(&mut map, rng),
         }?;
@@ -247,6 +251,12 @@ fn change_run(map: &mut GcMap, rng: &mut Rng) -> Option<String> {
     };
     let show = |run: Run| format!("{} × {:?} at {}", run.words, run.kind, run.offset);
     Some(format!("the run of {} becomes {}", show(before), show(*run)))
+}
+
+fn unpin(map: &mut GcMap, rng: &mut Rng) -> Option<String> {
+    let run = pick(rng, map.untracked.iter_mut().filter(|run| run.pinned))?;
+    run.pinned = false;
+    Some(format!("the run at {} is not pinned", run.offset))
 }
 
 fn misdescribe_frame(map: &mut GcMap, rng: &mut Rng) -> Option<String> {

@@ -147,6 +147,15 @@ impl Evidence<'_> {
             roots.iter().find(|other| other.location == root.location).map(|other| other.kind)
         };
         let mut worst = if *is_new { Reason::NewStop } else { Reason::Same };
+        // Only a root that holds nothing can do without its pin.
+        let stays_pinned =
+            |root: Root| added.iter().any(|it| it.location == root.location && it.pinned);
+        if removed
+            .iter()
+            .any(|&it| it.pinned && !stays_pinned(it) && !self.moves_nothing(place, it))
+        {
+            return None;
+        }
         for &root in added {
             worst = worst.max(match (kind_in(removed, root), root.kind) {
                 (Some(Kind::Ref), Kind::Interior) => Reason::Widened,
