@@ -1,8 +1,8 @@
 //! Numbers at the edges where encodings and operations change.
 
 use super::choices::Choices;
-use crate::Type;
 use crate::interpret::arithmetic::wrap;
+use crate::{Lanes, Type};
 
 /// The widths of shift counts, immediates and integers, on any target.
 const BOUNDARIES: &[u32] = &[5, 6, 7, 8, 11, 12, 15, 16, 20, 24, 31, 32, 47, 63];
@@ -32,6 +32,30 @@ impl Choices<'_, '_> {
     /// The bits of a number of type `ty`.
     pub(super) fn number(&mut self, ty: Type) -> u64 {
         wrap(ty, if ty.is_float() { self.float(ty) } else { self.integer(ty) })
+    }
+
+    /// A vector whose lanes are all one number, or each their own.
+    pub(super) fn vector(&mut self, lanes: Lanes) -> u128 {
+        let first = self.lane(lanes);
+        if self.one_in(3) { lanes.splat(first) } else { lanes.build(|_| self.lane(lanes)) }
+    }
+
+    fn lane(&mut self, lanes: Lanes) -> u64 {
+        // The sign bit of a narrow lane is not that of its scalar.
+        let sign = u64::from(self.one_in(4)) << (lanes.bits() - 1);
+        self.number(lanes.scalar()) ^ sign
+    }
+
+    /// The bytes that a shuffle takes: often whole lanes, and often those of one vector.
+    pub(super) fn pattern(&mut self) -> u128 {
+        let (width, span) = (self.pick(&[1, 2, 4, 8]), self.pick(&[32, 32, 16]));
+        let (skipped, first) = (self.pick(&[0, 32 - span]), self.below(span / width));
+        let step = self.pick(&[None, None, Some(0), Some(1), Some(2), Some(span / width - 1)]);
+        let lanes: Vec<_> = (0..16 / width)
+            .map(|at| step.map_or_else(|| self.below(span), |step| first + at * step))
+            .collect();
+        let byte = |at: usize| skipped + (lanes[at / width] * width + at % width) % span;
+        Lanes::I8x16.build(|at| byte(at as usize) as u64)
     }
 
     fn integer(&mut self, ty: Type) -> u64 {

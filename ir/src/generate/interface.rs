@@ -56,8 +56,13 @@ impl Interface {
             vec![Kind::Struct(world.any_struct(choices, |_| true))]
         } else {
             let count = if choices.one_in(3) { choices.within(2..=most) } else { choices.below(3) };
-            let kinds = world.kinds(choices, count).into_iter();
-            kinds.map(|kind| world.result_like(kind)).collect()
+            let kinds = world.kinds(choices, count).into_iter().map(|kind| world.result_like(kind));
+            let mut words = 0;
+            let fits = |kind: &Kind| {
+                words += kind.ty().bits().div_ceil(64) as usize;
+                words <= most
+            };
+            kinds.take_while(fits).collect()
         };
 
         let mut signature = Signature::of([], results.iter().map(|&kind| world.param(kind)));
@@ -131,11 +136,15 @@ fn has_room_in_c(own: &Signature, callee: &Signature) -> bool {
     let mut layouts = callee.params.iter().filter_map(|param| param.layout.as_ref());
     let is_prefix = (own.params.strip_prefix(&callee.params[..]))
         .is_some_and(|rest| rest.iter().all(|param| param.register.is_none()));
-    let takes_one_register = |it: &Param| it.layout.is_none() && it.register != Some(Role::Stack);
+    let takes_one_register = |it: &Param| is_scalar(it) && it.register != Some(Role::Stack);
     // One more may be taken by a return buffer.
     let is_in_registers = callee.params.len() < INTEGER_ARGUMENTS.into()
         && callee.params.iter().all(takes_one_register);
     layouts.all(|layout| layout.size() <= BY_VALUE_BYTES) && (is_prefix || is_in_registers)
+}
+
+fn is_scalar(param: &Param) -> bool {
+    param.layout.is_none() && param.ty != Type::V128
 }
 
 /// Roles that name distinct registers on every target.
@@ -157,7 +166,7 @@ fn fix_params(choices: &mut Choices<'_, '_>, signature: &mut Signature) {
     if let Some(fixed) = buffer {
         roles.retain(|&it| Some(it) != fixed && !matches!(it, Role::Argument(0) | Role::Buffer));
     }
-    let mut scalars: Vec<_> = signature.params.iter_mut().filter(|p| p.layout.is_none()).collect();
+    let mut scalars: Vec<_> = signature.params.iter_mut().filter(|it| is_scalar(it)).collect();
     for _ in 0..choices.weighted(&[(2, 0), (1, 1), (1, 3)]).min(scalars.len()) {
         scalars.swap_remove(choices.below(scalars.len())).register = Some(Role::Stack);
     }
@@ -171,7 +180,8 @@ fn fix_some<'p>(
     mut integers: Vec<Role>,
 ) {
     let mut floats = (0..FLOAT_ARGUMENTS).map(Role::Float).collect();
-    for param in params {
+    // Some targets have no register for a vector.
+    for param in params.filter(|param| param.ty != Type::V128) {
         let free = if param.ty.is_float() { &mut floats } else { &mut integers };
         if !free.is_empty() && (param.layout.is_some() || choices.one_in(2)) {
             param.register = Some(free.swap_remove(choices.below(free.len())));

@@ -19,7 +19,7 @@ pub(super) struct StructId(pub(super) usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// Any number.
+    /// Any number, or a vector with no NaN whose bits are unknown.
     Scalar(Type),
     /// An object of this shape, never null.
     Object(ShapeId),
@@ -99,10 +99,7 @@ impl Kind {
 
 /// What an object can hold.
 pub(super) fn elements() -> impl Iterator<Item = Storage> {
-    Storage::ALL
-        .iter()
-        .copied()
-        .filter(|&storage| !matches!(storage, Storage::Byref | Storage::V128))
+    Storage::ALL.iter().copied().filter(|&storage| storage != Storage::Byref)
 }
 
 impl Choices<'_, '_> {

@@ -140,9 +140,9 @@ impl Plan<'_, '_, '_> {
         self.add(both[0], 1).add(both[1], 1)
     }
 
-    /// Floats of one type, up to one more than travel in registers.
+    /// Floats or vectors of one type, up to one more than travel in registers.
     fn homogeneous(self) -> Self {
-        let element = self.choices.pick(&[Storage::F32, Storage::F64]);
+        let element = self.choices.pick(&[Storage::F32, Storage::F64, Storage::V128]);
         let count = self.choices.within(1..=5) as u32;
         match self.choices.one_in(2) {
             true => self.add(element, count),

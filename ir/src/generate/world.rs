@@ -123,6 +123,11 @@ pub(super) fn global(ty: Type) -> Symbol {
     format!("global_{ty}").into()
 }
 
+/// Whether some [`global`] is accessed as `element`.
+pub(super) fn has_global(element: Storage) -> bool {
+    global_types().any(|ty| element == ty.into())
+}
+
 /// The types that have a [`global`].
 pub(super) fn global_types() -> impl Iterator<Item = Type> {
     Type::SCALARS.iter().copied().filter(|&ty| ty != Type::Byref)
@@ -226,9 +231,10 @@ impl World {
     }
 
     pub(super) fn any_kind(&self, choices: &mut Choices<'_, '_>) -> Kind {
-        match choices.below(9) {
+        match choices.below(10) {
             0..=3 => Kind::Scalar(choices.pick(SCALARS)),
             4..=7 => self.pointer_kind(choices),
+            8 => Kind::Scalar(Type::V128),
             _ => Kind::Struct(self.any_struct(choices, Struct::is_modest)),
         }
     }
@@ -257,7 +263,7 @@ impl World {
         let kind = |_| match class {
             0..=2 => self.any_kind(choices),
             3 | 4 => self.pointer_kind(choices),
-            5 => Kind::Scalar(choices.pick(&[Type::F64, Type::F32])),
+            5 => Kind::Scalar(choices.weighted(&[(3, Type::F64), (3, Type::F32), (1, Type::V128)])),
             _ if choices.one_in(4) => self.any_kind(choices),
             _ => only,
         };

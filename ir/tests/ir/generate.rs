@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use rootwise_ir::generate::{Generator, Outcome};
 use rootwise_ir::host::TagScheme;
-use rootwise_ir::{Checked, Module, Op, Storage, text};
+use rootwise_ir::{Checked, Module, Op, Storage, VectorOp, text};
 
 /// Runs a program that must be valid, end and not fault.
 #[track_caller]
@@ -86,12 +86,15 @@ fn programs_survive_the_text_form() {
 #[test]
 fn reduction_keeps_the_failure_and_little_else() {
     let generator = Generator::default();
-    let failures: [fn(&Op) -> bool; 3] = [
+    let failures: [fn(&Op) -> bool; 6] = [
         |op| matches!(op, Op::Checked(Checked::UnsignedMul, ..)),
         |op| matches!(op, Op::Store(Storage::Tagged, address, _) if address.index().is_some()),
         |op| matches!(op, Op::Distance(..)),
+        |op| matches!(op, Op::Copy(..)),
+        |op| matches!(op, Op::TailCall(_)),
+        |op| matches!(op, Op::Vector { op: VectorOp::Shuffle, .. }),
     ];
-    for (failure, first_seed) in failures.into_iter().zip([0, 100, 200]) {
+    for (failure, first_seed) in failures.into_iter().zip((0..).step_by(100)) {
         let mut programs = (first_seed..).map(|seed| generator.seeded(seed));
         let module = programs.find(|module| has(module, failure)).unwrap();
         let reduced = generator.reduce(&module, |candidate| {

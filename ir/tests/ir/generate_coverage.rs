@@ -80,9 +80,7 @@ fn catalogue() -> BTreeSet<String> {
     let array = Layout::builder("A").field("n", Storage::I64).tail("t", Storage::U8, "n");
     let layouts = [Layout::builder("L").field("n", Storage::I64), array]
         .map(|layout| layout.finish().unwrap());
-    for (&first, &second) in
-        Type::SCALARS.iter().flat_map(|a| Type::SCALARS.iter().map(move |b| (a, b)))
-    {
+    for (&first, &second) in Type::ALL.iter().flat_map(|a| Type::ALL.iter().map(move |b| (a, b))) {
         let mut attempt = |write: &dyn Fn(&mut Builder, Value, Value, Value)| {
             let mut f = Builder::new("f", Signature::new([first, second, Type::I32], []));
             let [a, b, flag] = [0, 1, 2].map(|index| f.param(index));
@@ -105,7 +103,7 @@ fn catalogue() -> BTreeSet<String> {
         for &op in Conversion::ALL {
             attempt(&|f, a, _, _| _ = (f.begin_no_gc(), f.convert(op, second, a), f.end_no_gc()));
         }
-        for &storage in Storage::ALL.iter().filter(|&&storage| storage != Storage::V128) {
+        for &storage in Storage::ALL {
             attempt(&|f, a, _, _| _ = f.load(storage, a));
             attempt(&|f, a, b, _| f.store(storage, a, b));
             for (&op, &order) in
@@ -167,6 +165,9 @@ fn catalogue() -> BTreeSet<String> {
             f.jump(second);
         });
     }
+    valid.extend(
+        VectorOp::ALL.iter().flat_map(|op| op.lanes().iter().map(move |it| format!("{op}.{it}"))),
+    );
     valid
 }
 
@@ -236,6 +237,11 @@ fn hard_shapes_are_common() {
         }),
         ("a tiny body", |f| (2..=4).contains(&f.inst_count()) && f.slots().next().is_none()),
         ("a pinned slot", |f| f.slots().any(|(slot, _)| f.is_pinned(slot))),
+        ("a vector around a join", |f| {
+            f.blocks()[1..].iter().flat_map(|&b| f.params(b)).any(|&it| f.ty(it) == Type::V128)
+        }),
+        ("a vector parameter", |f| f.signature().param_types().any(|ty| ty == Type::V128)),
+        ("a vector result", |f| f.signature().result_types().any(|ty| ty == Type::V128)),
         ("many results", |f| f.signature().results.len() >= 6),
         ("a returned byref", |f| f.signature().result_types().any(|ty| ty == Type::Byref)),
         ("recursion", |f| calls(f, f.name().as_str())),

@@ -27,6 +27,7 @@ fn structs_of_every_sort_are_copied_passed_and_returned() {
         ("a ref", |it| it.holds(Storage::Ref)),
         ("a tagged word", |it| it.holds(Storage::Tagged)),
         ("a byref", |it| it.holds(Storage::Byref)),
+        ("a vector", |it| it.holds(Storage::V128)),
         ("an odd size", |it| it.size() % 2 == 1 && it.size() > 1),
         ("12 bytes", |it| it.size() == 12),
         ("padding", |it| leaves(it).windows(2).any(|pair| pair[0].end() < pair[1].offset)),

@@ -18,6 +18,7 @@ mod scalars;
 mod statements;
 mod structs;
 mod traps;
+mod vectors;
 
 use super::choices::Choices;
 use super::interface::Interface;

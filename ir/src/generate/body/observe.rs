@@ -27,6 +27,7 @@ impl Body<'_, '_, '_> {
                 let word = self.emit().convert(op, Type::I64, value);
                 self.mix(word);
             }
+            Kind::Scalar(Type::V128) => self.observe_vector(value),
             Kind::Scalar(float) => {
                 let to = if float == Type::F32 { Type::I32 } else { Type::I64 };
                 let number = self.without_nan(value);

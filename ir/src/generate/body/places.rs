@@ -2,7 +2,7 @@
 
 use super::Body;
 use crate::generate::kinds::{Kind, RUN};
-use crate::generate::world::{Run, TABLE, TABLE_BYTES, global};
+use crate::generate::world::{Run, TABLE, TABLE_BYTES, global, has_global};
 use crate::{Address, Binary, Conversion, Scale, Storage, Symbol, Type, Value};
 
 const SCALES: &[Scale] = &[Scale::One, Scale::Two, Scale::Four, Scale::Eight];
@@ -52,7 +52,7 @@ impl Body<'_, '_, '_> {
         {
             return Row { base: self.builder.slot_address(slot), run };
         }
-        if source == 6 && fits(element.ty().into(), 1) {
+        if source == 6 && count == 1 && has_global(element) {
             let address = self.cell(global(element.ty()));
             let base = self.emit().convert(Conversion::FromRaw, Type::Byref, address);
             return Row { base, run: Run { offset: 0, element, count: 1 } };
@@ -102,7 +102,7 @@ impl Body<'_, '_, '_> {
 
     /// Somewhere to read and write one element.
     pub(super) fn place(&mut self, element: Storage) -> Address {
-        if element == element.ty().into() && self.choices.one_in(6) {
+        if has_global(element) && self.choices.one_in(6) {
             return self.cell(global(element.ty())).into();
         }
         let row = self.row(element, 1, false);
@@ -124,6 +124,7 @@ impl Body<'_, '_, '_> {
             let skipped = self.fitted(Type::I64, Binary::And, (TABLE_BYTES / 2).into());
             base = self.emit().binary(Binary::Add, base, skipped);
         }
-        self.element_of(Row { base, run: Run { offset: 0, element, count: RUN } })
+        let count = RUN.min(TABLE_BYTES / 2 / element.bytes() as i32);
+        self.element_of(Row { base, run: Run { offset: 0, element, count } })
     }
 }

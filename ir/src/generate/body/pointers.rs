@@ -125,7 +125,10 @@ impl Body<'_, '_, '_> {
     /// The address one past the end of an array, and so of its object.
     pub(super) fn end_of(&mut self, array: Value, element: Storage) -> Address {
         let length = self.emit().load(Storage::I64, Address::new(array, LENGTH));
-        let scale = Scale::from_factor(element.bytes()).expect("every size is a scale");
-        self.start_of(array, element).indexed(length, scale)
+        let (index, scale) = match Scale::from_factor(element.bytes()) {
+            Some(scale) => (length, scale),
+            None => (self.with(Binary::Mul, length, (element.bytes() / 8).into()), Scale::Eight),
+        };
+        self.start_of(array, element).indexed(index, scale)
     }
 }

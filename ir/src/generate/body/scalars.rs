@@ -3,7 +3,7 @@
 use super::Body;
 use crate::generate::kinds::{INTEGERS, Kind, RUN, SCALARS, elements};
 use crate::interpret::arithmetic;
-use crate::{Binary, Checked, Condition, Conversion, Division, TagOp, Type, Unary, Value};
+use crate::{Binary, Checked, Condition, Conversion, Division, Lanes, TagOp, Type, Unary, Value};
 
 /// A comparison that is yet to be emitted, perhaps more than once.
 #[derive(Clone, Copy)]
@@ -15,16 +15,24 @@ impl Body<'_, '_, '_> {
     }
 
     pub(super) fn number(&mut self, ty: Type) -> Value {
+        if ty == Type::V128 {
+            let lanes = self.choices.pick(Lanes::ALL);
+            return self.builder.v128(self.choices.vector(lanes));
+        }
         self.builder.bits(ty, self.choices.number(ty))
     }
 
     pub(super) fn computed(&mut self, ty: Type) -> Value {
+        if ty == Type::V128 {
+            return if self.choices.one_in(6) { self.loaded(ty) } else { self.lanewise(ty) };
+        }
         let is_int = usize::from(ty.is_int());
         let make = self.choices.weighted::<fn(&mut Self, Type) -> Value>(&[
             (10, Self::binary),
             (6, Self::loaded),
             (4, Self::unary),
             (4, Self::converted),
+            (1 + usize::from(ty == Type::I32), Self::lanewise),
             (2 * is_int, Self::checked),
             (2 * is_int, Self::quotient),
             (2 * is_int, Self::inspection),

@@ -37,6 +37,7 @@ impl Body<'_, '_, '_> {
         let write = self.choices.weighted::<fn(&mut Self)>(&[
             (12, Self::assign),
             (10, Self::calculate),
+            (3, Self::calculate_vector),
             (8, Self::store),
             (3, Self::update),
             (5, Self::atomic),

@@ -1,7 +1,7 @@
 //! Guesses at shorter versions of a printed module.
 //!
-//! The printer puts each instruction on one indented line, as `name: type, ... = op operands`, and
-//! never nests parentheses.
+//! The printer puts each instruction on one indented line, as `name: type, ... = op operands`. It
+//! nests parentheses only for a vector constant in a list.
 
 use std::ops::Range;
 
@@ -47,12 +47,13 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
     }
 }
 
-/// Ways to print an integer `name: type` and go no further, in case it is the one that is wrong.
+/// Ways to print an integer or a vector `name: type` and go no further, in case it is the one that is wrong.
 fn endings(definition: &str) -> impl Iterator<Item = String> {
     let printed = match definition.trim().split_once(": ") {
-        Some((name, "i64")) => Some(name.to_owned()),
-        Some((name, "i32")) => Some(format!("(zext {name})")),
-        _ => None,
+        Some((name, "i64")) => vec![name.to_owned()],
+        Some((name, "i32")) => vec![format!("(zext {name})")],
+        Some((name, "v128")) => [0, 1].map(|at| format!("(extract.i64x2 {name}, {at})")).into(),
+        _ => Vec::new(),
     };
     printed.into_iter().flat_map(|printed| {
         ["return", "trap unreachable"]
@@ -78,13 +79,13 @@ fn without_a_param(lines: &[String], header: usize) -> Vec<String> {
     };
 
     let mut texts = Vec::new();
-    for (position, param) in lists(line, name).flat_map(|list| line[list].split(", ")).enumerate() {
+    for (position, param) in lists(line, name).flat_map(|list| items(&line[list])).enumerate() {
         let param = param.split(" in ").next().unwrap_or(param);
         let mut values = vec![zeroed(param)];
         let mut edited = lines.to_vec();
         for index in scope.clone() {
             for list in lists(&lines[index], name).rev() {
-                let mut items: Vec<_> = lines[index][list.clone()].split(", ").collect();
+                let mut items: Vec<_> = items(&lines[index][list.clone()]).collect();
                 let removed = (position < items.len()).then(|| items.remove(position));
                 if let Some(argument) = removed.filter(|_| is_block && index != header) {
                     values.push(format!("{param} = {argument}"));
@@ -103,19 +104,14 @@ fn without_a_param(lines: &[String], header: usize) -> Vec<String> {
 fn lists(line: &str, name: &str) -> impl DoubleEndedIterator<Item = Range<usize>> {
     line.match_indices('(').filter_map(move |(open, _)| {
         let is_named = line[..open].rsplit([' ', '@']).next() == Some(name);
-        let close = open + line[open..].find(')')?;
+        let close = open + line[open..].find(outside(')'))?;
         (is_named && close > open + 1).then_some(open + 1..close)
     })
 }
 
 /// The targets of a branch or a switch, with their arguments.
 fn edges(line: &str) -> impl Iterator<Item = &str> {
-    let mut is_inside = false;
-    let is_separator = move |c| {
-        is_inside = (is_inside || c == '(') && c != ')';
-        c == ',' && !is_inside
-    };
-    let operands = line.split(is_separator).skip(1);
+    let operands = items(line).skip(1);
     let mut edges: Vec<_> = operands
         .map(|operand| operand.split_once(": ").map_or(operand, |(_case, edge)| edge))
         .map(|edge| edge.trim_matches([' ', ']']))
@@ -123,6 +119,20 @@ fn edges(line: &str) -> impl Iterator<Item = &str> {
     edges.sort_unstable();
     edges.dedup();
     edges.into_iter()
+}
+
+/// What lies between the commas that are in no parentheses.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(outside(',')).map(str::trim)
+}
+
+/// Given each character in turn, says whether it is `wanted` and leaves no parenthesis open.
+fn outside(wanted: char) -> impl FnMut(char) -> bool {
+    let mut depth = 0;
+    move |c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == wanted && depth == 0
+    }
 }
 
 fn mnemonic(line: &str) -> &str {
@@ -134,6 +144,7 @@ fn zeroed(definition: &str) -> String {
     let (name, ty) = definition.trim().split_once(": ").unwrap_or_default();
     match Type::from_name(ty) {
         Some(Type::Ref | Type::Byref) => format!("{definition} = null\n"),
+        Some(Type::V128) => format!("{definition} = i64x2(0, 0)\n"),
         Some(_) => format!("{definition} = 0\n"),
         None => format!("slot {definition}\nclear {ty}, &{name}\n"),
     }
