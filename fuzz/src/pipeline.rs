@@ -71,7 +71,7 @@ impl Trial {
     }
 
     fn links(self, settings: Settings) -> bool {
-        self == Self::Verify && settings.is_linked
+        self == Self::Verify && settings.is_linked()
     }
 
     fn stress(self) -> Option<GcStress> {

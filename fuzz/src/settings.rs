@@ -41,8 +41,7 @@ pub struct Settings {
     stress: Option<u64>,
     tags: (&'static str, TagScheme),
     profiler_hooks: bool,
-    /// Whether code that is only verified is compiled for a linker.
-    pub(crate) is_linked: bool,
+    is_linked: bool,
 }
 
 impl Settings {
@@ -63,6 +62,11 @@ impl Settings {
     pub(crate) fn rotating(seed: u64) -> Self {
         let targets = chosen_targets();
         Self::seeded(seed).on(targets[seed as usize % targets.len()])
+    }
+
+    /// Whether code that is not executed is compiled for a linker.
+    pub fn is_linked(&self) -> bool {
+        self.is_linked
     }
 
     /// The generator of programs for these settings.

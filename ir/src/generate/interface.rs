@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::choices::Choices;
-use super::kinds::Kind;
+use super::kinds::{Kind, StructId};
+use super::structs;
 use super::world::World;
 use crate::{Convention, Param, Role, Signature, Type, limits};
 
@@ -53,7 +54,7 @@ impl Interface {
             (1, (Convention::C, limits::C_RESULTS)),
         ]);
         let results = if choices.one_in(3) {
-            vec![Kind::Struct(world.any_struct(choices, |_| true))]
+            vec![Kind::Struct(passed_struct(world, choices))]
         } else {
             let count = if choices.one_in(3) { choices.within(2..=most) } else { choices.below(3) };
             let kinds = world.kinds(choices, count).into_iter().map(|kind| world.result_like(kind));
@@ -91,7 +92,7 @@ impl Interface {
             // Late in a long list it finds few registers, or none. The result's allows `x = f(x)`.
             let id = match self.results[..] {
                 [Kind::Struct(id)] if !choices.one_in(4) => id,
-                _ => world.any_struct(choices, |_| true),
+                _ => passed_struct(world, choices),
             };
             let kind = choices.weighted(&[(3, Kind::Struct(id)), (1, Kind::record(id))]);
             params.insert(count - choices.within(0..=count), kind);
@@ -129,6 +130,12 @@ impl Interface {
             && callee.params.iter().all(|&kind| world.can_be_durable(kind))
             && (own.convention == Convention::Rootwise || has_room_in_c(own, other))
     }
+}
+
+/// Few programs have a huge struct, so those that do favour it.
+fn passed_struct(world: &World, choices: &mut Choices<'_, '_>) -> StructId {
+    let huge = choices.among(structs::ids(&world.structs, |it| !it.is_modest()));
+    huge.filter(|_| !choices.one_in(3)).unwrap_or_else(|| world.any_struct(choices, |_| true))
 }
 
 /// Whether the stack arguments of `callee` are sure to fit where those of `own` were.

@@ -36,8 +36,8 @@ impl Struct {
             (5, Plan::packed),
             (5, Plan::union),
             (8, Plan::long),
-            (30 * usize::from(inner.is_some()), Plan::nested),
             (4 * usize::from(!earlier.is_empty()), Plan::huge),
+            (40 * usize::from(inner.is_some()), Plan::nested),
         ])(plan);
         let layout = plan.layout.finish().expect("the layout is valid");
         Self { probes: probes(choices, &layout), layout, holder: None }
@@ -213,7 +213,7 @@ impl Plan<'_, '_, '_> {
                 Element::Struct(row.finish().expect("the layout is valid"))
             }
         };
-        let count = self.choices.pick(&[4400, 4400, 4096]) / element.bytes();
+        let count = self.choices.pick(&[4400, 4400, 4400, 4096]) / element.bytes();
         self.add(element, count).perhaps_add_any()
     }
 }

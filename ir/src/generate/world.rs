@@ -151,7 +151,7 @@ impl World {
         }
 
         let mut structs = Vec::new();
-        for n in 0..choices.within(1..=3) {
+        for n in 0..choices.weighted(&[(1, 1), (2, 2), (2, 3)]) {
             let mut held = Struct::new(choices, &structs);
             if !held.layout.holds(Storage::Byref) {
                 held.holder = Some(ShapeId(shapes.len()));

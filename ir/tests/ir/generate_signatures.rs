@@ -125,7 +125,7 @@ fn tail_calls_are_of_every_sort() {
         ("a hidden register", |_, to| {
             to.params.iter().any(|it| it.register == Some(Role::Hidden(0)))
         }),
-        ("nothing before them", |f, _| f.inst_count() == 1),
+        ("little before them", |f, _| f.inst_count() <= 4 && f.slots().next().is_none()),
         ("a large frame", |f, _| frame_bytes(f) > 4096),
     ];
     for (name, is_sort) in sorts {

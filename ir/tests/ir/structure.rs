@@ -40,6 +40,7 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
     let value = |v: Value| match f.constant(v) {
         Some(Constant::Symbol(symbol)) => format!("{:?}", f[symbol]),
         Some(Constant::Slot(slot)) => format!("slot {:?}", f.slots().position(|it| it.0 == slot)),
+        Some(Constant::Vector(_)) => format!("{:?}", f.vector_literal(v)),
         Some(constant) => format!("{constant:?} {}", f.ty(v)),
         None => format!("{} {}", numbers[&v], f.ty(v)),
     };
@@ -61,6 +62,7 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
                 }
                 Op::AddressOf(a) => format!("{:?}", address(a)),
                 Op::New(new, _) => layout(&f[new]),
+                Op::Vector { lanes, .. } => format!("{lanes}"),
                 Op::Copy(moved, ..) | Op::Clear(moved, _) => layout(&f[moved]),
                 Op::TrapIf(_, trap) | Op::Trap(trap) => format!("{trap}"),
                 Op::Call(c) | Op::TailCall(c) | Op::CallIf(_, c) => format!("{:?}", call(c)),

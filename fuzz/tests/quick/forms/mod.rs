@@ -29,6 +29,7 @@ fn forms(list: &str) -> BTreeSet<&str> {
 
 fn compile(module: &Module, settings: Settings, produced: &mut Produced) {
     let host = ReferenceHost::new(module, &settings.runtime(None)).unwrap();
+    let host = if settings.is_linked() { host.linked() } else { host };
     let mut options = settings.compiler();
     (options.verify, options.check_passes) = (false, false);
     for code in Compiler::new(options).compile_module(module, &host).unwrap() {
@@ -51,17 +52,17 @@ fn produce(target: Target, list: &str, vector_list: &str) -> Produced {
         compile(&settings.generator().seeded(seed), settings, &mut produced);
         missing.retain(|&form| !produced.contains_key(form));
     }
-    assert!(missing.is_empty(), "never produced, so extend the generator: {missing:?}");
 
     for module in VectorOp::ALL.iter().map(|&op| vectors::program(op)) {
         compile(&module, Settings::seeded(0).on(target), &mut produced);
     }
     listed.extend(forms(vector_list));
     let found: BTreeSet<_> = produced.keys().map(String::as_str).collect();
-    let (missing, unlisted) = (&listed - &found, &found - &listed);
+    missing.extend(&listed - &found);
+    let unlisted = &found - &listed;
     assert!(
         missing.is_empty() && unlisted.is_empty(),
-        "no vector program produces: {missing:?}\nin no list of {target}: {unlisted:?}"
+        "never produced, so extend the generator: {missing:?}\nin no list of {target}: {unlisted:?}"
     );
     produced
 }

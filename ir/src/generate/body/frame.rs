@@ -2,6 +2,7 @@
 
 use super::Body;
 use crate::generate::kinds::Kind;
+use crate::generate::structs;
 use crate::generate::world::Shape;
 use crate::{Address, Function, Layout};
 
@@ -33,6 +34,10 @@ impl Body<'_, '_, '_> {
         self.add_slots();
         let count = self.choices.below(12);
         self.declare_some(count);
+        // Later there may be no room for these.
+        for id in structs::ids(&self.world.structs, |it| !it.is_modest()) {
+            self.move_one(id);
+        }
         // Each routine is called where nothing can skip it.
         for routine in &self.world.routines {
             self.statements(2);

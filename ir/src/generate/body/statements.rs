@@ -86,7 +86,10 @@ impl Body<'_, '_, '_> {
             self.choices.within(1..=6)
         };
         self.declare_some(count.min(self.room() as usize / 8));
-        self.nested();
+        match self.choices.one_in(4) {
+            true => self.repeat(2, Self::permute),
+            false => self.nested(),
+        }
         if !self.is_leaf && self.choices.one_in(2) {
             self.call();
         }

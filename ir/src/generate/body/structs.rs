@@ -32,7 +32,7 @@ impl Body<'_, '_, '_> {
             let base = self.read(local);
             return self.part_of(base, outer, id);
         }
-        let is_in_heap = reach == Reach::Durable || !self.choices.one_in(3);
+        let is_in_heap = reach == Reach::Durable || self.choices.below(5) < 3;
         let is_outer = |it: &Struct| {
             contains(&it.layout, &wanted.layout) && (it.is_modest() || it.layout == wanted.layout)
         };
@@ -43,6 +43,13 @@ impl Body<'_, '_, '_> {
         self.part_of(base, outer, id)
     }
 
+    /// An address of which nothing shows whether it is in a frame or in the heap.
+    fn unknown_struct(&mut self, id: StructId) -> Value {
+        let [a, b] = [(); 2].map(|()| self.simply(|body| body.struct_at(id, Reach::Escaping)));
+        let condition = self.simply(Self::condition);
+        self.emit().select(condition, a, b)
+    }
+
     /// A field of an object, or an element of its tail.
     fn struct_in_heap(&mut self, id: StructId) -> Value {
         let Struct { layout, holder, .. } = self.world.structure(id);
@@ -50,7 +57,7 @@ impl Body<'_, '_, '_> {
         let (object, outer) = (self.value(Kind::Object(shape)), &self.world.shape(shape).layout);
         let address = match outer.tail() {
             Some(_) if self.choices.one_in(2) => {
-                self.one_of(Address::new(object, outer.size() as i32), RUN as u32, layout)
+                self.any_of(Address::new(object, outer.size() as i32), RUN as u32, layout)
             }
             _ => field(object, outer, "held"),
         };
@@ -64,18 +71,19 @@ impl Body<'_, '_, '_> {
             let ways = outer.fields().iter().filter(|field| leads_to(&field.element, wanted));
             let way = self.choices.among(ways).expect("it lies within");
             let Element::Struct(inner) = &way.element else { unreachable!("it leads on") };
-            let address = self.one_of(Address::new(base, way.offset as i32), way.count, inner);
+            let address = if way.count > 1 && self.choices.one_in(3) {
+                self.any_of(Address::new(base, way.offset as i32), way.count, inner)
+            } else {
+                let skipped = self.choices.below(way.count as usize) as u32 * inner.size();
+                Address::new(base, (way.offset + skipped) as i32)
+            };
             (base, outer) = (self.emit().address_of(address), inner);
         }
         base
     }
 
-    /// One of `count` structs that start at `first`.
-    fn one_of(&mut self, first: Address, count: u32, layout: &Layout) -> Address {
-        if count == 1 || !self.choices.one_in(3) {
-            let skipped = self.choices.below(count as usize) as i32 * layout.size() as i32;
-            return Address { offset: first.offset + skipped, ..first };
-        }
+    /// One of `count` structs that start at `first`, by an index.
+    fn any_of(&mut self, first: Address, count: u32, layout: &Layout) -> Address {
         let index = self.fitted(Type::I64, Binary::And, (1 << count.ilog2()) - 1);
         first.indexed(self.with(Binary::Mul, index, layout.size().into()), Scale::One)
     }
@@ -138,12 +146,19 @@ impl Body<'_, '_, '_> {
 
     fn affordable_struct(&mut self) -> StructId {
         let room = self.room();
-        self.world.any_struct(self.choices, |it| it.is_modest() || 2 * it.weight() <= room)
+        let is_affordable = |it: &Struct| it.is_modest() || 2 * it.weight() <= room;
+        // An earlier struct may lie within a later one, and so in more sorts of place.
+        let [a, b] = [(); 2].map(|()| self.world.any_struct(self.choices, is_affordable));
+        StructId(a.0.min(b.0))
+    }
+
+    pub(super) fn move_struct(&mut self) {
+        let id = self.affordable_struct();
+        self.move_one(id);
     }
 
     /// Copies or clears a struct, and often reads it back after a safepoint.
-    pub(super) fn move_struct(&mut self) {
-        let id = self.affordable_struct();
+    pub(super) fn move_one(&mut self, id: StructId) {
         let structure = self.world.structure(id);
         let (to, guard) = match structure.holder {
             Some(shape) if self.choices.one_in(4) => {
@@ -151,10 +166,12 @@ impl Body<'_, '_, '_> {
                 let to = self.emit().address_of(field(object, &outer.layout, "held"));
                 (to, Some(field(object, &outer.layout, "guard")))
             }
+            _ if self.choices.one_in(6) => (self.unknown_struct(id), None),
             _ => (self.struct_at(id, Reach::Here), None),
         };
         let from = match self.choices.below(8) {
-            0..=3 => Some(self.struct_at(id, Reach::Here)),
+            0..=2 => Some(self.struct_at(id, Reach::Here)),
+            3 => Some(self.unknown_struct(id)),
             4 | 5 => Some(self.new_struct(id)),
             6 => self.choices.one_in(2).then_some(to),
             _ => None,
