@@ -68,6 +68,8 @@ transcript() {
 # expect TRANSCRIPT ARG...: `rootwise run ARG...` on the target gives that. A CPU limit ends a hang.
 expect() {
     local got
+    # Only the extensions that a test names, and not all that qemu has.
+    set -- "$@" --features none
     got=$(ulimit -t 120 && transcript rootwise_on "$target" run "${@:2}")
     [[ $got != "$1" ]] || return 0
     echo "FAILED: scripts/cross $target run ${*:2}"
