@@ -55,7 +55,7 @@ impl Scalarize {
         order.iter().for_each(|&block| expander.split_params(block));
         order.iter().for_each(|&block| expander.block(block));
         std::mem::swap(&mut function.schedule, &mut self.schedule);
-        // Each of these is now its own lower half, or is not mentioned.
+        // None of these is mentioned now.
         function.types.values_mut().filter(|ty| **ty == Type::V128).for_each(|ty| *ty = Type::I64);
         Ok(())
     }
@@ -96,9 +96,10 @@ impl Expander<'_> {
         for index in 0..self.function.params(block).len() {
             let param = self.function.params(block)[index];
             if self.function.ty(param) == Type::V128 {
-                self.function.types[param] = Type::I64;
-                let upper = self.function.add_value(Type::I64, Definition::Param(block));
-                self.buffers.standins[param] = Standin::Vector([param, upper]);
+                // Both are new, since a half must never be taken for the vector itself.
+                let halves =
+                    [(); 2].map(|()| self.function.add_value(Type::I64, Definition::Param(block)));
+                self.buffers.standins[param] = Standin::Vector(halves);
             }
         }
         self.function.blocks[block].params = self.flatten(self.function.blocks[block].params);
