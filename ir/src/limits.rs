@@ -19,6 +19,12 @@ pub const POINTER_RUNS: u32 = 1 << 16;
 /// The most bytes in all the stack slots of one function.
 pub const SLOT_BYTES: u32 = 1 << 27;
 
+/// The most values that one function's copies move without a loop, beside [`FREE_MOVES`] for each.
+pub const MOVES: usize = 1 << 17;
+
+/// What each copy adds to [`MOVES`].
+pub const FREE_MOVES: usize = 64;
+
 /// The most elements in an object's tail. A longer allocation traps with `bad_length`.
 pub const TAIL_LENGTH: i64 = i32::MAX as i64;
 

@@ -34,6 +34,8 @@ pub(crate) struct Variables {
     pub(crate) declared: PrimaryMap<Variable, (Type, Option<Symbol>)>,
     /// What each variable holds at the end of each block that has touched it so far.
     latest: HashMap<(Block, Variable), Value>,
+    /// What each holds until it is assigned.
+    initial: SecondaryMap<Variable, Source>,
     placeholders: Vec<Mention>,
     writes: Vec<Mention>,
 }
@@ -66,6 +68,12 @@ impl Variables {
     pub(crate) fn write(&mut self, variable: Variable, value: Value, block: Block, at: Position) {
         self.latest.insert((block, variable), value);
         self.writes.push(Mention { variable, block, value, position: at });
+    }
+
+    /// Gives `variable` a constant to start with. Unlike a write, that does not widen its scope.
+    pub(crate) fn start_as(&mut self, variable: Variable, constant: Value, entry: Block) {
+        self.latest.insert((entry, variable), constant);
+        self.initial[variable] = Source::Value(constant);
     }
 
     pub(crate) fn has_placeholders(&self) -> bool {
@@ -185,7 +193,7 @@ impl Variables {
 
         let mut placeholders = SecondaryMap::new();
         let mut inputs = Vec::new();
-        let mut current = SecondaryMap::<Variable, Source>::new();
+        let mut current = self.initial.clone();
         // Each assignment on the way down the tree, with the block that made it and what it hid.
         let mut hidden: Vec<(Block, Variable, Source)> = Vec::new();
         for block in dominators.tree_order() {

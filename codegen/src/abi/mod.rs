@@ -187,7 +187,13 @@ impl<'a> Handout<'a> {
         for role in roles.filter(|&role| role != Role::Stack) {
             let reg = abi.register(role)?;
             if taken.contains(reg) {
-                return Err(format!("on this target, {role} is the register of another value too"));
+                let is_buffers = abi.register(Role::Buffer) == Ok(reg);
+                let other = if is_buffers {
+                    "another value, or of a return buffer,"
+                } else {
+                    "another value"
+                };
+                return Err(format!("on this target, {role} is the register of {other} too"));
             }
             taken = taken.with(reg);
         }

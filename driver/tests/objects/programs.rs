@@ -241,3 +241,28 @@ fn wrong_objects_get_a_message() {
         bench.run("future 1").says(2, &format!("{subject} has version 77"));
     }
 }
+
+#[test]
+fn c_may_leave_anything_in_its_copy_of_an_argument() {
+    let source = "
+        layout Large { object: ref, a: i64, b: i64 }
+        extern c func spoil(Large) nogc
+        extern c func collect()
+        func main() -> i64 {
+            slot large: Large
+            clear Large, &large
+            store.ref [&large], (new Large)
+            store.i64 [(load.ref [&large]) + Large.a], 7
+            call @spoil(&large)
+            call @collect()
+            return (load.i64 [(load.ref [&large]) + Large.a])
+        }";
+    let c = "struct large { char *object; long a, b; }; void spoil(struct large it) { it.object += 3; }";
+    let bench = Bench::new();
+    bench.write("spoil.c", c);
+    for flags in ["", "--interruptible full"] {
+        bench.build("main", source, flags);
+        bench.link(Form::Pie, "main.o spoil.c", "main");
+        assert_eq!(bench.run("main").output(), "7\n");
+    }
+}

@@ -5,7 +5,7 @@ use rootwise::reference::ReferenceHost;
 use rootwise::{Compiler, Features, Interruptible, Target};
 
 use crate::support::{
-    EVERY_STRESS, agreed_output, checked_options, modes_of_every_target, read, runtime,
+    EVERY_STRESS, agreed_output, checked_options, modes_of_every_target, parse, read, runtime,
 };
 
 /// A snapshot holds the assembly of the functions called `subject…`, and the program's output.
@@ -90,4 +90,22 @@ fn a_fully_interruptible_loop_has_no_poll() {
     };
     assert!(polls(Interruptible::Partial) > 0);
     assert_eq!(polls(Interruptible::Full), 0);
+}
+
+#[test]
+fn what_morph_cannot_afford_is_refused() {
+    let doubling = |n| format!("layout L{n} {{ a: L{0}, b: L{0} }}\n", n - 1);
+    let layouts: String = (1..=16).map(doubling).collect();
+    for (body, cause) in [
+        ("copy L16, p, q\ncopy L16, q, p", "too many fields one by one"),
+        ("call 1() as func() -> Huge into p", "needs a temporary `Huge`"),
+    ] {
+        let module = parse(&format!(
+            "layout L0 {{ r: ref, n: i64 }}\nlayout Huge {{ r: ref, x: [i64; 20000000] }}\n\
+             {layouts}func f(p: byref, q: byref) {{\n{body}\nreturn\n}}"
+        ));
+        let host = ReferenceHost::new(&module, &runtime(None)).unwrap();
+        let error = Compiler::new(checked_options()).compile_module(&module, &host).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
 }

@@ -98,6 +98,10 @@ impl Function {
         value
     }
 
+    pub(crate) fn slot_bytes(&self) -> u64 {
+        self.slots().map(|(_, layout)| u64::from(layout.padded_size())).sum()
+    }
+
     pub(crate) fn add_slot(&mut self, layout: &Layout, is_pinned: bool) -> Slot {
         self.slots.push(SlotData { layout: layout.clone(), is_pinned, is_removed: false })
     }

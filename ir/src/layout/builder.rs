@@ -100,10 +100,14 @@ impl LayoutBuilder {
             .fold(if needs_words { 8 } else { 1 }, u32::max);
         let size = fields.iter().map(Field::end).max().unwrap_or(0).next_multiple_of(alignment);
         let leaves = (size <= Layout::SMALL).then(|| leaves(&fields));
+        let mut holders: Vec<_> =
+            (0..fields.len()).filter(|&index| fields[index].element.has_pointers()).collect();
+        holders.sort_unstable_by_key(|&index| fields[index].offset);
         drop(seen);
         Ok(Layout(Arc::new(Contents {
             name: self.name,
             fields,
+            holders,
             tail,
             size,
             alignment,
@@ -124,6 +128,7 @@ impl LayoutBuilder {
             let wide_end = u64::from(offset) + u64::from(*count) * u64::from(element.bytes());
             runs += match element {
                 Element::Value(storage) => storage.is_pointer().into(),
+                Element::Struct(inner) if inner.is_one_run() => 1,
                 Element::Struct(inner) => inner.0.runs * u64::from(*count),
             };
             let cause = if *count == 0 {
@@ -207,6 +212,11 @@ fn check_nested(inner: &Layout) -> Result<(), String> {
 }
 
 impl Layout {
+    /// Whether it is nothing but pointers of one kind. That is cheap to ask only of a few runs.
+    fn is_one_run(&self) -> bool {
+        self.0.runs <= 64 && matches!(*self.pointers(), [all] if 8 * all.words == self.size())
+    }
+
     /// Checks that this can be the layout of a struct.
     pub(crate) fn check_struct(&self) -> Result<(), String> {
         match self.tail() {

@@ -153,6 +153,8 @@ pub struct Layout(Arc<Contents>);
 struct Contents {
     name: Symbol,
     fields: Vec<Field>,
+    /// The indices of the fields that hold pointers, by ascending offset.
+    holders: Vec<usize>,
     tail: Option<Tail>,
     size: u32,
     alignment: u32,
@@ -259,13 +261,17 @@ impl Layout {
         self.0.leaves.as_deref()
     }
 
+    /// The fields that hold pointers, by ascending offset.
+    pub(crate) fn pointer_fields(&self) -> impl Iterator<Item = &Field> {
+        self.0.holders.iter().map(|&index| &self.0.fields[index])
+    }
+
     /// The pointers in the fields, by ascending offset. Each run is as long as it can be.
     pub fn pointers(&self) -> &[Pointers] {
         self.0.pointers.get_or_init(|| {
             let mut runs = Vec::new();
-            for Field { offset, element, count, .. } in self.fields() {
+            for Field { offset, element, count, .. } in self.pointer_fields() {
                 match *element.pointers() {
-                    [] => {}
                     [all] if 8 * all.words == element.bytes() => {
                         runs.push(Pointers { offset: *offset, words: all.words * count, ..all });
                     }
@@ -275,7 +281,6 @@ impl Layout {
                     })),
                 }
             }
-            runs.sort_unstable_by_key(|run| run.offset);
             runs.dedup_by(|next, run| {
                 let joins = (run.storage, run.bytes().end) == (next.storage, next.offset.into());
                 run.words += if joins { next.words } else { 0 };

@@ -3,7 +3,9 @@
 //!
 //! A callee writes its *return buffer* with no barriers, so a buffer that holds pointers must be on
 //! the stack, where it is a slot and so a root. A caller whose destination may be anywhere else
-//! passes a temporary, and copies it with barriers afterwards.
+//! passes a temporary, and copies it with barriers afterwards. A temporary's pointers are cleared
+//! once its call is over: they would keep their objects alive, and C may leave anything in its copy
+//! of an argument.
 
 use std::sync::Arc;
 
@@ -16,7 +18,7 @@ use crate::analysis::{Origin, Region};
 use crate::host::Event;
 use crate::{
     Address, Call, Constant, Convention, Flattened, Inst, Layout, Op, Param, Piece, Role,
-    SignatureRef, Type, Value, ValueList,
+    SignatureRef, Type, Value, ValueList, limits,
 };
 
 type Few<T> = SmallVec<[T; 8]>;
@@ -99,22 +101,44 @@ impl Rewriter<'_> {
             results.push(Whole::Struct(home, layout));
             if flat.params.contains(&Piece::Buffer) {
                 let is_direct = self.can_be_buffer(destination, layout, signature.convention);
-                buffer = Some(if is_direct { destination } else { self.temporary(layout) });
+                buffer = Some(if is_direct { destination } else { self.temporary(layout)? });
                 detour = buffer.filter(|_| !is_direct).map(|temporary| (layout, home, temporary));
             }
         }
 
         let callee = self.function.signatures[flat.signature].clone();
         let args = self.split(&flat.params, &callee.params, &args, buffer)?;
+        let copy = |(piece, &arg): (&Piece, &Value)| match *piece {
+            Piece::Copy(of) => signature.params[of].layout.as_ref().map(|layout| (layout, arg)),
+            _ => None,
+        };
+        let copies = flat.params.iter().zip(self.function.list(args)).filter_map(copy);
+        let copies: Few<_> = copies.filter(|(layout, _)| layout.has_pointers()).collect();
+        let shields = !callee.collects && !copies.is_empty();
+
+        if shields {
+            self.effect(Op::NoGcBegin);
+            self.open_regions += 1;
+        }
         let op = Op::Call(Call { signature: flat.signature, args, ..call });
         let types: Few<_> = callee.result_types().collect();
         let flat_call = self.function.add_inst(op, &types, self.position);
         self.buffers.schedule.push(flat_call);
+        for (layout, copy) in copies {
+            let home = self.home(copy);
+            self.clear_pointers(layout, home)?;
+        }
+        if shields {
+            self.effect(Op::NoGcEnd);
+            self.open_regions -= 1;
+        }
+
         let values: Few<_> = self.function.results(flat_call).iter().collect();
         self.join(&flat.results, &values, &results)?;
         detour.map_or(Ok(()), |(layout, home, temporary)| {
             let from = self.home(temporary);
-            self.copy(layout, home, Some(from))
+            self.copy(layout, home, Some(from))?;
+            self.clear_pointers(layout, from)
         })
     }
 
@@ -218,7 +242,7 @@ impl Rewriter<'_> {
                     self.read_bytes(home.at(offset), bytes, ty)?
                 }
                 (Piece::Copy(_), Some(Whole::Struct(home, layout))) => {
-                    let copy = self.temporary(layout);
+                    let copy = self.temporary(layout)?;
                     let to = self.home(copy);
                     self.copy(layout, to, Some(home)).map(|()| copy)?
                 }
@@ -262,17 +286,25 @@ impl Rewriter<'_> {
     }
 
     /// The address of a slot that the current call has to itself.
-    fn temporary(&mut self, layout: &Layout) -> Value {
+    fn temporary(&mut self, layout: &Layout) -> Result<Value, Refusal> {
         let pool = self.buffers.temporaries.entry(layout.clone()).or_default();
         if pool.user.replace(self.current) != Some(self.current) {
             pool.taken = 0;
         }
         if pool.taken == pool.addresses.len() {
+            self.slot_bytes += u64::from(layout.padded_size());
+            if self.slot_bytes > limits::SLOT_BYTES.into() {
+                return Err(format!(
+                    "this call needs a temporary `{}`, and slots may take {} bytes at most",
+                    layout.name(),
+                    limits::SLOT_BYTES
+                ));
+            }
             let slot = self.function.add_slot(layout, false);
             pool.addresses.push(self.function.add_constant(Type::Byref, Constant::Slot(slot)));
         }
         pool.taken += 1;
-        pool.addresses[pool.taken - 1]
+        Ok(pool.addresses[pool.taken - 1])
     }
 
     pub(super) fn hook(&mut self, event: Event) -> Result<(), Refusal> {

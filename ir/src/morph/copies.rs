@@ -4,10 +4,9 @@
 //! start anywhere in a copy: no pointer is ever in a vector or an integer, and no address is
 //! adjusted, since a loop advances only an index. Only the scalars in between move in wider chunks.
 
-use smallvec::SmallVec;
-
 use super::homes::{Home, integers};
 use super::{Refusal, Rewriter};
+use crate::limits;
 use crate::{Binary, Condition, Element, Field, Layout, Leaf, Op, Scale, Storage, Type, Value};
 
 /// More elements than this are moved by a loop.
@@ -23,6 +22,7 @@ struct Ends {
     from: Option<Home>,
     /// What the loops around add to both, in bytes.
     index: Option<Value>,
+    moves_scalars: bool,
 }
 
 impl Ends {
@@ -32,7 +32,7 @@ impl Ends {
 
     fn indexed(self, index: Value) -> Self {
         let add = |home: Home| home.with_address(|address| address.indexed(index, Scale::One));
-        Self { to: add(self.to), from: self.from.map(add), index: Some(index) }
+        Self { to: add(self.to), from: self.from.map(add), index: Some(index), ..self }
     }
 }
 
@@ -46,7 +46,8 @@ impl<'a> Rewriter<'a> {
         to: Home,
         from: Option<Home>,
     ) -> Result<(), Refusal> {
-        let ends = Ends { to, from, index: None };
+        let ends = Ends { to, from, index: None, moves_scalars: true };
+        self.moves_left += limits::FREE_MOVES;
         let is_promoted = |home| matches!(home, Home::Variables(..));
         match layout.leaves().filter(|_| is_promoted(to) || from.is_some_and(is_promoted)) {
             Some(leaves) => self.move_leaves(leaves.iter().copied(), ends),
@@ -54,12 +55,15 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// Clears a struct's pointers, and leaves its scalars.
+    pub(super) fn clear_pointers(&mut self, layout: &Layout, to: Home) -> Result<(), Refusal> {
+        self.moves_left += limits::FREE_MOVES;
+        self.move_struct(layout, Ends { to, from: None, index: None, moves_scalars: false })
+    }
+
     fn move_struct(&mut self, layout: &Layout, ends: Ends) -> Result<(), Refusal> {
-        let mut fields: SmallVec<[&Field; 8]> =
-            layout.fields().iter().filter(|field| field.element.has_pointers()).collect();
-        fields.sort_unstable_by_key(|field| field.offset);
         let mut done = 0;
-        for field @ Field { offset, element, count, .. } in fields {
+        for field @ Field { offset, element, count, .. } in layout.pointer_fields() {
             self.move_scalars(offset - done, ends.at(done))?;
             self.repeat(*count, element.bytes(), ends.at(*offset), &|this, ends| match element {
                 Element::Value(storage) => this.move_value(*storage, ends),
@@ -71,6 +75,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn move_scalars(&mut self, bytes: u32, ends: Ends) -> Result<(), Refusal> {
+        if !ends.moves_scalars {
+            return Ok(());
+        }
         let chunk = if self.platform.has_vectors() { Storage::V128 } else { Storage::I64 };
         let (chunks, rest) = (bytes / chunk.bytes(), bytes % chunk.bytes());
         self.repeat(chunks, chunk.bytes(), ends, &|this, ends| this.move_value(chunk, ends))?;
@@ -86,6 +93,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn move_value(&mut self, storage: Storage, ends: Ends) -> Result<(), Refusal> {
+        self.moves_left = self.moves_left.checked_sub(1).ok_or(
+            "this function copies too many fields one by one; an array would be copied by a loop",
+        )?;
         let value = match ends.from {
             Some(from) => self.read(from, storage)?,
             None => self.zero(storage.ty()),

@@ -29,7 +29,7 @@ use crate::host::{Host, ThreadLocal};
 use crate::ssa::Variables;
 use crate::{
     Address, Binary, Block, Condition, Constant, Error, Function, Inst, Layout, LayoutRef, Op,
-    Platform, Signature, SignatureRef, Slot, Storage, TagOp, Type, Value, Variable, host,
+    Platform, Signature, SignatureRef, Slot, Storage, TagOp, Type, Value, Variable, host, limits,
 };
 
 /// Where a collection may stop compiled code.
@@ -95,6 +95,7 @@ impl Morph {
             block_start: 0,
             current: function.insts(function.entry())[0],
             signature: function.signature.clone(),
+            slot_bytes: function.slot_bytes(),
             function,
             host,
             platform,
@@ -102,6 +103,7 @@ impl Morph {
             buffers: self,
             position: Position::default(),
             open_regions: 0,
+            moves_left: limits::MOVES,
             adds_polls,
             polls: checks::PollState::new(polls),
             barriers: barriers::Answers::default(),
@@ -191,6 +193,8 @@ struct Rewriter<'a> {
     current: Inst,
     position: Position,
     open_regions: i32,
+    moves_left: usize,
+    slot_bytes: u64,
     adds_polls: bool,
     polls: checks::PollState,
     barriers: barriers::Answers,

@@ -120,11 +120,15 @@ impl Rewriter<'_> {
     pub(super) fn promote_slots(&mut self) {
         // Each variable can need a step of SSA construction for each edge, and copies add edges.
         let most_variables = limits::SSA_STEPS / (4 * self.function.edges.len() + 64);
+        // A slot's address that went through memory is free of the rules for naming a slot, which
+        // hold even on a path that never runs. It must not come back as a name.
+        let any_escapes = self.buffers.usage.values().any(|&usage| usage == Usage::Escapes);
         for slot in self.function.slots.keys() {
             let layout = self.function[slot].clone();
             let Some(leaves) = layout.leaves() else { continue };
             if self.buffers.usage[slot] != Usage::Leaves
                 || self.function.is_pinned(slot)
+                || (any_escapes && layout.holds(Storage::Byref))
                 || !is_plain(&layout)
                 || leaves.len() > MOST_LEAVES
                 || self.variables.declared.len() + leaves.len() > most_variables
@@ -136,7 +140,7 @@ impl Rewriter<'_> {
             for leaf in leaves {
                 let variable = self.variables.declared.push((leaf.storage.ty(), None));
                 let zero = self.zero(leaf.storage.ty());
-                self.variables.write(variable, zero, self.block, self.position);
+                self.variables.start_as(variable, zero, self.block);
             }
         }
     }

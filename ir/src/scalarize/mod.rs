@@ -61,14 +61,16 @@ impl Scalarize {
     }
 }
 
+/// Morph has taken every vector out of the signatures, but for those in fixed registers.
 fn check_signatures(function: &Function) -> Result<(), Error> {
+    const CAUSE: &str = "a `v128` needs a register here, and this target has none for vectors";
     let calls = function.schedule.iter().filter_map(|&inst| function.op(inst).call());
     let mut signatures = calls.map(|call| &function[call.signature]).chain([&*function.signature]);
     let has_vector = |signature: &Signature| {
         signature.param_types().chain(signature.result_types()).any(|ty| ty == Type::V128)
     };
     match signatures.any(has_vector) {
-        true => Err(Error::in_item(function.name(), "a signature still has a `v128`")),
+        true => Err(Error::in_item(function.name(), CAUSE)),
         false => Ok(()),
     }
 }

@@ -55,8 +55,8 @@ impl Rules<'_> {
         check_signature(signature)?;
         self.expect(call.target, Class(&[Type::I64], "an i64 as its callee"))?;
         let takers = signature.params.iter().chain(more);
-        self.values("the callee", args, takers.clone().map(|param| param.ty))?;
-        self.structs_at(args, takers)
+        self.structs_at(args, takers.clone())?;
+        self.values("the callee", args, takers.map(|param| param.ty))
     }
 
     /// Checks those of `values` that their `takers` make structs of.

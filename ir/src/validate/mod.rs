@@ -52,7 +52,7 @@ pub(crate) fn own_signature(function: &Function) -> Result<(), Error> {
 
 /// Checks each instruction, and each block apart from the others.
 pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result<(), Error> {
-    let slot_bytes: u64 = function.slots().map(|(_, layout)| u64::from(layout.padded_size())).sum();
+    let slot_bytes = function.slot_bytes();
     if slot_bytes > limits::SLOT_BYTES.into() {
         let cause =
             format!("its slots take {slot_bytes} bytes; the limit is {}", limits::SLOT_BYTES);

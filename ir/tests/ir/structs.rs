@@ -62,6 +62,10 @@ fn nothing_overlaps_or_misaligns_a_pointer() {
     ] {
         refused(&format!("layout L {{ {fields} }}{HOLDER}"), cause);
     }
+    assert_eq!(
+        layout("layout L { a: [P; 70000] }\nlayout P { a: ref, b: ref }").pointers().len(),
+        1
+    );
     refused("layout L { ^a: E }\nlayout E {}", "`E` has no fields");
     refused("layout L { ^a: T }\nlayout T { n: i64, t: [u8; n] }", "`T` has a tail");
 }
@@ -90,7 +94,7 @@ fn a_struct_is_held_to_the_memory_that_it_lies_in() {
         ("^keep_alive n", "takes a pointer"),
         ("call @collects() ^into q", "does not return a struct"),
         ("call n() as func() -> Pair^", "as in `into &s`"),
-        ("^call n(p) as func(Pair)", "takes (byref), but is given (ref)"),
+        ("^call n(p) as func(Pair)", "takes a byref to each struct"),
         ("^call_if w, @opaque(q) as func(Pair)", "no structs or vectors"),
     ]);
 }

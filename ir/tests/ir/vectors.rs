@@ -158,7 +158,7 @@ fn vectors_pass_whole_through_frames_that_have_none() {
     let vector = Datum::V128(7 << 100 | 5);
     assert_eq!(results(&module, &[vector, Datum::I64(21)]), [vector, Datum::I64(42)]);
     let error = Scalarize::default().run(&mut module.functions[2].clone()).unwrap_err();
-    assert!(error.to_string().contains("a signature still has a `v128`"), "{error}");
+    assert!(error.to_string().contains("this target has none for vectors"), "{error}");
 }
 
 #[test]
