@@ -55,20 +55,22 @@ impl Scalarize {
         order.iter().for_each(|&block| expander.split_params(block));
         order.iter().for_each(|&block| expander.block(block));
         std::mem::swap(&mut function.schedule, &mut self.schedule);
-        // Each of these is now its own lower half, or is not mentioned.
+        // None of these is mentioned now.
         function.types.values_mut().filter(|ty| **ty == Type::V128).for_each(|ty| *ty = Type::I64);
         Ok(())
     }
 }
 
+/// Morph has taken every vector out of the signatures, but for those in fixed registers.
 fn check_signatures(function: &Function) -> Result<(), Error> {
+    const CAUSE: &str = "a `v128` needs a register here, and this target has none for vectors";
     let calls = function.schedule.iter().filter_map(|&inst| function.op(inst).call());
     let mut signatures = calls.map(|call| &function[call.signature]).chain([&*function.signature]);
     let has_vector = |signature: &Signature| {
         signature.param_types().chain(signature.result_types()).any(|ty| ty == Type::V128)
     };
     match signatures.any(has_vector) {
-        true => Err(Error::in_item(function.name(), "a signature still has a `v128`")),
+        true => Err(Error::in_item(function.name(), CAUSE)),
         false => Ok(()),
     }
 }
@@ -96,9 +98,10 @@ impl Expander<'_> {
         for index in 0..self.function.params(block).len() {
             let param = self.function.params(block)[index];
             if self.function.ty(param) == Type::V128 {
-                self.function.types[param] = Type::I64;
-                let upper = self.function.add_value(Type::I64, Definition::Param(block));
-                self.buffers.standins[param] = Standin::Vector([param, upper]);
+                // Both are new, since a half must never be taken for the vector itself.
+                let halves =
+                    [(); 2].map(|()| self.function.add_value(Type::I64, Definition::Param(block)));
+                self.buffers.standins[param] = Standin::Vector(halves);
             }
         }
         self.function.blocks[block].params = self.flatten(self.function.blocks[block].params);
