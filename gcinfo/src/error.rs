@@ -1,5 +1,8 @@
 //! Why bytes cannot be read, or a map cannot be written.
 
+#[cfg(feature = "alloc")]
+use alloc::boxed::Box;
+
 use crate::VERSION;
 #[cfg(feature = "alloc")]
 use crate::{MAX_UNTRACKED, Root};
@@ -21,7 +24,7 @@ pub enum DecodeError {
 
 /// Why a [`GcMap`](crate::GcMap) is malformed.
 #[cfg(feature = "alloc")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EncodeError {
     /// A code offset is lower than the one before it, or a safepoint is repeated.
@@ -62,4 +65,30 @@ pub enum EncodeError {
     /// A root would be reported twice.
     #[error("{0:?} is both tracked and untracked")]
     TrackedAndUntracked(Root),
+    /// An index names no handler or no funclet.
+    #[error("there is no {what} {index}")]
+    Missing {
+        /// What it should name.
+        what: &'static str,
+        /// The index.
+        index: u32,
+    },
+    /// Following `next` and `outer` from the handler with this index leads back to it.
+    #[error("handler {0} comes after itself")]
+    HandlerCycle(u32),
+    /// The offset that is marked `unfinished`, given here, is no safepoint's.
+    #[error("the unfinished frame at offset {0} is not at a safepoint")]
+    NotASafepoint(u32),
+    /// The funclets end past 4 GiB of code, or need more than 512 MiB of GC info.
+    #[error("the funclets are too large")]
+    FuncletsTooLarge,
+    /// The map of the funclet with this index is malformed.
+    #[error("in funclet {0}: {1}")]
+    InFunclet(u32, Box<Self>),
+    /// A funclet's architecture is not the main part's.
+    #[error("the architecture is not the main part's")]
+    OtherArch,
+    /// A funclet has handlers or funclets of its own.
+    #[error("only the main part may have handlers and funclets")]
+    Nested,
 }

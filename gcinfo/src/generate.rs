@@ -6,27 +6,106 @@ use arbitrary::{Arbitrary, Result, Unstructured};
 
 use crate::format::{ARCHES, Tuning, WORD, usual_frame};
 use crate::{
-    Arch, Base, Change, Frame, FramePointer, GcMap, Kind, Location, Reg, RegSet, ReturnAddress,
-    Root, Run, Safepoint,
+    Arch, Base, Change, Fault, Frame, FramePointer, Funclet, GcMap, Handler, HandlerKind, Kind,
+    Location, Position, Protected, Reg, RegSet, ReturnAddress, Root, Run, Safepoint,
 };
 
-/// Every generated map encodes. Its code is under 64 KiB, so that a test can look up each offset.
+/// Every generated map encodes. Each part is under 64 KiB, so that a test can look up each offset.
 impl Arbitrary<'_> for GcMap {
     fn arbitrary(u: &mut Unstructured<'_>) -> Result<Self> {
-        let mut map = Self::new(*u.choose(&ARCHES)?);
-        map.frame = frame(u, map.arch)?;
-        for _ in 0..count(u, 3)? {
-            let (base, offset) = (base(u, &map.frame)?, words(u)?);
-            let words = count(u, 6)?.min(((i32::MAX - offset.max(0)) / WORD) as u32 + 1);
-            map.untracked.push(Run { base, offset, words, kind: kind(u)?, pinned: u.ratio(1, 8)? });
+        let arch = *u.choose(&ARCHES)?;
+        let mut map = part(u, arch)?;
+        if u.ratio(1, 2)? {
+            return Ok(map);
         }
-        // Only a large function has enough live roots to fill a track.
-        let (roots, steps) = if u.ratio(1, 8)? { (150, 500) } else { (0, 0) };
-        let (roots, steps) = (roots + count(u, 7)?, steps + count(u, 9)?);
-        let roots = tracked_roots(u, &map, roots)?;
-        add_code(u, &mut map, &roots, steps)?;
+        let (mut end, funclets) = (map.code_len, count(u, 2)?);
+        if funclets > 0 {
+            map.handlers = handlers(u, funclets)?;
+        }
+        let handlers = map.handlers.len() as u32;
+        add_tables(u, &mut map, handlers)?;
+        for _ in 0..funclets {
+            let offset = end + count(u, 4)? * arch.code_unit();
+            let mut own = part(u, arch)?;
+            add_tables(u, &mut own, handlers)?;
+            end = offset + own.code_len;
+            map.funclets.push(Funclet { offset, map: own });
+        }
         Ok(map)
     }
+}
+
+fn part(u: &mut Unstructured<'_>, arch: Arch) -> Result<GcMap> {
+    let mut map = GcMap::new(arch);
+    map.frame = frame(u, map.arch)?;
+    for _ in 0..count(u, 3)? {
+        let (base, offset) = (base(u, &map.frame)?, words(u)?);
+        let words = count(u, 6)?.min(((i32::MAX - offset.max(0)) / WORD) as u32 + 1);
+        map.untracked.push(Run { base, offset, words, kind: kind(u)?, pinned: u.ratio(1, 8)? });
+    }
+    // Only a large function has enough live roots to fill a track.
+    let (roots, steps) = if u.ratio(1, 8)? { (150, 500) } else { (0, 0) };
+    let (roots, steps) = (roots + count(u, 7)?, steps + count(u, 9)?);
+    let roots = tracked_roots(u, &map, roots)?;
+    add_code(u, &mut map, &roots, steps)?;
+    Ok(map)
+}
+
+/// Handlers whose links go either way in the list, but never round.
+fn handlers(u: &mut Unstructured<'_>, funclets: u32) -> Result<Vec<Handler>> {
+    let mut order: Vec<u32> = Vec::new();
+    for index in 0..count(u, 4)? {
+        order.insert(u.int_in_range(0..=order.len())?, index);
+    }
+    let blank = Handler { kind: HandlerKind::Fault, funclet: 0, next: None, outer: None };
+    let mut handlers = alloc::vec![blank; order.len()];
+    for (place, &index) in order.iter().enumerate() {
+        let mut link = || Ok(order[place + 1..].get(count(u, 3)? as usize).copied());
+        let (next, outer) = (link()?, link()?);
+        let kind = match u.int_in_range(0..=4)? {
+            0 => HandlerKind::Fault,
+            1 => HandlerKind::Filter { filter: u.int_in_range(0..=funclets - 1)? },
+            2 => HandlerKind::Catch { class: u.arbitrary()? },
+            3 => HandlerKind::Catch { class: *u.choose(&[None, Some(i64::MIN), Some(i64::MAX)])? },
+            _ => HandlerKind::Catch { class: Some(u.int_in_range(-8..=8)?) },
+        };
+        let funclet = u.int_in_range(0..=funclets - 1)?;
+        handlers[index as usize] = Handler { kind, funclet, next, outer };
+    }
+    Ok(handlers)
+}
+
+fn add_tables(u: &mut Unstructured<'_>, map: &mut GcMap, handlers: u32) -> Result<()> {
+    let (unit, code_len) = (map.arch.code_unit(), map.code_len);
+    let offsets = |u: &mut Unstructured<'_>| {
+        let offset = |_| Ok(u.int_in_range(0..=code_len / unit)? * unit);
+        let mut offsets = (0..code_len % 11).map(offset).collect::<Result<Vec<u32>>>()?;
+        offsets.sort_unstable();
+        Ok(offsets)
+    };
+    if handlers > 0 {
+        for edges in offsets(u)?.chunks_exact(2) {
+            let handler = u.int_in_range(0..=handlers - 1)?;
+            map.protected.push(Protected { range: edges[0]..edges[1], handler });
+        }
+    }
+    if u.ratio(1, 2)? {
+        for offset in offsets(u)? {
+            map.faults
+                .push(Fault { offset, stub: u.int_in_range(0..=code_len / unit - 1)? * unit });
+        }
+        map.faults.dedup_by_key(|fault| fault.offset);
+    }
+    let (first, log) = (u.arbitrary::<u32>()? >> count(u, 4)?, u.int_in_range(0..=31)?);
+    for &Safepoint { offset, .. } in &map.safepoints {
+        if u.ratio(1, 2)? {
+            map.positions.push(Position { offset, position: first.wrapping_add(count(u, log)?) });
+        }
+    }
+    if !map.safepoints.is_empty() && u.ratio(1, 4)? {
+        map.unfinished = Some(u.choose(&map.safepoints)?.offset);
+    }
+    Ok(())
 }
 
 fn tracked_roots(u: &mut Unstructured<'_>, map: &GcMap, count: u32) -> Result<Vec<Root>> {
@@ -91,13 +170,14 @@ fn frame(u: &mut Unstructured<'_>, arch: Arch) -> Result<Frame> {
     }
     // A few departures from a short form test the edges of that form.
     for _ in 0..count(u, 3)? {
-        match u.int_in_range(0..=7)? {
+        match u.int_in_range(0..=9)? {
             0 => frame.size = frame.size.wrapping_add_signed(words(u)?),
             1 => frame.popped = words(u)?.unsigned_abs(),
             2 => frame.frame_pointer = None,
             3 => frame.frame_pointer = Some(FramePointer { reg: reg(u)?, to_caller_sp: words(u)? }),
             4 => frame.return_address = ReturnAddress::Stack(words(u)?),
             5 => frame.return_address = ReturnAddress::Reg(reg(u)?),
+            6 | 7 => frame.saved_floats.insert(reg(u)?, words(u)?),
             _ => frame.saved.insert(reg(u)?, words(u)?),
         }
     }

@@ -1,4 +1,5 @@
-//! GC maps and frame descriptions: what a collector needs to find every pointer on a stack.
+//! GC maps and frame descriptions: what a collector needs to find every pointer on a stack, and
+//! an unwinder every handler.
 //!
 //! A compiler fills in a `GcMap` for each function and an `Encoder` turns it into a few bytes. A
 //! stack walker reads those in place through [`GcInfo`], which needs neither `std` nor an allocator
@@ -37,6 +38,8 @@
 extern crate alloc;
 
 mod arch;
+#[cfg(feature = "alloc")]
+mod check;
 mod error;
 #[cfg(feature = "alloc")]
 pub mod facts;
@@ -58,7 +61,7 @@ pub use error::DecodeError;
 pub use format::{MAX_UNTRACKED, VERSION};
 pub use frame::{Frame, FramePointer, ReturnAddress, SavedRegs};
 pub use handler::{Fault, Handler, HandlerKind, Position, Protected};
-pub use read::{Activation, GcInfo, LiveRoots};
+pub use read::{Activation, GcInfo, LiveRoots, Part};
 pub use root::{Base, Kind, Location, Root};
 #[cfg(feature = "alloc")]
 pub use {

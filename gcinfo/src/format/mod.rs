@@ -4,10 +4,12 @@
 
 mod frame;
 mod key;
+mod tables;
 mod tuning;
 
 pub(crate) use frame::usual_frame;
 pub(crate) use key::{CLASSES, Key, Span};
+pub(crate) use tables::{HandlerRow, TableId};
 pub(crate) use tuning::{GapCode, Tuning};
 
 use crate::Arch;
@@ -26,6 +28,9 @@ pub(crate) const WORD: i32 = 8;
 /// Architectures, by their number in the header.
 pub(crate) const ARCHES: [Arch; 3] = [Arch::X64, Arch::Arm64, Arch::Riscv64];
 
+/// In place of an architecture's number: the main part has tables, and that number follows.
+pub(crate) const HAS_TABLES: u64 = 3;
+
 /// The roots in a full track: as many as one machine word has bits.
 pub(crate) const TRACK_ROOTS: u32 = u64::BITS;
 
@@ -42,6 +47,8 @@ pub(crate) mod order {
     pub(crate) const REG_MASK: u32 = 2;
     pub(crate) const ENTRY_COUNT: u32 = 2;
     pub(crate) const ENTRIES_LEN: u32 = 9;
+    pub(crate) const COLUMN_BASE: u32 = 2;
+    pub(crate) const COLUMN_WIDTH: u32 = 1;
 }
 
 /// The symbols of an event. The roots of the track follow, each meaning that it flips.

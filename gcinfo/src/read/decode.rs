@@ -6,13 +6,14 @@ use super::GcInfo;
 use super::roots::Spans;
 use super::track::Track;
 use crate::arch::ones;
-use crate::format::{Key, LiveRegs, Span, State, Tuning, low_bits};
-use crate::{Change, DecodeError, GcMap, Location, Run, Safepoint};
+use crate::format::{Key, LiveRegs, Span, State, TableId, Tuning, low_bits};
+use crate::{Change, DecodeError, Fault, Funclet, GcMap, Location, Position, Protected};
+use crate::{Run, Safepoint, check};
 
 impl GcMap {
     /// Decodes all of the GC info at the start of `bytes`, in memory proportional to its length.
     ///
-    /// Success means that every [`GcInfo::lookup`] in these bytes succeeds and agrees with the map.
+    /// Success means that every lookup in these bytes succeeds and agrees with the map.
     /// What an [`Encoder`](crate::Encoder) wrote decodes to a canonical map, the same for all maps
     /// that answer every lookup alike and have the same safepoints and interruptible offsets:
     ///
@@ -21,9 +22,28 @@ impl GcMap {
     /// - A safepoint's results are only registers that hold a live root there.
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         let info = GcInfo::parse(bytes)?;
+        let mut map = Self::decode_part(&info)?;
+        for index in 0..info.table::<7>(TableId::Handlers)?.len {
+            map.handlers.push(info.handler(index)?);
+        }
+        for index in 0..info.funclet_count()? {
+            let part = info.funclet(index)?;
+            map.funclets.push(Funclet { offset: part.offset, map: Self::decode_part(&part.info)? });
+        }
+        // Searches need the tables in order, and their indices must name something.
+        let mut parts = map.funclets.iter().map(|funclet| &funclet.map);
+        parts
+            .try_for_each(|part| check::check_tables(part, &map))
+            .and_then(|()| check::check_tables(&map, &map))
+            .and_then(|()| check::check_shared(&map))
+            .map_err(|_| DecodeError::Corrupt("table"))?;
+        Ok(map)
+    }
+
+    fn decode_part(info: &GcInfo<'_>) -> Result<Self, DecodeError> {
         let mut map =
             Self { code_len: info.code_len(), frame: info.frame()?, ..Self::new(info.arch()) };
-        for span in Spans::new(bytes, info.untracked) {
+        for span in Spans::new(info.header.bytes, info.untracked) {
             map.untracked.extend(run(span?, Tuning::of(map.arch)));
         }
         if info.header.stops.any() {
@@ -32,7 +52,25 @@ impl GcMap {
         // Each track's changes are in order already, so this only merges tracks.
         map.changes.sort_by_key(|change| (change.offset, change.live));
         map.trim_results();
+        map.decode_tables(info)?;
         Ok(map)
+    }
+
+    fn decode_tables(&mut self, info: &GcInfo<'_>) -> Result<(), DecodeError> {
+        let unit = self.arch.code_unit();
+        let bytes = |units: u32| units.checked_mul(unit).ok_or(DecodeError::Corrupt("table"));
+        for [start, len, handler] in info.table(TableId::Protected)?.rows() {
+            let end = start.checked_add(len).ok_or(DecodeError::Corrupt("table"))?;
+            self.protected.push(Protected { range: bytes(start)?..bytes(end)?, handler });
+        }
+        for [offset, stub] in info.table(TableId::Faults)?.rows() {
+            self.faults.push(Fault { offset: bytes(offset)?, stub: bytes(stub)? });
+        }
+        for [offset, position] in info.table(TableId::Positions)?.rows() {
+            self.positions.push(Position { offset: bytes(offset)?, position });
+        }
+        self.unfinished = info.unfinished();
+        Ok(())
     }
 
     fn decode_tracks(&mut self, first: Track<'_>) -> Result<(), DecodeError> {

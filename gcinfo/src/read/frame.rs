@@ -2,7 +2,7 @@
 
 use super::bits::Bits;
 use crate::format::{Tuning, WORD, order, usual_frame};
-use crate::{Arch, DecodeError, Frame, FramePointer, Reg, RegSet, ReturnAddress};
+use crate::{Arch, DecodeError, Frame, FramePointer, Reg, RegSet, ReturnAddress, SavedRegs};
 
 /// Reads a frame section. Bits after the last field are for additions to the format.
 pub(super) fn read(mut bits: Bits<'_>, arch: Arch) -> Result<Frame, DecodeError> {
@@ -17,6 +17,10 @@ pub(super) fn read(mut bits: Bits<'_>, arch: Arch) -> Result<Frame, DecodeError>
     let size = i64::from(frame.size) / i64::from(WORD) + bits.number(order::FRAME_WORDS) as i64;
     frame.size = bytes(size, &bits)?;
     frame.popped = bytes(bits.number(0) as i64, &bits)?;
+    if !bits.unread().is_empty() {
+        let floats = RegSet(bits.mask(order::REG_MASK)?);
+        frame.saved_floats = read_saves(&mut bits, floats)?;
+    }
     bits.check()?;
     Ok(frame)
 }
@@ -34,12 +38,18 @@ fn read_any_shape(bits: &mut Bits<'_>, arch: Arch) -> Result<Frame, DecodeError>
     } else {
         ReturnAddress::Reg(reg(bits))
     };
-    let mut word = 0;
-    for reg in Tuning::of(arch).regs(bits.mask(order::REG_MASK)?).iter() {
-        word += bits.signed(order::SAVE_STEP);
-        frame.saved.insert(reg, bytes(word, bits)?);
-    }
+    let regs = Tuning::of(arch).regs(bits.mask(order::REG_MASK)?);
+    frame.saved = read_saves(bits, regs)?;
     Ok(frame)
+}
+
+fn read_saves(bits: &mut Bits<'_>, regs: RegSet) -> Result<SavedRegs, DecodeError> {
+    let (mut saved, mut word) = (SavedRegs::NONE, 0);
+    for reg in regs.iter() {
+        word += bits.signed(order::SAVE_STEP);
+        saved.insert(reg, bytes(word, bits)?);
+    }
+    Ok(saved)
 }
 
 /// A number of words that was just read, in bytes.

@@ -7,16 +7,20 @@ mod bits;
 #[cfg(feature = "alloc")]
 mod decode;
 mod frame;
+mod handlers;
 mod roots;
+mod table;
 mod track;
 
 use self::bits::{Bits, Section};
+pub use self::handlers::Part;
 use self::roots::{RootTable, Spans};
 use self::track::Track;
-use crate::format::{ARCHES, GapCode, Key, Stops, Tuning, order};
+use crate::format::{ARCHES, GapCode, HAS_TABLES, Key, Stops, TableId, Tuning, order};
 use crate::{Arch, DecodeError, Frame, Root, VERSION};
 
-/// One function's encoded GC info, read in place.
+/// One function's encoded GC info, read in place. It describes the main part, and gives each
+/// [funclet](Self::funclet) a `GcInfo` of its own.
 ///
 /// Each method reads only the bits that it needs, so any of them may be the first to find damage.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +29,10 @@ pub struct GcInfo<'a> {
     frame: Section,
     untracked: Section,
     first_track: u64,
+    /// In code units.
+    unfinished: Option<u32>,
+    tables: Section,
+    last_table: TableId,
 }
 
 /// The bytes, and what every part of them depends on.
@@ -64,19 +72,42 @@ impl<'a> GcInfo<'a> {
             bits.check()?;
             return Err(DecodeError::UnknownVersion(version));
         }
-        let arch = usize::try_from(bits.number(0)).ok().and_then(|number| ARCHES.get(number));
+        let number = bits.number(0);
+        let has_tables = number == HAS_TABLES;
+        let number = if has_tables { bits.number(0) } else { number };
+        let arch = usize::try_from(number).ok().and_then(|number| ARCHES.get(number));
         let arch = *arch.ok_or_else(|| bits.corrupt("architecture"))?;
+        Self::parse_part(bytes, bits, arch, has_tables, TableId::FuncletMaps)
+    }
+
+    #[inline(always)]
+    fn parse_part(
+        bytes: &'a [u8],
+        mut bits: Bits<'a>,
+        arch: Arch,
+        has_tables: bool,
+        last_table: TableId,
+    ) -> Result<Self, DecodeError> {
         let code_units = bits.number(order::CODE_LEN);
         if code_units * u64::from(arch.code_unit()) > u32::MAX.into() {
             return Err(bits.corrupt("code length"));
         }
         let (frame, untracked) = (bits.section(), bits.section());
         let stops = Stops { safepoints: bits.flag(), ranges: bits.flag() };
+        let (mut unfinished, mut tables) = Default::default();
+        if has_tables {
+            unfinished = match bits.number(0).checked_sub(1) {
+                Some(units) if units > code_units => return Err(bits.corrupt("unfinished")),
+                units => units.map(|units| units as u32),
+            };
+            tables = bits.section();
+        }
         bits.check()?;
 
         let gaps = Tuning::of(arch).gaps(stops);
         let header = Header { bytes, arch, code_units: code_units as u32, stops, gaps };
-        Ok(Self { header, frame, untracked, first_track: bits.unread().start })
+        let first_track = bits.unread().start;
+        Ok(Self { header, frame, untracked, first_track, unfinished, tables, last_table })
     }
 
     /// The architecture of the code.
@@ -84,7 +115,7 @@ impl<'a> GcInfo<'a> {
         self.header.arch
     }
 
-    /// The length of the code, in bytes.
+    /// The length of this part's code, in bytes.
     pub fn code_len(&self) -> u32 {
         self.header.code_units * self.arch().code_unit()
     }
@@ -114,7 +145,7 @@ impl<'a> GcInfo<'a> {
             (Some(results), Activation::Caller) => results,
             _ => 0,
         };
-        Ok(Some(LiveRoots {
+        let mut roots = LiveRoots {
             header: self.header,
             untracked: self.untracked,
             target,
@@ -122,7 +153,11 @@ impl<'a> GcInfo<'a> {
             roots: track.roots,
             live: found.live,
             next_track: track.next(),
-        }))
+        };
+        if self.unfinished == Some(target) {
+            (roots.untracked, roots.live, roots.next_track) = (Section::default(), 0, None);
+        }
+        Ok(Some(roots))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::bits::BitWriter;
 use crate::format::{Tuning, WORD, order, usual_frame};
-use crate::{Arch, Frame, Reg, RegSet, ReturnAddress};
+use crate::{Arch, Frame, Reg, RegSet, ReturnAddress, SavedRegs};
 
 /// Writes the contents of the frame section: nothing at all for a leaf.
 pub(super) fn write(bits: &mut BitWriter, frame: &Frame, arch: Arch) {
@@ -11,8 +11,8 @@ pub(super) fn write(bits: &mut BitWriter, frame: &Frame, arch: Arch) {
     }
     let preserved = Tuning::of(arch).preserved.0;
     let usual = usual_frame(arch, RegSet(frame.saved.regs().0 & preserved));
-    let is_usual = frame.size >= usual.size
-        && *frame == Frame { size: frame.size, popped: frame.popped, ..usual };
+    let Frame { size, saved_floats, popped, .. } = *frame;
+    let is_usual = size >= usual.size && *frame == Frame { size, saved_floats, popped, ..usual };
 
     bits.flag(is_usual);
     let implied_size = if is_usual {
@@ -24,6 +24,10 @@ pub(super) fn write(bits: &mut BitWriter, frame: &Frame, arch: Arch) {
     };
     bits.number(words(frame.size - implied_size) as u64, order::FRAME_WORDS);
     bits.number(words(frame.popped) as u64, 0);
+    if saved_floats != SavedRegs::NONE {
+        bits.mask(saved_floats.regs().0, order::REG_MASK);
+        write_saves(bits, &saved_floats);
+    }
 }
 
 fn write_any_shape(bits: &mut BitWriter, frame: &Frame, arch: Arch) {
@@ -41,8 +45,12 @@ fn write_any_shape(bits: &mut BitWriter, frame: &Frame, arch: Arch) {
         ReturnAddress::Reg(reg) => write_reg(bits, reg),
     }
     bits.mask(Tuning::of(arch).ranks(frame.saved.regs()), order::REG_MASK);
+    write_saves(bits, &frame.saved);
+}
+
+fn write_saves(bits: &mut BitWriter, saved: &SavedRegs) {
     let mut previous = 0;
-    for (_, offset) in frame.saved.iter() {
+    for (_, offset) in saved.iter() {
         bits.signed(words(offset) - previous, order::SAVE_STEP);
         previous = words(offset);
     }

@@ -1,9 +1,9 @@
 //! Encoding maps: check the map, reduce it to a timeline, deal that into tracks, write the bits.
 
 mod bits;
-mod check;
 mod frame;
 mod roots;
+mod tables;
 mod timeline;
 mod track;
 
@@ -12,8 +12,8 @@ use alloc::vec::Vec;
 use self::bits::BitWriter;
 use self::timeline::{Moment, Timeline};
 use self::track::{Entries, Step, Track};
-use crate::format::{ARCHES, Key, Results, Span, Stops, TRACK_ROOTS, Tuning, order};
-use crate::{EncodeError, GcMap, MAX_UNTRACKED, Root, VERSION};
+use crate::format::{ARCHES, HAS_TABLES, Key, Results, Span, Stops, TRACK_ROOTS, Tuning, order};
+use crate::{EncodeError, GcMap, MAX_UNTRACKED, Root, VERSION, check};
 
 /// Encodes maps. It keeps its buffers, so it stops allocating once it has seen its largest input.
 #[derive(Debug, Default)]
@@ -23,6 +23,7 @@ pub struct Encoder {
     /// The steps of each track. Those past the current function's last track are only kept buffers.
     steps: Vec<Vec<Step>>,
     entries: Entries,
+    shared: tables::Shared,
     bits: BitWriter,
 }
 
@@ -34,26 +35,62 @@ impl Encoder {
 
     /// Appends the encoding of `map` to `out`, which an error leaves as it was.
     pub fn encode(&mut self, map: &GcMap, out: &mut Vec<u8>) -> Result<(), EncodeError> {
-        check::check(map)?;
+        check::check_function(map)?;
+        self.shared.measure(&map.handlers)?;
+        self.write_funclets(map)?;
+
+        let arch = ARCHES.iter().position(|&arch| arch == map.arch).expect("each has a number");
+        self.bits.clear();
+        self.bits.number((VERSION - 1).into(), 0);
+        if tables::has_any(map) {
+            self.bits.number(HAS_TABLES, 0);
+        }
+        self.bits.number(arch as u64, 0);
+        self.write_part(map, true)?;
+        self.bits.copy_to(out);
+        Ok(())
+    }
+
+    fn write_funclets(&mut self, map: &GcMap) -> Result<(), EncodeError> {
+        self.bits.clear();
+        self.shared.ends.clear();
+        for (funclet, index) in map.funclets.iter().zip(0..) {
+            self.bits.flag(tables::has_any(&funclet.map));
+            check::check_funclet(&funclet.map, map)
+                .and_then(|()| self.write_part(&funclet.map, false))
+                .map_err(|error| EncodeError::InFunclet(index, error.into()))?;
+            let end = u32::try_from(self.bits.len()).map_err(|_| EncodeError::FuncletsTooLarge)?;
+            self.shared.ends.push(end);
+        }
+        self.shared.maps.clear();
+        self.shared.maps.append(&self.bits);
+        Ok(())
+    }
+
+    fn write_part(&mut self, map: &GcMap, is_main: bool) -> Result<(), EncodeError> {
         self.timeline.build(map);
         self.merge_untracked(map)?;
 
-        let arch = ARCHES.iter().position(|&arch| arch == map.arch).expect("each has a number");
-        let code_units = map.code_len / map.arch.code_unit();
+        let units = |bytes| bytes / map.arch.code_unit();
         let stops = self.timeline.stops(map);
         let bits = &mut self.bits;
-        bits.clear();
-        bits.number((VERSION - 1).into(), 0);
-        bits.number(arch as u64, 0);
-        bits.number(code_units.into(), order::CODE_LEN);
+        bits.number(units(map.code_len).into(), order::CODE_LEN);
         bits.section(|bits| frame::write(bits, &map.frame, map.arch));
         roots::write_spans(bits, self.untracked.iter().copied());
         bits.flag(stops.safepoints);
         bits.flag(stops.ranges);
-        if stops.any() {
-            self.write_tracks(Tuning::of(map.arch), code_units, stops);
+        if tables::has_any(map) {
+            bits.number(map.unfinished.map_or(0, |offset| u64::from(units(offset)) + 1), 0);
+            bits.section(|bits| {
+                tables::write_own(bits, map);
+                if is_main {
+                    self.shared.write(bits, map);
+                }
+            });
         }
-        self.bits.copy_to(out);
+        if stops.any() {
+            self.write_tracks(Tuning::of(map.arch), units(map.code_len), stops);
+        }
         Ok(())
     }
 

@@ -11,13 +11,25 @@ fn exercise(bytes: &[u8], rng: &mut fastrand::Rng) -> bool {
     let mut offsets = [(); 8].map(|()| rng.u32(0..=info.code_len()));
     offsets.sort();
     for offset in offsets {
-        if let Ok(Some(live)) = info.lookup(offset, Activation::Caller) {
-            let _ = live.for_each(|_| ());
+        let _ = info.part_at(offset.saturating_mul(3));
+        let funclet = info.funclet(rng.u32(..3)).map(|part| part.info);
+        for part in [info].into_iter().chain(funclet) {
+            if let Ok(Some(live)) = part.lookup(offset, Activation::Caller) {
+                let _ = live.for_each(|_| ());
+            }
+            let _ = (part.first_handler(offset), part.fault_stub(offset), part.position(offset));
         }
+    }
+    let (mut next, mut passed) = (Some(rng.u32(..4)), Vec::new());
+    while let Some((index, Ok(handler))) = next.map(|index| (index, info.handler(index))) {
+        assert!(!passed.contains(&index), "a cycle");
+        passed.push(index);
+        next = if rng.bool() { handler.next } else { handler.outer };
     }
     let Ok(map) = GcMap::decode(bytes) else { return false };
     assert_eq!(info.frame(), Ok(map.frame));
-    if map.untracked.iter().all(|run| run.words < 1000) {
+    let funclets = map.funclets.iter().flat_map(|funclet| &funclet.map.untracked);
+    if map.untracked.iter().chain(funclets).all(|run| run.words < 1000) {
         assert_agrees(&map, bytes, offsets);
     }
     true
@@ -71,7 +83,8 @@ fn arbitrary_bytes_are_refused_or_read_consistently() {
             _ => rng.u8(..),
         };
         let mut bytes: Vec<u8> = (0..=byte() % 64).map(|_| byte()).collect();
-        bytes[0] |= 0b11; // Version 1, for x64.
+        // Version 1, for x64, with tables or without.
+        bytes[0] = if rng.bool() { bytes[0] | 0b11 } else { bytes[0] & 0x80 | 0b100_1001 };
         decoded += u32::from(exercise(&bytes, &mut rng));
     }
     assert!(decoded > 1000);

@@ -1,6 +1,7 @@
 //! Tests of the crate through its public interface.
 
 mod damage;
+mod handlers;
 mod large;
 mod naive;
 mod round_trip;
@@ -28,7 +29,15 @@ fn lookup(
     offset: u32,
     activation: Activation,
 ) -> Result<Option<Vec<Root>>, DecodeError> {
-    let Some(live) = GcInfo::parse(bytes)?.lookup(offset, activation)? else { return Ok(None) };
+    lookup_in(&GcInfo::parse(bytes)?, offset, activation)
+}
+
+fn lookup_in(
+    info: &GcInfo<'_>,
+    offset: u32,
+    activation: Activation,
+) -> Result<Option<Vec<Root>>, DecodeError> {
+    let Some(live) = info.lookup(offset, activation)? else { return Ok(None) };
     let mut roots = Vec::new();
     live.for_each(|root| roots.push(root))?;
     roots.sort();

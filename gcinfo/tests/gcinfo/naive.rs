@@ -2,11 +2,35 @@
 
 use std::collections::BTreeSet;
 
-use rootwise_gcinfo::{Activation, GcMap, Location, Root};
+use rootwise_gcinfo::{Activation, GcInfo, GcMap, Location, Root};
 
-/// Checks that `bytes` say what `map` does at each of `offsets`, which ascend.
+/// Checks that `bytes` say what `map` does at each of `offsets`, which ascend, in every part.
 #[track_caller]
 pub(crate) fn assert_agrees(map: &GcMap, bytes: &[u8], offsets: impl IntoIterator<Item = u32>) {
+    let (info, offsets) = (GcInfo::parse(bytes).unwrap(), Vec::from_iter(offsets));
+    assert_part_agrees(map, &info, &offsets);
+    assert_eq!(info.funclet_count(), Ok(map.funclets.len() as u32));
+    for (funclet, index) in map.funclets.iter().zip(0..) {
+        let part = info.funclet(index).unwrap();
+        assert_eq!((part.funclet, part.offset), (Some(index), funclet.offset));
+        assert_eq!(part.info.funclet_count(), Ok(0));
+        assert_part_agrees(&funclet.map, &part.info, &offsets);
+    }
+    for (handler, index) in map.handlers.iter().zip(0..) {
+        assert_eq!(info.handler(index), Ok(*handler));
+    }
+    for &offset in &offsets {
+        let holds = |start, map: &GcMap| (start..start + map.code_len).contains(&offset);
+        let funclet = map.funclets.iter().position(|it| holds(it.offset, &it.map));
+        let expected = if holds(0, map) { Some(None) } else { funclet.map(|it| Some(it as u32)) };
+        assert_eq!(info.part_at(offset).unwrap().map(|part| part.funclet), expected, "at {offset}");
+    }
+}
+
+#[track_caller]
+fn assert_part_agrees(map: &GcMap, info: &GcInfo<'_>, offsets: &[u32]) {
+    assert_eq!((info.code_len(), info.frame()), (map.code_len, Ok(map.frame)));
+    assert_eq!(info.unfinished(), map.unfinished);
     let mut untracked = BTreeSet::new();
     for run in &map.untracked {
         for word in 0..run.words as i32 {
@@ -16,7 +40,14 @@ pub(crate) fn assert_agrees(map: &GcMap, bytes: &[u8], offsets: impl IntoIterato
     }
     let mut live = BTreeSet::new();
     let mut changes = map.changes.iter().peekable();
-    for offset in offsets {
+    for &offset in offsets {
+        let protected = map.protected.iter().find(|it| it.range.contains(&offset));
+        assert_eq!(info.first_handler(offset), Ok(protected.map(|it| it.handler)), "at {offset}");
+        let fault = map.faults.iter().find(|it| it.offset == offset);
+        assert_eq!(info.fault_stub(offset), Ok(fault.map(|it| it.stub)), "at {offset}");
+        let call = map.positions.iter().find(|it| it.offset == offset);
+        assert_eq!(info.position(offset), Ok(call.map(|it| it.position)), "at {offset}");
+
         while let Some(change) = changes.next_if(|change| change.offset <= offset) {
             if change.live {
                 live.insert(change.root);
@@ -30,6 +61,7 @@ pub(crate) fn assert_agrees(map: &GcMap, bytes: &[u8], offsets: impl IntoIterato
 
         let active = is_stop.then(|| {
             let mut roots: Vec<_> = live.iter().chain(&untracked).copied().collect();
+            roots.retain(|_| map.unfinished != Some(offset));
             roots.sort();
             roots
         });
@@ -38,7 +70,7 @@ pub(crate) fn assert_agrees(map: &GcMap, bytes: &[u8], offsets: impl IntoIterato
             _ => false,
         };
         let caller = active.clone().map(|all| all.into_iter().filter(|r| !is_result(r)).collect());
-        assert_eq!(crate::lookup(bytes, offset, Activation::Active), Ok(active), "at {offset}");
-        assert_eq!(crate::lookup(bytes, offset, Activation::Caller), Ok(caller), "at {offset}");
+        assert_eq!(crate::lookup_in(info, offset, Activation::Active), Ok(active), "at {offset}");
+        assert_eq!(crate::lookup_in(info, offset, Activation::Caller), Ok(caller), "at {offset}");
     }
 }

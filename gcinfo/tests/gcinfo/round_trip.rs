@@ -18,7 +18,8 @@ fn lookups_agree_with_the_model_at_every_offset() {
         let info = GcInfo::parse(&bytes).unwrap();
         assert_eq!((info.arch(), info.code_len()), (map.arch, map.code_len));
         assert_eq!(info.frame(), Ok(map.frame));
-        assert_agrees(&map, &bytes, (0..map.code_len + 9).chain([u32::MAX]));
+        let end = map.funclets.last().map_or(map.code_len, |it| it.offset + it.map.code_len);
+        assert_agrees(&map, &bytes, (0..end + 9).chain([u32::MAX]));
     }
 }
 
@@ -30,6 +31,7 @@ fn decoding_gives_the_canonical_map() {
         let bytes = encode(&map);
         let decoded = GcMap::decode(&bytes).unwrap();
         assert_eq!(decoded.frame, map.frame);
+        assert_eq!((&decoded.handlers, &decoded.protected), (&map.handlers, &map.protected));
         assert_eq!(encode(&decoded), bytes);
 
         let mut live = BTreeSet::new();
