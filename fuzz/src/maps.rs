@@ -27,6 +27,9 @@ pub(crate) fn tracked_at(map: &GcMap, offset: u32) -> BTreeSet<Root> {
 /// What a collector finds at `offset`, if that is a stopping place.
 pub(crate) fn roots_at(map: &GcMap, offset: u32, activation: Activation) -> Option<BTreeSet<Root>> {
     let mut roots = is_stop(map, offset).then(|| tracked_at(map, offset))?;
+    if map.unfinished == Some(offset) {
+        return Some(BTreeSet::new());
+    }
     if activation == Activation::Caller
         && let Some(call) = map.safepoints.iter().find(|safepoint| safepoint.offset == offset)
     {

@@ -150,6 +150,8 @@ impl<'a> GcInfo<'a> {
             untracked: self.untracked,
             target,
             hidden,
+            is_safepoint: found.safepoint.is_some(),
+            in_range: found.in_range,
             roots: track.roots,
             live: found.live,
             next_track: track.next(),
@@ -170,6 +172,8 @@ pub struct LiveRoots<'a> {
     target: u32,
     /// The ranks of the registers that await a call's results.
     hidden: u32,
+    is_safepoint: bool,
+    in_range: bool,
     /// The first track's roots and live set. Other tracks are searched as they are visited.
     roots: RootTable,
     live: u64,
@@ -177,6 +181,16 @@ pub struct LiveRoots<'a> {
 }
 
 impl LiveRoots<'_> {
+    /// Whether the stopping place is the return address of a call that can collect.
+    pub fn is_safepoint(&self) -> bool {
+        self.is_safepoint
+    }
+
+    /// Whether the stopping place lies in an interruptible range.
+    pub fn is_interruptible(&self) -> bool {
+        self.in_range
+    }
+
     /// Calls `visit` once for each live root: registers first, then tracked stack words, then
     /// untracked ones. Damaged GC info may give an error after some roots have been visited.
     #[inline]

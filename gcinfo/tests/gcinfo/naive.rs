@@ -58,6 +58,10 @@ fn assert_part_agrees(map: &GcMap, info: &GcInfo<'_>, offsets: &[u32]) {
         let safepoint = map.safepoints.iter().find(|safepoint| safepoint.offset == offset);
         let in_range = map.interruptible.iter().any(|range| range.contains(&offset));
         let is_stop = (safepoint.is_some() || in_range) && offset % map.arch.code_unit() == 0;
+        if let Ok(Some(found)) = info.lookup(offset, Activation::Active) {
+            assert_eq!(found.is_safepoint(), safepoint.is_some(), "at {offset}");
+            assert_eq!(found.is_interruptible(), in_range, "at {offset}");
+        }
 
         let active = is_stop.then(|| {
             let mut roots: Vec<_> = live.iter().chain(&untracked).copied().collect();
