@@ -185,6 +185,14 @@ impl<'a> Reader<'a> {
             let sentence = "the function has a stopping place, but its convention never collects";
             self.out.flat(HoleKind::CollectsInNoGc, self.inst, None, sentence.to_owned());
         }
+        // A stop loses the reservation, so a thread that always stops there never gets on.
+        let reserved = code.reservations.iter().flat_map(|insts| insts.start.0..insts.end.0);
+        for inst in reserved.map(Inst).filter(|inst| points[inst.index()].is_stop()) {
+            let offset = code.offset(inst);
+            let sentence =
+                format!("{offset:#x} is a stopping place between an exclusive load and its store");
+            self.out.flat(HoleKind::CollectsInNoGc, inst, None, sentence);
+        }
         let insts = points.iter().zip((0..).map(Inst));
         let mut regions = facts.no_gc.iter().peekable();
         for (_, inst) in insts.filter(|(point, _)| point.is_stop()) {

@@ -18,6 +18,8 @@ pub(super) struct Builder<'a> {
     unclaimed: Unclaimed,
     /// The bytes that further jump tables may take up. Tables do not overlap, so this bounds them.
     table_room: usize,
+    /// The last exclusive load, if no exclusive store has followed it.
+    reserved: Option<Inst>,
 }
 
 /// The facts about the current instruction that its decoder has not asked for yet.
@@ -39,8 +41,9 @@ impl<'a> Builder<'a> {
         code.sealed.clear();
         code.teardowns.clear();
         code.thread_locals.clear();
+        code.reservations.clear();
         let (unclaimed, table_room) = (Unclaimed::default(), bytes.len() - len as usize);
-        Self { code, bytes, len, facts, noted: 0, offset: 0, unclaimed, table_room }
+        Self { code, bytes, len, facts, noted: 0, offset: 0, unclaimed, table_room, reserved: None }
     }
 
     /// Ends the current instruction, and starts the one at `offset`.
@@ -131,6 +134,17 @@ impl<'a> Builder<'a> {
         self.push(Effect::ThreadLocal);
         self.code.thread_locals.push(self.current());
         Ok(Some(sequence.len))
+    }
+
+    /// Says that the current instruction is an exclusive load.
+    pub(super) fn reserve(&mut self) {
+        self.reserved = Some(self.current());
+    }
+
+    /// Says that it is an exclusive store.
+    pub(super) fn end_reservation(&mut self) {
+        let end = self.current().next();
+        self.code.reservations.extend(self.reserved.take().map(|load| load.next()..end));
     }
 
     pub(super) fn nop(&mut self) {

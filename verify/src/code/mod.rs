@@ -111,6 +111,8 @@ pub(crate) struct Code {
     teardowns: Vec<Teardown>,
     /// The thread-local sequences.
     pub(crate) thread_locals: Vec<Inst>,
+    /// The instructions after an exclusive load, up to and including its store.
+    pub(crate) reservations: Vec<Range<Inst>>,
 }
 
 impl Code {

@@ -91,6 +91,7 @@ impl Builder<'_> {
         status: Option<Reg>,
         new: Option<Reg>,
     ) {
+        self.end_reservation();
         self.swap(memory, None, new);
         self.copy(status, Operand::Scalar);
     }

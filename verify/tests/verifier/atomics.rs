@@ -55,3 +55,21 @@ fn an_exclusive_store_overwrites_its_status_register() {
         asm!(f: root A1, fault.pick(UNREPORTED, Some(Ref)); allow_stops; nop; forbid_stops; ret;);
     });
 }
+
+#[test]
+fn no_thread_stops_between_an_exclusive_load_and_its_store() {
+    use crate::asm::risc::*;
+    // `ldxr x1, [x0]` or `lr.d a1, (a0)`, and then the store above.
+    catches(HoleKind::CollectsInNoGc, |f, fault| {
+        asm!(f: takes &[Some(Interior)]; root A0, Interior; allow_stops;);
+        asm!(f: access SCALAR; either 0xc85f_7c01, 0x1005_35af;);
+        if fault.pick(true, false) {
+            asm!(f: forbid_stops;);
+        }
+        asm!(f: access SCALAR; either 0xc801_7c1f, 0x1805_35af;);
+        if fault.pick(false, true) {
+            asm!(f: forbid_stops;);
+        }
+        asm!(f: ret;);
+    });
+}

@@ -128,7 +128,8 @@ impl Translator<'_, '_> {
             ST1 | ST2 | ST3 | ST4 => self.transfer_group(Store)?,
 
             DMB(_) => {}
-            LDAR | LDXR | LDAXR => self.transfer(Load, None)?,
+            LDAR => self.transfer(Load, None)?,
+            LDXR | LDAXR => self.transfer(Load, None).map(|()| self.out.reserve())?,
             LDARB => self.transfer(Load, Some(1))?,
             LDARH => self.transfer(Load, Some(2))?,
             STLR => self.transfer(Store, None)?,

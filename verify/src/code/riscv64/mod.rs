@@ -103,8 +103,8 @@ impl<'a> Translator<'_, 'a> {
             FSD { rs1, offset, .. } => self.store(Operand::Scalar, rs1, offset, 8)?,
 
             FENCE { .. } => {}
-            LR_W { rd, rs1, .. } => self.load(rd, rs1, 0, 4)?,
-            LR_D { rd, rs1, .. } => self.load(rd, rs1, 0, 8)?,
+            LR_W { rd, rs1, .. } => self.load(rd, rs1, 0, 4).map(|()| self.out.reserve())?,
+            LR_D { rd, rs1, .. } => self.load(rd, rs1, 0, 8).map(|()| self.out.reserve())?,
             SC_W { rd, rs1, rs2, .. } => self.atomic(Builder::store_if_reserved, [rd, rs1, rs2], 4)?,
             SC_D { rd, rs1, rs2, .. } => self.atomic(Builder::store_if_reserved, [rd, rs1, rs2], 8)?,
             AMOSWAP_W { rd, rs1, rs2, .. } => self.atomic(Builder::swap, [rd, rs1, rs2], 4)?,
