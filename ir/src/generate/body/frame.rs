@@ -49,7 +49,7 @@ impl Body<'_, '_, '_> {
         self.print_sum();
         self.observe_heap();
         self.print_sum();
-        if self.choices.one_in(12) {
+        if self.choices.one_in(16) {
             self.final_trap();
         }
         if !self.builder.is_ended() {

@@ -51,7 +51,7 @@ impl Body<'_, '_, '_> {
             (2, Self::escape),
             (8 * calls, Self::call),
             (6 * calls, Self::safepoint),
-            (3 * calls * nests, Self::pin),
+            (5 * calls * nests, Self::pin),
             (4 * nests, Self::scope),
             (5 * nests, Self::conditional),
             (3 * nests, Self::switch),
