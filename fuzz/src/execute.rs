@@ -119,7 +119,7 @@ impl Write for Unprinted<'_> {
 }
 
 #[allow(unsafe_code, reason = "this is where compiled code is run")]
-fn run(subject: &Compiled<'_>, output: &mut dyn Write) -> Outcome {
+fn run(subject: &Compiled<'_>, output: &mut (dyn Write + Send)) -> Outcome {
     let &Compiled { module, host, code, settings, stress } = subject;
     let options = settings.compiler();
     match Engine::choose(options.target, stress) {

@@ -10,10 +10,10 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// Runs a command that writes to standard output, and reports how it ended.
 pub(crate) fn conclude(
-    command: impl FnOnce(&mut dyn Write) -> Result<(), Exit> + Send + 'static,
+    command: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), Exit> + Send + 'static,
 ) -> ExitCode {
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| {
-        let stdout = io::stdout().lock();
+        let stdout = io::stdout();
         // Standard output is flushed at each line, which only a person watching needs.
         let buffer = if stdout.is_terminal() { 0 } else { 1 << 16 };
         let out = &mut BufWriter::with_capacity(buffer, stdout);

@@ -12,7 +12,7 @@ use crate::exit::Exit;
 
 const EMULATE: &str = "cargo run -p rootwise-fuzz --features emulator --example emulate --";
 
-pub(crate) fn run(arguments: &Run, out: &mut dyn Write) -> Result<(), Exit> {
+pub(crate) fn run(arguments: &Run, out: &mut (dyn Write + Send)) -> Result<(), Exit> {
     let (options, runtime) = arguments.options();
     match Target::HOST {
         _ if arguments.interpret => {}

@@ -13,8 +13,8 @@ use crate::source::Source;
 
 pub(crate) fn run(
     arguments: &Run,
-    out: &mut dyn Write,
-    execute: impl FnOnce(&Module, &ReferenceHost, &[Code], &[i64], &mut dyn Write) -> Outcome,
+    out: &mut (dyn Write + Send),
+    execute: impl FnOnce(&Module, &ReferenceHost, &[Code], &[i64], &mut (dyn Write + Send)) -> Outcome,
 ) -> Result<(), Exit> {
     let (options, run_options) = arguments.options();
     let source = Source::read(&arguments.file)?;

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use rootwise_gcinfo::Arch;
 use rootwise_ir::interpret::Datum;
-use rootwise_ir::{Error, Function, HeapConstant, Module, Symbol, Trap, Type};
-use rootwise_runtime::reference::{Cause, Routine, RunError, Runtime};
+use rootwise_ir::{Error, Function, Global, HeapConstant, Module, Symbol, Trap, Type};
+use rootwise_runtime::reference::{Cause, Routine, RunError, Runtime, Variable};
 use rootwise_runtime::vm::CodeMap;
 
 use super::host::pointer_kind;
@@ -72,7 +72,7 @@ pub unsafe fn run_on(
     host: &ReferenceHost,
     code: &[Code],
     args: &[i64],
-    output: &mut dyn Write,
+    output: &mut (dyn Write + Send),
 ) -> Outcome {
     let (mut stats, mut profile) = (Stats::default(), Vec::new());
     let mut attempt = || {
@@ -99,9 +99,7 @@ pub unsafe fn run_on(
 }
 
 fn load(machine: &impl Machine, module: &Module, code: &[Code]) -> Result<Image, LoadError> {
-    // The one thread's block is a row of cells too.
-    let (own, shared) = (module.globals.iter()).partition::<Vec<_>, _>(|global| global.per_thread);
-    let globals = own.into_iter().chain(shared).map(|global| (&global.symbol, global.initial));
+    let globals = shared_globals(module).map(|global| (&global.symbol, global.initial));
     let constants = module.heap_constants.iter().map(|constant| (&constant.symbol, 0));
     let cells: Vec<_> =
         globals.chain(constants).map(|(name, bits)| (name, bits.to_le_bytes())).collect();
@@ -117,13 +115,17 @@ fn load(machine: &impl Machine, module: &Module, code: &[Code]) -> Result<Image,
     Image::load(code, &writable.chain(read_only).collect::<Vec<_>>(), &import)
 }
 
+fn shared_globals(module: &Module) -> impl Iterator<Item = &Global> {
+    module.globals.iter().filter(|global| !global.per_thread)
+}
+
 fn program<'a>(
     module: &Module,
     image: &'a Image,
     arguments: &'a [Datum],
 ) -> Result<Program<'a>, Failure> {
     let main = image.address("main").ok_or(Failure::Fault("`main` has no code".to_owned()))? as u64;
-    let cells = (module.globals.iter().map(|global| &global.symbol))
+    let cells = (shared_globals(module).map(|global| &global.symbol))
         .chain(module.heap_constants.iter().map(|constant| &constant.symbol));
     let Range { start, end } = image.memory();
     // An image ends with its writable data.
@@ -141,13 +143,16 @@ fn add_roots<'a>(
 ) -> Result<(), Failure> {
     let cell = |symbol: &Symbol| -> &'a Cell<u64> {
         let address = image.address(symbol.as_str()).expect("`load` gave it a cell");
-        // SAFETY: `load` made this an aligned, writable word of the image, which no other thread has.
+        // SAFETY: `load` made this an aligned, writable word of the image, which only this run has.
         unsafe { &*address.cast() }
     };
-    if let Some(first) = module.globals.iter().find(|global| global.per_thread) {
-        runtime.set_thread_locals(cell(&first.symbol).as_ptr() as u64);
-    }
-    for global in &module.globals {
+    let thread_locals = module
+        .globals
+        .iter()
+        .filter(|global| global.per_thread)
+        .map(|global| Variable { kind: pointer_kind(global.ty.into()), initial: global.initial });
+    runtime.set_thread_locals(&thread_locals.collect::<Vec<_>>());
+    for global in shared_globals(module) {
         if let Some(kind) = pointer_kind(global.ty.into()) {
             runtime.add_root(cell(&global.symbol), kind);
         }
@@ -182,7 +187,7 @@ impl From<RunError> for Failure {
             }
             Cause::HeapExhausted(_) | Cause::OutOfMemory(_) => Self::HeapExhausted(function),
             Cause::StepBudget(_) => Self::OutOfSteps(function),
-            Cause::CannotStep => {
+            Cause::CannotStep | Cause::CannotSpawn => {
                 Self::Refused(rootwise_ir::Error::in_item(&function, error.cause.to_string()))
             }
             Cause::Output(error) => Self::Output(error),

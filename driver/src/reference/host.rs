@@ -30,6 +30,8 @@ pub struct ReferenceHost {
     allocate: Callee,
     allocate_tail: Callee,
     poll: Callee,
+    /// Whether the module may start a thread.
+    spawns: bool,
     /// By [`Event`].
     hooks: [Callee; 3],
 }
@@ -64,6 +66,7 @@ impl ReferenceHost {
             allocate: callee(Routine::Allocate),
             allocate_tail: callee(Routine::AllocateTail),
             poll: callee(Routine::Poll),
+            spawns: module.externs.iter().any(|it| it.symbol.as_str() == Routine::Spawn.symbol()),
             hooks: [Routine::Enter, Routine::Leave, Routine::TailCall].map(callee),
         })
     }
@@ -148,8 +151,9 @@ impl Host for ReferenceHost {
     }
 
     fn polls(&self) -> Option<Polls> {
-        // With a poll in every callee, stress puts the map of every call to the test.
-        let on_entry = self.options.stress >= Some(GcStress::Safepoint);
+        // With a poll in every callee, stress puts the map of every call to the test, and no
+        // thread's recursion holds up another's collection.
+        let on_entry = self.spawns || self.options.stress >= Some(GcStress::Safepoint);
         Some(Polls { flag: ContextField(Context::POLL), routine: self.poll.clone(), on_entry })
     }
 

@@ -42,6 +42,9 @@ pub(super) fn callee(routine: Routine) -> Callee {
         Routine::PrintBytes => Signature::new([Byref, I64], []),
         Routine::Collect => Signature::new([], []),
         Routine::CallBack => Signature::new([I64, Ref], [Ref]),
+        Routine::Spawn => Signature::new([I64, Ref], [I64]),
+        Routine::Join => Signature::new([I64], [Ref]),
+        Routine::Sleep => Signature::new([I64], []),
         _ => unreachable!("the runtime and the driver are released together"),
     };
     Callee::new(

@@ -9,8 +9,8 @@ use rootwise_ir::host::Host;
 use rootwise_ir::{
     Builder, Callee, Clobbers, Error, Function, Global, Module, Signature, Symbol, Trap, Type,
 };
-use rootwise_runtime::linked::{self, Constant, Number, Program, Variable};
-use rootwise_runtime::reference::Routine;
+use rootwise_runtime::linked::{self, Constant, Number, Program};
+use rootwise_runtime::reference::{Routine, Variable};
 
 use super::host::pointer_kind;
 use super::{ReferenceHost, library, main_function};

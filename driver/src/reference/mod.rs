@@ -12,6 +12,9 @@
 //! | `print_bytes(byref, i64)` | Prints so many bytes from anywhere |
 //! | `collect()` | Runs a full collection |
 //! | `call_back(i64, ref) -> ref` | Calls the `func(ref) -> ref` at an address, from native code |
+//! | `spawn(i64, ref) -> i64` | Starts a thread on such a function, and gives its number |
+//! | `join(i64) -> ref` | Waits for that thread's result |
+//! | `sleep(i64)` | Blocks for so many microseconds |
 
 #[cfg(all(
     target_os = "linux",

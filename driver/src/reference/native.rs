@@ -25,7 +25,7 @@ pub unsafe fn run(
     host: &ReferenceHost,
     code: &[Code],
     args: &[i64],
-    output: &mut dyn Write,
+    output: &mut (dyn Write + Send),
 ) -> Outcome {
     // SAFETY: as the caller promises.
     unsafe { run_on(&Native, module, host, code, args, output) }

@@ -30,7 +30,7 @@ pub fn run(
     host: &ReferenceHost,
     code: &[Code],
     args: &[i64],
-    output: &mut dyn Write,
+    output: &mut (dyn Write + Send),
 ) -> Outcome {
     let emulator = Emulator { arch: options.target.arch(), features: options.features };
     // SAFETY: emulated code, however wrong, writes only memory that Rust holds as cells and checks.

@@ -13,8 +13,8 @@
 //! | A tagging | The mask, then the tag |
 //! | Any other struct, or a pair | Its fields |
 
-use super::{Constant, Number, Program, Variable};
-use crate::reference::{PointerKind, Pointers, Shape, Stress, Tagging, Tail};
+use super::{Constant, Number, Program};
+use crate::reference::{PointerKind, Pointers, Shape, Stress, Tagging, Tail, Variable};
 
 /// The version of the stored form. It also stands for all that compiled code assumes of the
 /// runtime: the context, the object model and the routines.

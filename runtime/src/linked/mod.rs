@@ -34,5 +34,5 @@ mod settings;
 mod symbols;
 
 pub use encoding::{Encoded, ProgramError, VERSION};
-pub use program::{Constant, Number, Program, Variable};
+pub use program::{Constant, Number, Program};
 pub use symbols::{ENTRY, PROGRAM, link_name};

@@ -1,6 +1,6 @@
 //! What the reference runtime must know about a linked program, besides its GC info.
 
-use crate::reference::{PointerKind, Shape, Stress, Tagging};
+use crate::reference::{Shape, Stress, Tagging, Variable};
 
 /// A program for the reference runtime. `A` is an address: a symbol before linking, and then a
 /// number.
@@ -34,15 +34,6 @@ pub enum Number {
     I64,
     F32,
     F64,
-}
-
-/// An aligned word that the program reads and writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Variable {
-    /// The pointer that it holds, if it is a root.
-    pub kind: Option<PointerKind>,
-    /// Its value at the start of a run.
-    pub initial: u64,
 }
 
 /// An object that is allocated at the start of a run.

@@ -8,7 +8,7 @@ use std::mem;
 use super::entry::{Failure, note};
 use super::settings::Settings;
 use super::{Constant, Number, Program};
-use crate::reference::{Cause, Header, RunError, Runtime, ShapeTable};
+use crate::reference::{Cause, Header, RunError, Runtime, ShapeTable, ThreadLocals};
 use crate::vm::{CodeMap, Results};
 
 /// # Safety
@@ -17,7 +17,7 @@ pub(super) unsafe fn run(
     program: &Program<u64>,
     code: &CodeMap,
     words: &[Cow<'_, str>],
-    output: &mut dyn Write,
+    output: &mut (dyn Write + Send),
 ) -> Result<(), Failure> {
     let Settings { arguments, options, stats: wants_stats } = Settings::new(program, words)?;
     let mut shapes = ShapeTable::new();
@@ -49,13 +49,14 @@ pub(super) unsafe fn run(
 /// # Safety
 /// As for [`run`].
 unsafe fn prepare(runtime: &mut Runtime<'_>, program: &Program<u64>) -> Result<(), Failure> {
-    // SAFETY: each is an aligned word of the program's, which lasts as long as this thread.
+    // SAFETY: each is an aligned word of the program's, which is never unloaded during a run.
     let cell = |address: u64| unsafe { &*(address as *const Cell<u64>) };
     let thread_locals = program.thread_locals.iter().map(|&(find, variable)| {
         // SAFETY: the description says that this is such a function.
-        (unsafe { mem::transmute::<usize, extern "C" fn() -> u64>(find as usize) }(), variable)
+        (unsafe { mem::transmute::<usize, extern "C" fn() -> u64>(find as usize) }, variable)
     });
-    for (address, variable) in program.globals.iter().copied().chain(thread_locals) {
+    runtime.place_thread_locals(ThreadLocals::Linked(thread_locals.collect()));
+    for &(address, variable) in &program.globals {
         cell(address).set(variable.initial);
         if let Some(kind) = variable.kind {
             runtime.add_root(cell(address), kind);

@@ -105,4 +105,7 @@ routines! {
     print_bytes = PrintBytes,
     collect = Collect,
     call_back = CallBack,
+    spawn = Spawn,
+    join = Join,
+    sleep = Sleep,
 }

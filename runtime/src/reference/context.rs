@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 use std::mem::offset_of;
+use std::sync::atomic::AtomicU32;
 
-/// What the context register points at. Compiled code reaches the fields by these offsets.
+/// What the context register points at. Each thread has its own, and compiled code reaches the
+/// fields by these offsets.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Context {
@@ -12,7 +14,7 @@ pub struct Context {
     pub(super) stack_limit: Cell<u64>,
     pub(super) cards: Cell<u64>,
     pub(super) thread_locals: Cell<u64>,
-    pub(super) poll: Cell<u32>,
+    pub(super) poll: AtomicU32,
 }
 
 impl Context {

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::vm::{Fault, WalkError};
+use crate::vm::{Fault, Halted, WalkError};
 
 /// Why a run ended early, and where.
 #[derive(Debug)]
@@ -64,10 +64,22 @@ pub enum Cause {
     /// program cannot single-step itself.
     #[error("collecting at every instruction needs an x64 processor or the emulator")]
     CannotStep,
+    /// `spawn` was called on a machine other than this processor.
+    #[error("the emulator runs only one thread, so it cannot `spawn`")]
+    CannotSpawn,
+    /// There are too many threads, or the system refused another.
+    #[error("cannot start a thread ({0})")]
+    NoThread(io::Error),
+    /// `join` was given this number, which is its caller's, no thread's, or was given before.
+    #[error("there is no thread {0} to join")]
+    NotAThread(i64),
+    /// Another thread has ended the run. That one's outcome is the run's, so this never is.
+    #[error("another thread has ended the run")]
+    Halted,
     /// An allocation gave this header, which is no shape's.
     #[error("allocation with the unknown header {0:#x}")]
     UnknownShape(u64),
-    /// `call_back` or a profiler hook was given this address, at which no function starts.
+    /// `call_back`, `spawn` or a profiler hook was given this address, at which no function starts.
     #[error("a routine was given {0:#x}, which is not a function")]
     NotAFunction(u64),
     /// The stack could not be walked.
@@ -76,6 +88,12 @@ pub enum Cause {
     /// The collector found that the compiled code or its maps are wrong.
     #[error(transparent)]
     Hole(#[from] Hole),
+}
+
+impl From<Halted> for Cause {
+    fn from(_: Halted) -> Self {
+        Self::Halted
+    }
 }
 
 /// A failed check.

@@ -30,6 +30,7 @@
     allow(dead_code)
 )]
 
+mod collection;
 mod context;
 mod error;
 pub mod format;
@@ -50,6 +51,7 @@ mod runtime;
 mod service;
 mod shape;
 mod tagging;
+mod threads;
 #[cfg(feature = "watch")]
 pub mod watch;
 
@@ -66,3 +68,6 @@ pub use runtime::Runtime;
 pub use service::Caller;
 pub use shape::{Header, PointerKind, Pointers, Shape, ShapeError, ShapeTable, Tail};
 pub use tagging::Tagging;
+#[allow(unused_imports, reason = "only where a linked program can run")]
+pub(crate) use threads::ThreadLocals;
+pub use threads::Variable;

@@ -15,7 +15,7 @@ impl Routine {
             ($($index:literal)*) => { [$(vm::native_address::<Runtime<'_>, Nth<$index>>()),*] };
         }
         let addresses: [u64; Self::ALL.len()] =
-            addresses!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
+            addresses!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
         addresses[Self::ALL.iter().position(|&routine| routine == self).expect("`ALL` has all")]
     }
 }
@@ -85,7 +85,8 @@ impl Caller for Exit<'_> {
 }
 
 impl Runtime<'_> {
-    /// Calls the compiled function at `function`.
+    /// Calls the compiled function at `function`. When that returns, or any thread fails, the threads
+    /// that are left are ended. One of them may collect until then, so that a pointer result is stale.
     ///
     /// # Safety
     /// It must take these arguments, and be correct code for the reference runtime: described by
@@ -102,12 +103,12 @@ impl Runtime<'_> {
         }
         // SAFETY: as the caller promises.
         let enter = |this: &mut Self, _| unsafe { this.enter(function, arguments, &Stack::EMPTY) };
-        self.drive(vm::stack_limit(), enter)
+        self.with_threads(|this| this.drive(vm::stack_limit(), enter))
     }
 
     /// # Safety
     /// As for [`call`](Self::call).
-    unsafe fn enter(
+    pub(super) unsafe fn enter(
         &mut self,
         function: u64,
         arguments: &Arguments,

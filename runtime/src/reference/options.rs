@@ -15,7 +15,7 @@ pub struct Options {
     pub tagging: Tagging,
     /// When to collect without need.
     pub stress: Option<Stress>,
-    /// Under [`Stress::Instruction`], how many compiled instructions may run in all.
+    /// Under [`Stress::Instruction`], how many compiled instructions may run, on all threads.
     pub step_budget: Option<u64>,
 }
 
@@ -51,16 +51,25 @@ pub struct Stats {
     pub collections: u64,
     /// Objects copied, over all collections.
     pub objects_moved: u64,
+    /// Calls of `spawn`.
+    pub threads_started: u64,
+    /// The collections that stopped some thread by a signal, and not at a call's return address.
+    pub collections_by_signal: u64,
     /// Compiled instructions executed under [`Stress::Instruction`].
     pub instructions: u64,
     /// Those of them before which a collection ran.
     pub instructions_with_collection: u64,
 }
 
-/// One line, and a second if instructions were counted.
+/// One line, one more if threads were started, and one more if instructions were counted.
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} collections, {} objects moved", self.collections, self.objects_moved)?;
+        if let Self { threads_started: threads @ 1.., collections_by_signal: signalled, .. } = self
+        {
+            write!(f, "\n{threads} threads started, {signalled} collections stopped a thread ")?;
+            f.write_str("by signal away from a call")?;
+        }
         let (all, stopped) = (self.instructions, self.instructions_with_collection);
         if all > 0 {
             let share = 100.0 * stopped as f64 / all as f64;

@@ -30,7 +30,7 @@ impl fmt::Display for Calls {
 }
 
 /// The counts, by the address of each function.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Profile(HashMap<u64, Calls, BuildHasherDefault<AddressHasher>>);
 
 impl Profile {
@@ -45,6 +45,17 @@ impl Profile {
                 new.insert(Calls { function, ..Calls::default() })
             }
         })
+    }
+
+    /// Adds another thread's counts.
+    pub(super) fn add(&mut self, other: &Self) {
+        for (&address, more) in &other.0 {
+            let new = || Calls { function: more.function.clone(), ..Calls::default() };
+            let calls = self.0.entry(address).or_insert_with(new);
+            calls.entered += more.entered;
+            calls.left += more.left;
+            calls.tail_called += more.tail_called;
+        }
     }
 
     pub(super) fn sorted(&self) -> Vec<Calls> {

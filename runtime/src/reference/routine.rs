@@ -41,6 +41,13 @@ pub enum Routine {
     /// `call_back(code: i64, argument: ref) -> ref`: calls the function at `code` from Rust, and
     /// holds the argument as a root meanwhile.
     CallBack,
+    /// `spawn(code: i64, argument: ref) -> i64`: starts a thread on the function at `code`, from a
+    /// ref to a ref, and gives its number. The first is 1.
+    Spawn,
+    /// `join(thread: i64) -> ref`: waits for a thread's result, which only one call can have.
+    Join,
+    /// `sleep(microseconds: i64)`: blocks in native code. Given zero or less, it only yields.
+    Sleep,
 }
 
 impl Routine {
@@ -67,6 +74,9 @@ impl Routine {
         Self::PrintBytes,
         Self::Collect,
         Self::CallBack,
+        Self::Spawn,
+        Self::Join,
+        Self::Sleep,
     ];
 
     /// The symbol by which compiled code refers to it.
@@ -93,6 +103,9 @@ impl Routine {
             Self::PrintBytes => "print_bytes",
             Self::Collect => "collect",
             Self::CallBack => "call_back",
+            Self::Spawn => "spawn",
+            Self::Join => "join",
+            Self::Sleep => "sleep",
         }
     }
 
@@ -111,7 +124,10 @@ impl Routine {
             | Self::Leave
             | Self::TailCall
             | Self::Collect
-            | Self::CallBack => true,
+            | Self::CallBack
+            | Self::Spawn
+            | Self::Join
+            | Self::Sleep => true,
             Self::Trap(_)
             | Self::PrintI64
             | Self::PrintF64

@@ -1,28 +1,34 @@
-//! One run of a program: its heap, its extra roots and its output.
+//! One thread's hold on a program: its heap, its extra roots and its output.
 
 use std::cell::Cell;
 use std::io::Write;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use rootwise_gcinfo::Kind;
-
-use super::heap::Heap;
 use super::profile::Profile;
-use super::{Calls, Cause, Header, Options, PointerKind, RunError, ShapeTable, Stats};
-use crate::vm::{CodeMap, Slot, Stack};
+use super::threads::{Local, Shared, ThreadLocals, lock};
+use super::{
+    Calls, Cause, Context, Header, Options, PointerKind, RunError, ShapeTable, Stats, Variable,
+};
+use crate::vm::{CodeMap, Mutator, Stack};
 
-/// A heap, and the state that compiled code runs against. Each belongs to one thread.
+/// A heap, and the state that compiled code runs against.
+///
+/// It stays on the thread that made it. Each thread that the program starts gets a runtime of its
+/// own, on the same heap, and lasts no longer than the call from outside.
 ///
 /// A runtime can be used again after an error, unless the cause is a [`Hole`](super::Hole).
 pub struct Runtime<'a> {
     pub(super) code: &'a CodeMap,
     pub(super) options: Options,
-    pub(super) output: &'a mut dyn Write,
-    pub(super) heap: Heap<'a>,
-    pub(super) stats: Stats,
+    pub(super) shared: Arc<Shared<'a>>,
+    // The rest is this thread's own. Whatever of that a collection must see is in the `Local`, or is
+    // kept on the thread's `Stack`.
+    pub(super) mutator: Rc<Mutator<Local>>,
+    /// Its number, while it runs on this processor. The main thread's is zero.
+    pub(super) number: Option<u64>,
     pub(super) profile: Profile,
-    shapes: &'a ShapeTable,
-    cells: Vec<(&'a Cell<u64>, Kind)>,
 }
 
 impl<'a> Runtime<'a> {
@@ -31,37 +37,54 @@ impl<'a> Runtime<'a> {
         code: &'a CodeMap,
         shapes: &'a ShapeTable,
         options: Options,
-        output: &'a mut dyn Write,
+        output: &'a mut (dyn Write + Send),
     ) -> Result<Self, RunError> {
-        let heap = Heap::new(shapes, &options)?;
-        let (stats, profile, cells) = Default::default();
-        Ok(Self { code, options, output, heap, stats, profile, shapes, cells })
+        Ok(Self::attach(Arc::new(Shared::new(code, shapes, options, output)?))?)
+    }
+
+    /// The calling thread's runtime.
+    pub(super) fn attach(shared: Arc<Shared<'a>>) -> Result<Self, Cause> {
+        let local = Local::default();
+        if let Some(variables) = shared.thread_locals.get() {
+            local.make_variables(variables);
+        }
+        let mutator = Rc::new(Mutator::attach(&shared.world, local)?);
+        mutator.data().context().cards.set(lock(&shared.heap).cards());
+        let Shared { code, options, .. } = *shared;
+        Ok(Self { code, options, shared, mutator, number: None, profile: Profile::default() })
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        self.mutator.data().context()
     }
 
     /// Makes a global or a heap constant a root, which every collection reads and updates.
     pub fn add_root(&mut self, cell: &'a Cell<u64>, kind: PointerKind) {
-        let kind = match kind {
-            PointerKind::Ref => Kind::Ref,
-            PointerKind::Tagged => Kind::Tagged,
-        };
-        self.cells.push((cell, kind));
+        lock(&self.shared.globals).0.push((cell, kind));
     }
 
     /// [`add_root`](Self::add_root), for a cell that is known by its address.
     ///
     /// # Safety
     /// The word must be aligned, stay valid for as long as the runtime, and be reached meanwhile by
-    /// no other thread and no Rust reference but to a `Cell`.
+    /// no thread but the program's and no Rust reference but to a `Cell`.
     pub unsafe fn add_root_at(&mut self, cell: NonNull<u64>, kind: PointerKind) {
         // SAFETY: as the caller promises; a `Cell` has the layout of its content.
         self.add_root(unsafe { cell.cast().as_ref() }, kind);
     }
 
-    /// Gives compiled code the block of this thread's thread-local variables, at
-    /// [`Context::THREAD_LOCALS`](super::Context::THREAD_LOCALS). Each of its cells that holds a
-    /// pointer must also be given to [`add_root`](Self::add_root).
-    pub fn set_thread_locals(&mut self, address: u64) {
-        self.heap.context().thread_locals.set(address);
+    /// Gives every thread a block of these variables, a word each, whose address is at
+    /// [`Context::THREAD_LOCALS`].
+    ///
+    /// # Panics
+    /// If it is called twice.
+    pub fn set_thread_locals(&mut self, variables: &[Variable]) {
+        self.place_thread_locals(ThreadLocals::InBlock(variables.to_vec()));
+    }
+
+    pub(crate) fn place_thread_locals(&mut self, variables: ThreadLocals) {
+        assert!(self.shared.thread_locals.get().is_none(), "the thread-locals are set already");
+        self.mutator.data().make_variables(self.shared.thread_locals.get_or_init(|| variables));
     }
 
     /// Allocates a heap constant whose tail holds these bytes, and makes `cell` its root.
@@ -72,7 +95,7 @@ impl<'a> Runtime<'a> {
         tail: &[u8],
     ) -> Result<(), RunError> {
         let word = header.word() as u64;
-        let shape = self.shapes.get(word).ok_or(Cause::UnknownShape(word))?;
+        let shape = self.shared.shapes.get(word).ok_or(Cause::UnknownShape(word))?;
         let length = shape.tail.as_ref().map_or(0, |own| tail.len() / own.element_size as usize);
         let object = self.allocate(header, length as u64)?;
         let fields = self.fields(object).expect("the object is new");
@@ -94,12 +117,14 @@ impl<'a> Runtime<'a> {
 
     /// The fields and elements of an object, as words; `None` unless `object` is a current ref.
     pub fn fields(&self, object: u64) -> Option<&[Cell<u64>]> {
-        self.heap.fields(object)
+        let fields = ptr::from_ref(lock(&self.shared.heap).fields(object)?);
+        // SAFETY: only a collection unmaps an object, and none can run while `self` is borrowed.
+        Some(unsafe { &*fields })
     }
 
     /// Records that Rust code has stored a pointer in `field`, as compiled code's barrier does.
     pub fn write_barrier(&self, field: &Cell<u64>) {
-        self.heap.write_barrier(field);
+        lock(&self.shared.heap).write_barrier(field);
     }
 
     /// Runs a full collection.
@@ -114,42 +139,13 @@ impl<'a> Runtime<'a> {
 
     /// What has happened so far.
     pub fn stats(&self) -> Stats {
-        self.stats
+        self.shared.stats()
     }
 
-    /// The counts of each function that has called a profiler hook, sorted by name.
+    /// The counts of each function that has called a profiler hook on any thread, sorted by name.
     pub fn profile(&self) -> Vec<Calls> {
-        self.profile.sorted()
-    }
-
-    pub(super) fn allocate_on(
-        &mut self,
-        stack: &Stack<'_>,
-        header: u64,
-        length: u64,
-    ) -> Result<u64, Cause> {
-        let request = self.heap.request(header, length)?;
-        if let Some(object) = self.heap.allocate(&request) {
-            return Ok(object);
-        }
-        self.make_room(stack, Some(request.bytes))?;
-        Ok(self.heap.allocate(&request).expect("the collection has made room"))
-    }
-
-    pub(super) fn collect_on(&mut self, stack: &Stack<'_>) -> Result<(), Cause> {
-        self.make_room(stack, None)
-    }
-
-    /// Collects enough for an object of `bytes`, or everything.
-    fn make_room(&mut self, stack: &Stack<'_>, bytes: Option<u64>) -> Result<(), Cause> {
-        #[cfg(feature = "watch")]
-        if self.options.stress.is_some() {
-            self.heap.settle()?;
-            super::watch::show(stack.frames(self.code).flatten(), &self.heap);
-        }
-        let mut roots = Vec::new();
-        stack.for_each_root(self.code, |slot| roots.push(slot))?;
-        roots.extend(self.cells.iter().map(|&(word, kind)| Slot::of_vm(word, kind)));
-        self.heap.collect(&roots, bytes, &mut self.stats)
+        let mut all = lock(&self.shared.profile).clone();
+        all.add(&self.profile);
+        all.sorted()
     }
 }

@@ -5,16 +5,23 @@
 //! and faults through [`Vm`].
 
 use std::cell::Cell;
+use std::io::{self, Write};
 use std::ops::Range;
+use std::rc::Rc;
 use std::slice;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rootwise_gcinfo::Kind;
 
+use super::threads::lock;
 use super::{Cause, Routine, RunError, Runtime, Stress, Trap, format};
-use crate::vm::{CodeMap, Fault, Stack, Vm};
+use crate::vm::{CodeMap, Fault, STOP_REQUESTED, Stack, Vm};
 
 /// Neither null nor an address, so that using it or reporting it as a root fails.
 const JUNK: u64 = 0xbad0_bad0_bad0_bad1;
+
+/// The bit of the poll flag that makes every poll call its routine.
+const ALWAYS_POLL: u32 = STOP_REQUESTED << 1;
 
 /// Compiled code, stopped in a call to a [`Routine`].
 pub trait Caller {
@@ -73,35 +80,45 @@ impl Vm for Runtime<'_> {
     }
 
     fn step(&mut self, pc: u64, stack: Option<&Stack<'_>>) -> Result<(), RunError> {
-        if self.options.step_budget == Some(self.stats.instructions) {
-            return Err(self.locate(Cause::StepBudget(self.stats.instructions).into(), pc));
+        let budget = self.options.step_budget.unwrap_or(u64::MAX);
+        let spend = |spent| (spent < budget).then_some(spent + 1);
+        if self.shared.instructions.fetch_update(Relaxed, Relaxed, spend).is_err() {
+            return Err(self.locate(Cause::StepBudget(budget).into(), pc));
         }
-        self.stats.instructions += 1;
         let Some(stack) = stack else { return Ok(()) };
-        self.stats.instructions_with_collection += 1;
+        self.shared.instructions_with_collection.fetch_add(1, Relaxed);
         self.collect_on(stack).map_err(|cause| self.locate(cause.into(), pc))
+    }
+
+    fn interrupt(&mut self, stack: &Stack<'_>) -> Result<(), RunError> {
+        Ok(self.mutator.interrupted(stack).map_err(Cause::from)?)
     }
 }
 
 impl Runtime<'_> {
     /// Prepares the [`Context`](super::Context) for a call from outside, and gives its address to
-    /// `enter`, which runs the code. The stack pointer must stay above `stack_limit`.
+    /// `enter`, which runs the code. The stack pointer must stay above `stack_limit`. The code
+    /// cannot start threads: that takes [`call`](Self::call).
     pub fn drive<T>(
         &mut self,
         stack_limit: u64,
         enter: impl FnOnce(&mut Self, u64) -> Result<T, RunError>,
     ) -> Result<T, RunError> {
-        self.heap.context().stack_limit.set(stack_limit);
-        self.heap.context().poll.set(self.stresses(Stress::Safepoint).into());
+        self.context().stack_limit.set(stack_limit);
+        if self.stresses(Stress::Safepoint) {
+            self.context().poll.fetch_or(ALWAYS_POLL, Relaxed);
+        }
         let results = enter(self, self.context_address());
-        let settled = self.heap.settle();
+        let settled = lock(&self.shared.heap).settle(self.context());
         results.and_then(|results| Ok(settled.map(|()| results)?))
     }
 
-    /// The pages of the runtime that compiled code may read and write: the context, the cards and
-    /// the heap. A collection may change them.
+    /// The pages of the runtime that compiled code may read and write: the context, the
+    /// thread-locals, the cards and the heap. A collection may change them.
     pub fn memory(&self) -> impl Iterator<Item = Range<u64>> + use<> {
-        self.heap.memory().into_iter()
+        let mut pages = lock(&self.shared.heap).memory();
+        pages.extend(self.mutator.data().memory());
+        pages.into_iter()
     }
 
     /// Runs a routine.
@@ -145,16 +162,16 @@ impl Runtime<'_> {
             Routine::Trap(trap) => return Err(Cause::Trap(trap).into()),
             Routine::PrintI64 => {
                 let [value] = self.take_arguments(caller);
-                format::write_i64(self.output, value as i64).map_err(Cause::Output)?;
+                self.print(|output| format::write_i64(output, value as i64))?;
             }
             Routine::PrintF64 => {
                 let value = f64::from_bits(caller.float_argument(0));
                 let [digits] = self.take_arguments(caller);
-                format::write_f64(self.output, value, digits as i32).map_err(Cause::Output)?;
+                self.print(|output| format::write_f64(output, value, digits as i32))?;
             }
             Routine::PrintChar => {
                 let [code] = self.take_arguments(caller);
-                format::write_char(self.output, code as i32).map_err(Cause::Output)?;
+                self.print(|output| format::write_char(output, code as i32))?;
             }
             Routine::PrintStr | Routine::PrintBytes => {
                 let [address, length] = self.take_arguments(caller);
@@ -167,6 +184,24 @@ impl Runtime<'_> {
             Routine::CallBack => {
                 let [function, argument] = self.take_arguments(caller);
                 caller.set_result(self.call_back(caller, function, argument)?);
+            }
+            Routine::Spawn => {
+                let [function, argument] = self.take_arguments(caller);
+                self.check_function(function)?;
+                // SAFETY: whoever called `serve` vouches for the functions that the code passes here.
+                let number = unsafe { self.spawn(function, argument) }?;
+                self.safepoint(stack)?;
+                caller.set_result(number);
+            }
+            Routine::Join => {
+                let [number] = self.take_arguments(caller);
+                self.safepoint(stack)?;
+                caller.set_result(self.join(stack, number)?);
+            }
+            Routine::Sleep => {
+                let [microseconds] = self.take_arguments(caller);
+                self.safepoint(stack)?;
+                self.sleep(stack, microseconds.cast_signed())?;
             }
         }
         Ok(())
@@ -193,7 +228,12 @@ impl Runtime<'_> {
         }
         // SAFETY: whoever called `serve` vouches for the address, and nothing moves meanwhile.
         let bytes = unsafe { slice::from_raw_parts(start as *const u8, length as usize) };
-        self.output.write_all(bytes).map_err(Cause::Output)
+        self.print(|output| output.write_all(bytes))
+    }
+
+    /// What one routine prints is never mixed with another thread's output.
+    fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Cause> {
+        write(*lock(&self.shared.output)).map_err(Cause::Output)
     }
 
     fn call_back(
@@ -202,25 +242,48 @@ impl Runtime<'_> {
         function: u64,
         argument: u64,
     ) -> Result<u64, RunError> {
-        if self.code.find(function).is_none_or(|found| found.code().start != function) {
-            return Err(Cause::NotAFunction(function).into());
-        }
+        self.check_function(function)?;
         let held = [Cell::new(argument), Cell::new(0)];
         let ([argument, result], stack) = (&held, caller.stack().keeping(&held, Kind::Ref));
         self.safepoint(&stack)?;
-        // SAFETY: whoever called `serve` vouches for the functions that the code passes here.
-        result.set(unsafe { caller.call_back(self, function, argument.get(), &stack) }?);
+        let call = |this: &mut Self| {
+            // SAFETY: whoever called `serve` vouches for the functions that the code passes here.
+            unsafe { caller.call_back(this, function, argument.get(), &stack) }
+                .map(|it| result.set(it))
+        };
+        if self.has_company() {
+            // This stands for any native library, so it goes out and comes in as one would.
+            let mutator = Rc::clone(&self.mutator);
+            let mut called = Ok(());
+            // SAFETY: nothing is done but to call in.
+            let returned =
+                unsafe { mutator.in_native(&stack, |it| it.call_in(|_| called = call(self))) };
+            // The call's own failure may be why the world has halted.
+            called?;
+            returned.flatten().map_err(Cause::from)?;
+        } else {
+            call(self)?;
+        }
         self.safepoint(&stack)?;
         Ok(result.get())
     }
 
+    fn check_function(&self, address: u64) -> Result<(), Cause> {
+        let function = self.code.find(address).filter(|found| found.code().start == address);
+        function.map(drop).ok_or(Cause::NotAFunction(address))
+    }
+
     pub(super) fn context_address(&self) -> u64 {
-        std::ptr::from_ref(self.heap.context()) as u64
+        std::ptr::from_ref(self.context()) as u64
     }
 
     /// A place where a collection may run, and under stress does.
     fn safepoint(&mut self, stack: &Stack<'_>) -> Result<(), Cause> {
-        if self.stresses(Stress::Safepoint) { self.collect_on(stack) } else { Ok(()) }
+        if self.stresses(Stress::Safepoint) {
+            self.collect_on(stack)
+        } else {
+            Ok(self.mutator.poll(stack)?)
+        }
     }
 
     pub(super) fn stresses(&self, mode: Stress) -> bool {

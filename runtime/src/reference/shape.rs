@@ -1,5 +1,7 @@
 //! The sizes of objects, and where their pointers are.
 
+use rootwise_gcinfo::Kind;
+
 /// What a pointer word outside a frame holds. Only frames hold byrefs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum PointerKind {
@@ -7,6 +9,15 @@ pub enum PointerKind {
     Ref,
     /// A ref or an immediate, by the [`Tagging`](super::Tagging).
     Tagged,
+}
+
+impl From<PointerKind> for Kind {
+    fn from(kind: PointerKind) -> Self {
+        match kind {
+            PointerKind::Ref => Self::Ref,
+            PointerKind::Tagged => Self::Tagged,
+        }
+    }
 }
 
 /// The layout of an object. Offsets count from its ref.

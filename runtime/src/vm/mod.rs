@@ -4,7 +4,8 @@
 //! A [`CodeMap`] knows each function's GC info. A [`Stack`] is a stopped thread, and yields an
 //! updatable [`Slot`] for every root. Both take the architecture and the registers as values, and
 //! contain no `unsafe`. On x64, arm64 and riscv64 Linux, `enter` runs compiled code, and a `Native`
-//! is how that code calls back into Rust.
+//! is how that code calls back into Rust. Threads that share a heap are each a [`Mutator`] of one
+//! [`World`], and any of them can stop the rest.
 
 mod code_map;
 #[cfg(all(
@@ -14,6 +15,7 @@ mod code_map;
 mod native;
 mod slot;
 mod stack;
+mod suspend;
 mod walk;
 
 pub use code_map::{CodeMap, CodeMapError, Function};
@@ -29,6 +31,9 @@ pub(crate) use native::trampoline;
 pub use native::{Arguments, Call, Exit, Native, Results, Vm, enter, native_address, stack_limit};
 pub use slot::{Owner, Slot};
 pub use stack::Stack;
+pub use suspend::{
+    Halted, InNative, Mutator, STOP_REQUESTED, Stopped, StoppedThread, ThreadData, World,
+};
 pub use walk::{Frames, Segment, StackFrame, WalkError};
 
 /// Whether this host can stop compiled code before each instruction. That takes x64's trap flag;

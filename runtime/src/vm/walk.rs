@@ -157,6 +157,11 @@ impl<'a> StackFrame<'a> {
         self.state.activation
     }
 
+    /// Whether it will continue at the return address of a call that may collect.
+    pub fn is_at_safepoint(&self) -> bool {
+        self.roots.is_safepoint()
+    }
+
     /// Calls `visit` with each of the frame's live roots.
     pub fn for_each_root(&self, mut visit: impl FnMut(Slot<'a>)) -> Result<(), WalkError> {
         let (arch, function, offset) = (self.state.arch, self.function, self.offset());

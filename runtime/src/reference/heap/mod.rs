@@ -2,6 +2,10 @@
 //!
 //! Heap memory is handled as slices of `Cell<u64>`, so a corrupt heap cannot make a collector touch
 //! anything else. The only `unsafe` is in [`region`], which makes those slices.
+//!
+//! Each thread allocates inline from a buffer of its own, between the cursor and the limit of its
+//! [`Context`]. All else happens under the heap's lock. Every buffer is taken back before a
+//! collection.
 
 mod cards;
 mod generational;
@@ -12,8 +16,8 @@ mod space;
 mod stress;
 
 use std::cell::Cell;
-use std::ops::{Deref, Range};
-use std::rc::Rc;
+use std::ops::Range;
+use std::sync::atomic::{Ordering, fence};
 
 use rootwise_gcinfo::Kind;
 
@@ -22,33 +26,20 @@ use crate::vm::Slot;
 use cards::Cards;
 use generational::Generational;
 use object::{Model, address_of};
+use region::Region;
 use stress::Ring;
 
 pub(super) struct Heap<'a> {
     shared: Shared<'a>,
     collector: Collector,
+    pub stats: Stats,
 }
 
 /// What both collectors work with.
 struct Shared<'a> {
     model: Model<'a>,
     cards: Cards,
-    /// Not a `Box`, which would promise that compiled code has no pointer to it.
-    context: Rc<ContextPage>,
     limit: u64,
-}
-
-/// The context has a page to itself, so that an emulator can expose it and nothing else.
-#[derive(Default)]
-#[repr(C, align(4096))]
-struct ContextPage(Context);
-
-impl Deref for ContextPage {
-    type Target = Context;
-
-    fn deref(&self) -> &Context {
-        &self.0
-    }
 }
 
 enum Collector {
@@ -64,31 +55,53 @@ pub(super) struct Request {
     pub bytes: u64,
 }
 
+/// The words for an object, which are one thread's alone. It must initialise them before its next
+/// stopping place, and needs no lock to.
+pub(super) struct Block {
+    region: Region,
+    /// Where the header goes, among the region's words.
+    start: usize,
+    /// What is not yet zero of the object, and of the buffer that follows it.
+    dirty: Range<usize>,
+}
+
+impl Block {
+    /// Returns the ref of the new object.
+    pub(super) fn initialise(self, request: &Request) -> u64 {
+        self.region.words()[self.dirty].iter().for_each(|word| word.set(0));
+        let words = &self.region.words()[self.start..];
+        words[0].set(request.header);
+        if let Some((index, length)) = request.length {
+            words[index].set(length);
+        }
+        // A thread that gets an object of this buffer, even by a race, must not see older contents.
+        fence(Ordering::Release);
+        address_of(words) + 8
+    }
+}
+
 impl<'a> Heap<'a> {
     pub(super) fn new(shapes: &'a ShapeTable, options: &Options) -> Result<Self, Cause> {
         let shared = Shared {
             model: Model { shapes, tagging: options.tagging },
             cards: Cards::new()?,
-            context: Rc::default(),
             limit: options.heap_limit.min(Options::MAX_HEAP_LIMIT),
         };
-        shared.context.cards.set(shared.cards.addresses().start);
         let collector = match options.stress {
             None => Collector::Generational(Generational::new(&shared)?),
             Some(stress) => Collector::Stress(Ring::new(stress == Stress::Instruction)?),
         };
-        Ok(Self { shared, collector })
+        Ok(Self { shared, collector, stats: Stats::default() })
     }
 
-    pub(super) fn context(&self) -> &Context {
-        &self.shared.context
+    /// The address of the card table.
+    pub(super) fn cards(&self) -> u64 {
+        self.shared.cards.addresses().start
     }
 
-    /// All the pages that compiled code may touch.
+    /// The pages that compiled code may touch.
     pub(super) fn memory(&self) -> Vec<Range<u64>> {
-        let context = Rc::as_ptr(&self.shared.context) as u64;
-        let context = context..context + size_of::<ContextPage>() as u64;
-        let shared = [context, self.shared.cards.addresses()].into_iter();
+        let shared = [self.shared.cards.addresses()].into_iter();
         match &self.collector {
             Collector::Generational(heap) => shared.chain(heap.memory()).collect(),
             Collector::Stress(ring) => shared.chain(ring.memory()).collect(),
@@ -108,40 +121,47 @@ impl<'a> Heap<'a> {
         Ok(Request { header, length, bytes })
     }
 
-    /// Returns the ref of a new object, or `None` if a collection must make room first.
-    pub(super) fn allocate(&mut self, request: &Request) -> Option<u64> {
-        let words = match &mut self.collector {
-            Collector::Generational(heap) => heap.allocate(&self.shared, request.bytes),
+    /// Room for an object of the thread with this context, unless a collection must make some first.
+    pub(super) fn allocate(&mut self, context: &Context, request: &Request) -> Option<Block> {
+        match &mut self.collector {
+            Collector::Generational(heap) => heap.allocate(&self.shared, context, request.bytes),
             Collector::Stress(ring) => ring.allocate(request.bytes),
-        }?;
-        words[0].set(request.header);
-        if let Some((index, length)) = request.length {
-            words[index].set(length);
         }
-        Some(address_of(words) + 8)
     }
 
-    /// Collects enough that an object of `bytes` can be allocated next, or else everything.
+    /// Collects enough that an object of `bytes` can be allocated next, or else everything. No
+    /// thread may have a buffer. That of this context may be given one.
     pub(super) fn collect(
         &mut self,
+        context: &Context,
         roots: &[Slot<'_>],
         bytes: Option<u64>,
-        stats: &mut Stats,
     ) -> Result<(), Cause> {
-        stats.collections += 1;
-        let moved = &mut stats.objects_moved;
+        self.stats.collections += 1;
+        let moved = &mut self.stats.objects_moved;
         match &mut self.collector {
             Collector::Generational(heap) => heap.collect(&self.shared, roots, bytes, moved),
-            Collector::Stress(ring) => ring.collect(&self.shared, roots, bytes, moved),
+            Collector::Stress(ring) => ring.collect(&self.shared, context, roots, bytes, moved),
         }
     }
 
-    /// Makes the objects that compiled code has allocated inline known to [`fields`](Self::fields).
-    pub(super) fn settle(&mut self) -> Result<(), Cause> {
+    /// Makes the objects that a thread has allocated inline known to [`fields`](Self::fields).
+    pub(super) fn settle(&mut self, context: &Context) -> Result<(), Cause> {
         match &mut self.collector {
             Collector::Generational(_) => Ok(()),
-            Collector::Stress(ring) => Ok(ring.reclaim_room(&self.shared)?),
+            Collector::Stress(ring) => Ok(ring.reclaim_room(&self.shared, context)?),
         }
+    }
+
+    /// The same, and leaves the thread no buffer.
+    pub(super) fn take_buffer(&mut self, context: &Context) -> Result<(), Cause> {
+        match &mut self.collector {
+            Collector::Generational(heap) => heap.trim(context),
+            Collector::Stress(ring) => ring.reclaim_room(&self.shared, context)?,
+        }
+        context.cursor.set(0);
+        context.limit.set(0);
+        Ok(())
     }
 
     pub(super) fn fields(&self, reference: u64) -> Option<&[Cell<u64>]> {

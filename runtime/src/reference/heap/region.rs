@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::rc::Rc;
 use std::slice;
+use std::sync::Arc;
 
 use memmap2::{MmapOptions, MmapRaw};
 
@@ -14,11 +14,15 @@ use crate::reference::Cause;
 #[derive(Clone)]
 pub(super) struct Region {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "it is only held"))]
-    map: Rc<MmapRaw>,
+    map: Arc<MmapRaw>,
     /// The mapping's bounds, a load nearer for the copying loops.
     start: *mut u8,
     len: usize,
 }
+
+// SAFETY: the pointer is the mapping's own. The heap sees to it that two threads never touch a word
+// at once: each holds its lock, or has a `Block` to itself.
+unsafe impl Send for Region {}
 
 impl PartialEq for Region {
     fn eq(&self, other: &Self) -> bool {
@@ -31,7 +35,7 @@ impl Region {
         let len = bytes.next_multiple_of(4096) as usize;
         let map = MmapOptions::new().len(len).no_reserve_swap().map_anon();
         let map = MmapRaw::from(map.map_err(Cause::OutOfMemory)?);
-        Ok(Self { start: map.as_mut_ptr(), len, map: Rc::new(map) })
+        Ok(Self { start: map.as_mut_ptr(), len, map: Arc::new(map) })
     }
 
     /// Asks for huge pages, except at the start, which is all that a short run touches.
@@ -87,7 +91,7 @@ impl Region {
 
     pub(super) fn words(&self) -> &[Cell<u64>] {
         // SAFETY: the mapping is aligned, initialised and ours for as long as `self`. Only cells and
-        // compiled code on this thread reach it.
+        // compiled code reach it.
         unsafe { slice::from_raw_parts(self.start.cast(), self.len / 8) }
     }
 

@@ -52,7 +52,7 @@ impl Space {
         self.reached.get()
     }
 
-    /// Accounts for such objects.
+    /// Accounts for such objects, or for words that are left to them.
     pub(super) fn set_used(&self, used: usize) {
         self.used.set(used.min(self.reached.get()));
     }

@@ -16,12 +16,13 @@ mod arch;
 mod arguments;
 mod exit;
 mod registers;
-mod signals;
+pub(super) mod signals;
 mod thread;
 
 use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{Ordering, compiler_fence};
 use std::{ptr, slice};
 
 use rootwise_gcinfo::Activation;
@@ -40,7 +41,8 @@ pub trait Vm {
     /// Why a run may end early.
     type Error;
 
-    /// The compiled code, so that a signal can be told from one in other code.
+    /// The compiled code, so that a signal can be told from one in other code. It may be called
+    /// while any code at all is interrupted, so it must neither lock nor allocate.
     fn code(&self) -> &CodeMap;
 
     /// The error that ends the run after a hardware fault. `pc` lies in the faulting instruction,
@@ -52,6 +54,14 @@ pub trait Vm {
     /// code, so it may allocate. It must not [`enter`] compiled code.
     fn step(&mut self, pc: u64, stack: Option<&Stack<'_>>) -> Result<(), Self::Error> {
         let _ = (pc, stack);
+        Ok(())
+    }
+
+    /// Runs when another thread's signal finds this one in an interruptible range. A VM with several
+    /// threads calls [`Mutator::interrupted`](super::Mutator::interrupted). This is a signal handler
+    /// like [`step`](Self::step), with the same freedom.
+    fn interrupt(&mut self, stack: &Stack<'_>) -> Result<(), Self::Error> {
+        let _ = stack;
         Ok(())
     }
 }
@@ -87,7 +97,7 @@ impl<'a> Call<'a> {
 /// it a signal stack.
 ///
 /// # Errors
-/// The error of a native that this code called directly, of [`Vm::step`] or of [`Vm::fault`].
+/// The error of a native that this code called directly, or of a method of [`Vm`].
 ///
 /// # Panics
 /// If one of those panics, the panic continues from here. Also if the system has no memory for a
@@ -96,7 +106,8 @@ impl<'a> Call<'a> {
 /// # Safety
 /// The function must take these arguments and this context, keep to the contract in the crate's
 /// documentation, and do nothing undefined given what the VM does to its registers and memory. Each
-/// native that it calls must be one for `V`. Foreign code that it calls must not call natives.
+/// native that it calls must be one for `V`. Foreign code that it calls directly must call
+/// neither natives nor the VM's code.
 pub unsafe fn enter<V: Vm>(vm: &mut V, call: Call<'_>) -> Result<Results, V::Error> {
     assert!(
         CAN_SINGLE_STEP || !call.single_step,
@@ -118,10 +129,10 @@ pub unsafe fn enter<V: Vm>(vm: &mut V, call: Call<'_>) -> Result<Results, V::Err
     registers.single_step.set(call.single_step);
     let words = call.arguments.stack();
 
-    let outer = RUNNING.replace(ptr::from_ref(&entry).cast());
+    let outer = set_running(ptr::from_ref(&entry).cast());
     // SAFETY: the caller vouches for the code, and `words` is a slice.
     unsafe { arch::entry(&registers, words.as_ptr(), words.len(), &entry.landing) };
-    RUNNING.set(outer);
+    set_running(outer);
 
     match entry.failure.take() {
         None => Ok(Results::read(&registers)),
@@ -134,6 +145,16 @@ thread_local! {
     /// The entry whose compiled code has control; null while Rust code has. A signal handler can
     /// find it no other way, and using it for natives too leaves the context wholly to the VM.
     static RUNNING: Cell<*const Head> = const { Cell::new(ptr::null()) };
+}
+
+/// Replaces [`RUNNING`]. A signal may arrive at any instruction, so no use of the entry or of its VM
+/// may be moved across this.
+#[inline(always)]
+fn set_running(head: *const Head) -> *const Head {
+    compiler_fence(Ordering::SeqCst);
+    let before = RUNNING.replace(head);
+    compiler_fence(Ordering::SeqCst);
+    before
 }
 
 /// The start of every [`Entry`], which can be read without knowing the type of the VM.
@@ -170,14 +191,14 @@ impl<V: Vm> Entry<'_, V> {
     /// Runs VM code while the compiled code is stopped. Gives `None`, having recorded why, if the
     /// compiled code must be abandoned.
     fn in_vm<T>(&self, run: impl FnOnce(&mut V) -> Result<T, V::Error>) -> Option<T> {
-        let running = RUNNING.replace(ptr::null());
+        let running = set_running(ptr::null());
         // SAFETY: `enter` holds the VM exclusively and is waiting. Nothing else reaches this entry
         // until `RUNNING` points at it again.
         let vm = unsafe { &mut *self.vm };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(vm)))
             .map_err(Failure::Panic)
             .and_then(|result| result.map_err(Failure::Error));
-        RUNNING.set(running);
+        set_running(running);
         outcome.map_err(|failure| self.failure.set(Some(failure))).ok()
     }
 

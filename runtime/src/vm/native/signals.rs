@@ -1,7 +1,8 @@
-//! Faults and single steps in compiled code.
+//! Faults, single steps and interrupts in compiled code.
 //!
-//! Handlers belong to the process, but each signal handled here is caused by an instruction of the
-//! thread that receives it, and is served by that thread's own entry.
+//! Handlers belong to the process, but each signal is served by the entry of the thread that
+//! receives it. A fault or a step is caused by that thread's own instruction. An interrupt may find
+//! it anywhere, and does nothing that is unsafe in a handler until it knows the code to be compiled.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -13,7 +14,7 @@ use rootwise_gcinfo::Activation;
 
 use super::arch::{self, ARCH, INTEGERS, SP, saved_pc, saved_register};
 use super::{Entry, RUNNING, Vm, thread};
-use crate::vm::{CodeMap, Fault};
+use crate::vm::{CodeMap, Fault, Stack};
 
 const SIGNALS: [c_int; 5] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP];
 
@@ -26,6 +27,7 @@ pub(super) type Handler = unsafe fn(Event, &mut mcontext_t) -> bool;
 #[derive(Clone, Copy)]
 pub(super) enum Event {
     Step,
+    Interrupt,
     Fault(Fault),
 }
 
@@ -80,11 +82,9 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
 /// # Safety
 /// The arguments must be those that [`handle`] was given.
 unsafe fn chain(signal: c_int, sent: bool, info: *mut siginfo_t, context: *mut c_void) {
-    type Plain = unsafe extern "C" fn(c_int);
-    type WithInfo = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
     let mut actions = SIGNALS.iter().zip(PREVIOUS.get().into_iter().flatten());
     let Some((_, previous)) = actions.find(|&(&other, _)| other == signal) else { return };
-    // SAFETY: the flags of an action give the signature of its handler.
+    // SAFETY: the calls take only numbers, or what the kernel gave.
     unsafe {
         match previous.sa_sigaction {
             libc::SIG_IGN if sent => {}
@@ -95,10 +95,39 @@ unsafe fn chain(signal: c_int, sent: bool, info: *mut siginfo_t, context: *mut c
                     libc::raise(signal);
                 }
             }
-            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
-            }
-            handler => mem::transmute::<usize, Plain>(handler)(signal),
+            _ => call_handler(previous, signal, info, context),
+        }
+    }
+}
+
+/// # Safety
+/// The action must have a handler, and the rest must be what the kernel gave to ours.
+pub(in crate::vm) unsafe fn call_handler(
+    action: &libc::sigaction,
+    signal: c_int,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+) {
+    type Plain = unsafe extern "C" fn(c_int);
+    type WithInfo = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+    // SAFETY: the flags of an action give the signature of its handler.
+    unsafe {
+        match action.sa_flags & libc::SA_SIGINFO {
+            0 => mem::transmute::<usize, Plain>(action.sa_sigaction)(signal),
+            _ => mem::transmute::<usize, WithInfo>(action.sa_sigaction)(signal, info, context),
+        }
+    }
+}
+
+/// Runs [`Vm::interrupt`], if the thread was in an interruptible range.
+///
+/// # Safety
+/// `thread` must be the registers that the present signal has saved.
+pub(in crate::vm) unsafe fn interrupt(thread: &mut mcontext_t) {
+    // SAFETY: `RUNNING` is null or this thread's live entry, whose handler is the one for its VM.
+    unsafe {
+        if let Some(head) = RUNNING.get().as_ref() {
+            (head.on_signal)(Event::Interrupt, thread);
         }
     }
 }
@@ -114,6 +143,11 @@ pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut mcontext_t) -> 
         // SAFETY: likewise.
         Event::Step if entry.call.single_step => unsafe { step(entry, vm, thread) }.map(|()| true),
         Event::Step => Ok(false),
+        Event::Interrupt if is_interruptible(vm.code(), *saved_pc(thread)) => {
+            // SAFETY: likewise.
+            unsafe { with_stack(entry, thread, |stack| vm.interrupt(stack)) }.map(|()| true)
+        }
+        Event::Interrupt => Ok(false),
         Event::Fault(fault) => match culprit(vm.code(), fault, thread) {
             Some(pc) => Err(vm.fault(fault, pc)),
             None => Ok(false),
@@ -151,10 +185,30 @@ unsafe fn step<V: Vm>(
     if let Ok(None) = function.roots(pc, Activation::Active) {
         return vm.step(pc, None);
     }
+    // SAFETY: as the caller promises.
+    unsafe { with_stack(entry, thread, |stack| vm.step(pc, Some(stack))) }
+}
+
+fn is_interruptible(code: &CodeMap, pc: u64) -> bool {
+    let roots = code.find(pc).map(|function| function.roots(pc, Activation::Active));
+    // GC info that does not decode is left for the walk to report.
+    matches!(roots, Some(Err(_))) || matches!(roots, Some(Ok(Some(it))) if it.is_interruptible())
+}
+
+/// Lends the stack of interrupted code, and writes back every register as `visit` has left it.
+///
+/// # Safety
+/// `thread` must be the interrupted registers of the entry's code.
+unsafe fn with_stack<V: Vm>(
+    entry: &Entry<'_, V>,
+    thread: &mut mcontext_t,
+    visit: impl FnOnce(&Stack<'_>) -> Result<(), V::Error>,
+) -> Result<(), V::Error> {
+    let pc = *saved_pc(thread);
     let registers: [_; INTEGERS] = array::from_fn(|reg| Cell::new(*saved_register(thread, reg)));
     // SAFETY: the code stays stopped until the handler returns.
     let segment = unsafe { entry.segment(&registers, pc, Activation::Active) };
-    vm.step(pc, Some(&entry.call.beneath.with_segment(segment)))?;
+    visit(&entry.call.beneath.with_segment(segment))?;
     for (reg, value) in registers.iter().enumerate() {
         *saved_register(thread, reg) = value.get();
     }

@@ -7,7 +7,9 @@
 //!
 //! The nursery is handed to compiled code a granule at a time. Each is zeroed just before it is
 //! used, while it will stay in the cache, and the slow path sees every object that crosses into
-//! one, which is all that [`Space`] needs to find the object around a byref.
+//! one, which is all that [`Space`] needs to find the object around a byref. A granule belongs to
+//! one thread, which fills it from the start. Whatever that leaves at its end counts as used, and
+//! stays zero.
 //!
 //! A space that is emptied of all but pinned objects is given up to those [`Islands`], and a new one
 //! is mapped. An island is old, wherever it began: a minor collection reads only its dirty cards,
@@ -22,10 +24,10 @@ use rootwise_gcinfo::Kind;
 
 use super::cards::CARD;
 use super::islands::Islands;
-use super::object::{Object, Words, address_of, index_before};
+use super::object::{Object, address_of, index_before};
 use super::space::Space;
-use super::{Shared, Target};
-use crate::reference::{Cause, Hole};
+use super::{Block, Shared, Target};
+use crate::reference::{Cause, Context, Hole};
 use crate::vm::Slot;
 use copier::{Condemned, Copier};
 
@@ -58,16 +60,8 @@ impl Generational {
         let threshold = threshold(shared, nursery_size, 0);
         let nursery = Space::new(nursery_size, NURSERY_GRANULE)?;
         let old = Space::new(threshold + nursery_size, CARD)?;
-        let heap = Self {
-            nursery,
-            nursery_size,
-            old,
-            islands: Islands::default(),
-            given_up: 0,
-            threshold,
-        };
-        heap.lend_nursery(shared);
-        Ok(heap)
+        let islands = Islands::default();
+        Ok(Self { nursery, nursery_size, old, islands, given_up: 0, threshold })
     }
 
     pub(super) fn memory(&self) -> impl Iterator<Item = Range<u64>> {
@@ -81,35 +75,49 @@ impl Generational {
         self.old.used_bytes() + self.islands.bytes() + given_up
     }
 
-    /// Tells compiled code where it may allocate. Both bounds are refs, a word past a header.
-    fn lend_nursery(&self, shared: &Shared<'_>) {
-        let first = address_of(self.nursery.words()) + 8;
-        shared.context.cursor.set(first + self.nursery.used_bytes());
-        shared.context.limit.set(first + 8 * self.nursery.reached() as u64);
-    }
-
-    /// Learns what compiled code has allocated.
-    fn read_cursor(&self, shared: &Shared<'_>) {
-        self.nursery.set_used(index_before(self.nursery.words(), shared.context.cursor.get()));
-    }
-
-    /// Zeroed words for an object, if there is room.
-    pub(super) fn allocate(&mut self, shared: &Shared<'_>, bytes: u64) -> Option<&Words> {
+    /// The words for an object, if there is room. A small one is the next in the thread's buffer,
+    /// which grows or is replaced to hold it.
+    pub(super) fn allocate(
+        &mut self,
+        shared: &Shared<'_>,
+        context: &Context,
+        bytes: u64,
+    ) -> Option<Block> {
         let len = bytes as usize / 8;
         if bytes > LARGE {
-            // An old space is never reused, so it is still zero.
+            let start = self.old.used().len();
             let words = (self.old_bytes() + bytes <= self.threshold).then(|| self.old.bump(len))?;
             // Stores to a fresh object have no barrier.
             shared.cards.fill(address_of(words)..address_of(words) + bytes, true);
-            return Some(words);
+            // An old space is never reused, so it is still zero.
+            return Some(Block { region: self.old.region().clone(), start, dirty: 0..0 });
         }
-        self.read_cursor(shared);
-        let zeroed = self.nursery.reached();
-        let fits = self.nursery.used_bytes() + bytes <= self.nursery_size;
-        let words = fits.then(|| self.nursery.bump(len))?;
-        self.nursery.words()[zeroed..self.nursery.reached()].iter().for_each(|word| word.set(0));
-        self.lend_nursery(shared);
-        Some(words)
+        // Both bounds are refs, a word past a header.
+        let (nursery, reached) = (&self.nursery, self.nursery.reached());
+        let bound = |index: usize| address_of(nursery.words()) + 8 + 8 * index as u64;
+        let (cursor, limit) = (context.cursor.get(), context.limit.get());
+        let fits = cursor + bytes <= limit;
+        let goes_on = fits || limit == bound(reached);
+        let start = if goes_on { index_before(nursery.words(), cursor) } else { reached };
+        if !fits {
+            if 8 * start as u64 + bytes > self.nursery_size {
+                return None;
+            }
+            nursery.set_used(start);
+            nursery.bump(len);
+            nursery.set_used(nursery.reached());
+            context.limit.set(bound(nursery.reached()));
+        }
+        context.cursor.set(bound(start + len));
+        Some(Block { region: nursery.region().clone(), start, dirty: reached..nursery.reached() })
+    }
+
+    /// Ends the nursery where a thread's objects do, if its buffer is the last.
+    pub(super) fn trim(&self, context: &Context) {
+        let index = |bound: u64| index_before(self.nursery.words(), bound);
+        if index(context.limit.get()) == self.nursery.reached() {
+            self.nursery.set_used(index(context.cursor.get()));
+        }
     }
 
     /// The object that a ref or a byref points into.
@@ -118,7 +126,6 @@ impl Generational {
         shared: &Shared<'a>,
         pointer: u64,
     ) -> Option<Object<'_, 'a>> {
-        self.read_cursor(shared);
         [&self.nursery, &self.old]
             .into_iter()
             .find_map(|space| space.object_at(shared.model, index_before(space.words(), pointer)))
@@ -132,7 +139,6 @@ impl Generational {
         room_for: Option<u64>,
         moved: &mut u64,
     ) -> Result<(), Cause> {
-        self.read_cursor(shared);
         if room_for.is_some_and(|bytes| bytes <= LARGE) && self.old_bytes() <= self.threshold {
             let pinned = self.evacuate(shared, roots, None, moved)?;
             self.given_up += u64::from(!pinned.all().is_empty());
@@ -180,7 +186,6 @@ impl Generational {
             Some(nursery) => self.nursery = nursery,
             None => self.nursery.clear(),
         }
-        self.lend_nursery(shared);
         Ok(pinned)
     }
 

@@ -5,7 +5,8 @@
 //! pointer is followed before it is checked against a table of object starts.
 //!
 //! An allocation by the runtime always collects. Compiled code gets room for its inline path only
-//! when every stopping place collects anyway, and then not every time, so that both paths run.
+//! when every stopping place collects anyway, and then not every time, so that both paths run. The
+//! room goes to the thread that collected, so no two have any at once.
 //!
 //! Code cannot know the age of what it stores, so every pointer stored in a survivor of the last
 //! collection must have marked its card. That holds a store and its barrier together even when
@@ -18,8 +19,8 @@
 mod mover;
 
 use std::cell::Cell;
-use std::mem;
 use std::ops::Range;
+use std::{mem, ptr};
 
 use rootwise_gcinfo::Kind;
 
@@ -27,7 +28,7 @@ use super::cards::CARD;
 use super::islands::{Island, Islands};
 use super::object::{Model, Object, Words, address_of, index_before};
 use super::region::Region;
-use super::{Shared, Target};
+use super::{Block, Shared, Target};
 use crate::reference::{Cause, Context, Hole, Tagging};
 use crate::vm::Slot;
 use mover::{Moved, move_all};
@@ -73,8 +74,8 @@ pub(super) struct Ring {
     room: usize,
     /// Decides which collections leave compiled code room, if any may.
     dice: Option<u64>,
-    /// The words that compiled code is allocating in.
-    lent: Option<Range<usize>>,
+    /// The address of the context whose code is allocating inline, and the words that it has.
+    lent: Option<(usize, Range<usize>)>,
     /// Whether the next collection leaves a word free before each copy.
     spread: bool,
 }
@@ -106,17 +107,15 @@ impl Ring {
         &self.region.words()[self.stretch.clone()]
     }
 
-    /// Zeroed words for an object, if a collection has just made room for it.
-    pub(super) fn allocate(&mut self, bytes: u64) -> Option<&Words> {
+    /// The words for an object, if a collection has just made room for it.
+    pub(super) fn allocate(&mut self, bytes: u64) -> Option<Block> {
         let len = bytes as usize / 8;
         if mem::take(&mut self.room) < len {
             return None;
         }
         let start = self.stretch.end.next_multiple_of(CARD_WORDS);
         self.add_object(start..start + len);
-        let words = &self.region.words()[start..start + len];
-        words.iter().for_each(|word| word.set(0));
-        Some(words)
+        Some(Block { region: self.region.clone(), start, dirty: start..start + len })
     }
 
     fn add_object(&mut self, words: Range<usize>) {
@@ -136,16 +135,21 @@ impl Ring {
             words.iter().for_each(|word| word.set(0));
             context.cursor.set(address_of(words) + 8);
             context.limit.set(address_of(words) + 8 + 8 * INLINE_ROOM as u64);
-            self.lent = Some(start..start + INLINE_ROOM);
+            self.lent = Some((ptr::from_ref(context).addr(), start..start + INLINE_ROOM));
         }
     }
 
-    /// Takes the room back, with the objects that compiled code has made in it, which must be whole.
-    pub(super) fn reclaim_room(&mut self, shared: &Shared<'_>) -> Result<(), Hole> {
-        shared.context.limit.set(0);
-        let cursor = shared.context.cursor.take();
+    /// Takes a thread's room back, with the objects that its code has made there, which must be whole.
+    pub(super) fn reclaim_room(
+        &mut self,
+        shared: &Shared<'_>,
+        context: &Context,
+    ) -> Result<(), Hole> {
+        context.limit.set(0);
+        let cursor = context.cursor.take();
         let end = index_before(self.region.words(), cursor);
-        let mut next = match self.lent.take() {
+        let own = self.lent.take_if(|(holder, _)| *holder == ptr::from_ref(context).addr());
+        let mut next = match own.map(|(_, words)| words) {
             None if cursor == 0 => return Ok(()),
             Some(lent) if cursor.is_multiple_of(8) && (lent.start..=lent.end).contains(&end) => {
                 lent.start
@@ -180,11 +184,11 @@ impl Ring {
     pub(super) fn collect(
         &mut self,
         shared: &Shared<'_>,
+        context: &Context,
         roots: &[Slot<'_>],
         room_for: Option<u64>,
         moved: &mut u64,
     ) -> Result<(), Cause> {
-        self.reclaim_room(shared)?;
         let targets = roots.iter().filter_map(|slot| self.target(shared, slot).transpose());
         let targets = targets.collect::<Result<Vec<_>, _>>()?;
         let pinned =
@@ -224,7 +228,7 @@ impl Ring {
         shared.check_limit(8 * (used - gaps) as u64 + self.islands.bytes() + wanted)?;
         self.room = wanted as usize / 8;
         if room_for.is_none() {
-            self.lend_room(&shared.context);
+            self.lend_room(context);
         }
         Ok(())
     }

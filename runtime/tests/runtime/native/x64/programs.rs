@@ -78,7 +78,7 @@ impl Run {
 
     fn call_into(
         &mut self,
-        out: &mut dyn Write,
+        out: &mut (dyn Write + Send),
         name: &str,
         arguments: &Arguments,
     ) -> Result<u64, RunError> {
