@@ -1,8 +1,14 @@
 //! From an address to the function that holds it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rootwise_gcinfo::{Activation, DecodeError, Frame, GcInfo, LiveRoots, section};
+
+use super::WalkError;
+
+/// A fault below this address comes from a null pointer and a small offset.
+const NULL_PAGE: u64 = 4096;
 
 /// The compiled functions of a VM, by address.
 #[derive(Debug, Default)]
@@ -11,14 +17,22 @@ pub struct CodeMap {
     functions: Vec<Function>,
 }
 
-/// A compiled function, placed in memory.
+/// The main part of a compiled function, or one of its funclets, placed in memory.
 #[derive(Debug)]
 pub struct Function {
-    name: Box<str>,
+    whole: Arc<Whole>,
+    funclet: Option<u32>,
     code: Range<u64>,
-    gc_info: Box<[u8]>,
     /// Decoded once, since every walk needs it.
     pub(super) frame: Frame,
+}
+
+/// What the parts of a function share.
+#[derive(Debug)]
+struct Whole {
+    name: Box<str>,
+    entry: u64,
+    gc_info: Box<[u8]>,
 }
 
 /// Why a function cannot join a [`CodeMap`].
@@ -28,7 +42,7 @@ pub enum CodeMapError {
     /// The named function's GC info does not decode.
     #[error("bad GC info for `{0}`: {1}")]
     GcInfo(String, DecodeError),
-    /// The named function is empty, or runs past the end of the address space.
+    /// A part of the named function is empty, out of order, or runs past the end of the address space.
     #[error("`{0}` occupies no valid range of addresses")]
     Range(String),
     /// The first function's code overlaps the second's.
@@ -45,20 +59,35 @@ impl CodeMap {
         Self::default()
     }
 
-    /// Adds the function whose code begins at `start`. Its encoded GC info gives its length.
+    /// Adds the function whose code begins at `start`, with its funclets. Its encoded GC info gives
+    /// their lengths. An error adds nothing.
     pub fn add(&mut self, name: &str, start: u64, gc_info: &[u8]) -> Result<(), CodeMapError> {
-        let (len, frame) = GcInfo::parse(gc_info)
-            .and_then(|info| Ok((info.code_len(), info.frame()?)))
-            .map_err(|error| CodeMapError::GcInfo(name.into(), error))?;
-        let end = start.checked_add(len.into()).filter(|&end| end > start);
-        let code = start..end.ok_or_else(|| CodeMapError::Range(name.into()))?;
+        let bad_info = |error| CodeMapError::GcInfo(name.into(), error);
+        let main = GcInfo::parse(gc_info).map_err(bad_info)?;
+        let whole = Arc::new(Whole { name: name.into(), entry: start, gc_info: gc_info.into() });
+        let mut parts: Vec<Function> = Vec::new();
+        let mut add_part = |funclet, offset: u32, info: GcInfo<'_>| {
+            let start = start.checked_add(offset.into());
+            let code = start
+                .and_then(|start| Some(start..start.checked_add(info.code_len().into())?))
+                .filter(|code| parts.last().is_none_or(|last| last.code.end <= code.start))
+                .filter(|code| !code.is_empty())
+                .ok_or_else(|| CodeMapError::Range(name.into()))?;
+            let frame = info.frame().map_err(bad_info)?;
+            parts.push(Function { whole: Arc::clone(&whole), funclet, code, frame });
+            Ok::<_, CodeMapError>(())
+        };
+        add_part(None, 0, main)?;
+        for index in 0..main.funclet_count().map_err(bad_info)? {
+            let part = main.funclet(index).map_err(bad_info)?;
+            add_part(part.funclet, part.offset, part.info)?;
+        }
 
-        let at = self.first_ending_after(start);
-        if let Some(next) = self.functions.get(at).filter(|next| next.code.start < code.end) {
+        let (at, end) = (self.first_ending_after(start), parts[parts.len() - 1].code.end);
+        if let Some(next) = self.functions.get(at).filter(|next| next.entry() < end) {
             return Err(CodeMapError::Overlap(name.into(), next.name().into()));
         }
-        let function = Function { name: name.into(), code, gc_info: gc_info.into(), frame };
-        self.functions.insert(at, function);
+        self.functions.splice(at..at, parts);
         Ok(())
     }
 
@@ -71,7 +100,7 @@ impl CodeMap {
         })
     }
 
-    /// The function that holds the byte at `address`.
+    /// The function or funclet that holds the byte at `address`.
     pub fn find(&self, address: u64) -> Option<&Function> {
         let function = self.functions.get(self.first_ending_after(address))?;
         function.code.contains(&address).then_some(function)
@@ -82,25 +111,66 @@ impl CodeMap {
         self.find(return_address.wrapping_sub(1))
     }
 
+    /// Where to go on after the instruction at `pc` has faulted at `address`, if that was a null
+    /// check. Only the program counter is to be changed. A signal handler may call this.
+    pub fn null_stub(&self, pc: u64, address: u64) -> Option<u64> {
+        let function = self.find(pc).filter(|_| address < NULL_PAGE)?;
+        let stub = function.info().ok()?.fault_stub(function.offset(pc)).ok()??;
+        Some(function.code.start + u64::from(stub))
+    }
+
+    pub(super) fn find_stopped(&self, pc: u64, activation: Activation) -> Option<&Function> {
+        match activation {
+            Activation::Active => self.find(pc),
+            Activation::Caller => self.find_caller(pc),
+        }
+    }
+
     fn first_ending_after(&self, address: u64) -> usize {
         self.functions.partition_point(|function| function.code.end <= address)
     }
 }
 
 impl Function {
-    /// The name that it was added under.
+    /// The name that it was added under. A funclet has its function's.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.whole.name
     }
 
-    /// The addresses of its code.
+    /// The address at which the whole function starts.
+    pub fn entry(&self) -> u64 {
+        self.whole.entry
+    }
+
+    /// Which funclet this is; `None` for a main part.
+    pub fn funclet(&self) -> Option<u32> {
+        self.funclet
+    }
+
+    /// The addresses of this part's code.
     pub fn code(&self) -> Range<u64> {
         self.code.clone()
     }
 
-    /// Its encoded GC info.
+    /// The encoded GC info of the whole function.
     pub fn gc_info(&self) -> &[u8] {
-        &self.gc_info
+        &self.whole.gc_info
+    }
+
+    /// This part's GC info.
+    #[inline(always)]
+    pub fn info(&self) -> Result<GcInfo<'_>, DecodeError> {
+        let main = self.main_info()?;
+        self.funclet.map_or(Ok(main), |index| Ok(main.funclet(index)?.info))
+    }
+
+    #[inline(always)]
+    pub(super) fn main_info(&self) -> Result<GcInfo<'_>, DecodeError> {
+        GcInfo::parse(self.gc_info())
+    }
+
+    pub(super) fn bad_info(&self) -> impl FnOnce(DecodeError) -> WalkError {
+        |error| WalkError::GcInfo { function: self.name().into(), error }
     }
 
     /// The offset of an address within the code, or at its end.
@@ -114,6 +184,6 @@ impl Function {
         pc: u64,
         activation: Activation,
     ) -> Result<Option<LiveRoots<'_>>, DecodeError> {
-        GcInfo::parse(&self.gc_info)?.lookup(self.offset(pc), activation)
+        self.info()?.lookup(self.offset(pc), activation)
     }
 }

@@ -16,6 +16,8 @@ mod native;
 mod slot;
 mod stack;
 mod suspend;
+mod trace;
+mod unwind;
 mod walk;
 
 pub use code_map::{CodeMap, CodeMapError, Function};
@@ -34,6 +36,8 @@ pub use stack::Stack;
 pub use suspend::{
     Halted, InNative, Mutator, STOP_REQUESTED, Stopped, StoppedThread, ThreadData, World,
 };
+pub use trace::{Trace, TraceFrame};
+pub use unwind::{FuncletCall, Handlers, Resumption, Thrown, Unwinding};
 pub use walk::{Frames, Segment, StackFrame, WalkError};
 
 /// Whether this host can stop compiled code before each instruction. That takes x64's trap flag;

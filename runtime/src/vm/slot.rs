@@ -51,12 +51,11 @@ impl fmt::Display for Owner<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Frame { arch, function, offset, location } => {
-                write!(
-                    f,
-                    "{} of `{}` at offset {offset:#x}",
-                    Named(arch, location),
-                    function.name()
-                )
+                write!(f, "{} of ", Named(arch, location))?;
+                if let Some(index) = function.funclet() {
+                    write!(f, "funclet {index} of ")?;
+                }
+                write!(f, "`{}` at offset {offset:#x}", function.name())
             }
             Self::Vm => f.write_str("a cell that the VM holds"),
         }

@@ -58,6 +58,16 @@ pub enum WalkError {
     /// A frame's description does not lead up the stack.
     #[error("the frame of `{function}` at offset {offset:#x} does not lead to a caller")]
     BadFrame { function: String, offset: u32 },
+    /// A catch funclet has returned an address outside the part that has its handler.
+    #[error("a catch handler of `{function}` resumes at {pc:#x}, outside the code of its frame")]
+    BadResume { function: String, pc: u64 },
+    /// A rethrow does not come from a catch funclet, or from one nested in it.
+    #[error("rethrow outside a catch handler")]
+    NothingCaught,
+    /// The second pass has not found what the first did, or the VM has abandoned a funclet from
+    /// which nothing escaped.
+    #[error("an exception has lost its handler")]
+    LostException,
 }
 
 impl<'a> Segment<'a> {
@@ -112,20 +122,18 @@ pub struct StackFrame<'a> {
     state: State<'a>,
     function: &'a Function,
     roots: LiveRoots<'a>,
-    caller_sp: u64,
+    /// No other frame that is making a call has the same.
+    pub(super) caller_sp: u64,
 }
 
 impl<'a> StackFrame<'a> {
     fn new(state: State<'a>, code: &'a CodeMap) -> Result<Self, WalkError> {
-        let function = match state.activation {
-            Activation::Active => code.find(state.pc),
-            Activation::Caller => code.find_caller(state.pc),
-        };
+        let function = code.find_stopped(state.pc, state.activation);
         let function = function.ok_or(WalkError::UnknownCode { pc: state.pc })?;
         let (name, offset) = (|| function.name().into(), function.offset(state.pc));
         let roots = function
             .roots(state.pc, state.activation)
-            .map_err(|error| WalkError::GcInfo { function: name(), error })?
+            .map_err(function.bad_info())?
             .ok_or_else(|| WalkError::NoMap { function: name(), offset })?;
 
         let caller_sp = match function.frame.frame_pointer {
@@ -142,7 +150,7 @@ impl<'a> StackFrame<'a> {
         Ok(Self { state, function, roots, caller_sp })
     }
 
-    /// The function that is running.
+    /// The function or funclet that is running.
     pub fn function(&self) -> &'a Function {
         self.function
     }
@@ -174,8 +182,18 @@ impl<'a> StackFrame<'a> {
                 }
                 Err(error) => result = Err(error),
             })
-            .map_err(|error| WalkError::GcInfo { function: function.name().into(), error })?;
+            .map_err(function.bad_info())?;
         result
+    }
+
+    pub(super) fn arch(&self) -> Arch {
+        self.state.arch
+    }
+
+    /// The frame of its caller, unless it returns to `entry`.
+    pub(super) fn next(&self, entry: u64, code: &'a CodeMap) -> Result<Option<Self>, WalkError> {
+        let state = self.caller()?;
+        (state.pc != entry).then(|| Self::new(state, code)).transpose()
     }
 
     fn caller(&self) -> Result<State<'a>, WalkError> {
@@ -231,7 +249,7 @@ impl<'a> StackFrame<'a> {
 }
 
 /// The registers that every compiled function preserves.
-fn callee_saved(arch: Arch) -> RegSet {
+pub(super) fn callee_saved(arch: Arch) -> RegSet {
     match arch {
         // rbx, rbp, r12 to r15.
         Arch::X64 => RegSet(1 << 3 | 1 << 5 | 0xf << 12),
