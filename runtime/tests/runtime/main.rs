@@ -13,6 +13,7 @@ mod shapes;
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
 ))]
 mod staged;
+mod unwinder;
 mod walker;
 
 use rootwise_gcinfo::{Encoder, GcMap};

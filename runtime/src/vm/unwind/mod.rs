@@ -207,7 +207,10 @@ impl<H: Handlers> Passes<'_, H> {
                 Next::Funclet(Handling { role: Role::Filter, .. }) => {
                     return Ok(Some(Target::Filter));
                 }
-                Next::Funclet(handling) => (handling.place, handling.outer),
+                Next::Funclet(handling) => {
+                    self.flight.trail.borrow_mut().skip(&handling.place.frame);
+                    (handling.place, handling.outer)
+                }
                 Next::End => return Ok(None),
             };
             while let Some(index) = untried {
