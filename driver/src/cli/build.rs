@@ -25,7 +25,8 @@ pub(crate) fn build(arguments: &Build) -> Result<(), Exit> {
     let code =
         compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;
     report_timings(&compiler, &options);
-    let object = reference::object(&source.module, &host, options.target, &code);
+    let places = source.places(&code);
+    let object = reference::object(&source.module, &host, options.target, &code, places);
     replace(output, &object.map_err(|error| source.refuse(&error))?).map_err(refuse)
 }
 

@@ -42,7 +42,7 @@ pub(crate) fn run(
         Failure::Refused(error) => source.refuse(&error),
         Failure::Undefined(error) => Exit::Failed(source.render(&error)),
         Failure::Output(error) => error.into(),
-        failure => Exit::failed(failure),
+        failure => Exit::failed(format!("{failure}\n{}", source.show(&outcome.trace)).trim_end()),
     })?;
     Ok(flushed?)
 }

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rootwise::CompileError;
 use rootwise::ir::text::{self, ParseError};
 use rootwise::ir::{Error, Module};
-use rootwise::reference::{ReferenceHost, RunOptions};
+use rootwise::reference::{self, ReferenceHost, RunOptions, SourceMap, Trace};
+use rootwise::{Code, CompileError};
 
 use crate::exit::Exit;
 
@@ -40,6 +40,17 @@ impl Source {
     /// An error, with the line that it is about.
     pub(crate) fn render(&self, error: &Error) -> String {
         ParseError::locate(error, &self.text).render(&self.name, &self.text)
+    }
+
+    /// The lines of a stack trace.
+    pub(crate) fn show(&self, trace: &Trace) -> String {
+        let positions = trace.frames.iter().filter_map(|frame| frame.position);
+        SourceMap::new(&self.name, &self.text, positions).show(trace)
+    }
+
+    /// What an object needs to show its own traces.
+    pub(crate) fn places(&self, code: &[Code]) -> SourceMap {
+        reference::source_map(&self.name, &self.text, code)
     }
 
     pub(crate) fn refuse(&self, error: &Error) -> Exit {

@@ -13,7 +13,7 @@ use rootwise_runtime::reference::{Cause, Routine, RunError, Runtime, Variable};
 use rootwise_runtime::vm::CodeMap;
 
 use super::host::pointer_kind;
-use super::{Failure, Outcome, ReferenceHost, Stats, entry_point, library, print_results};
+use super::{Failure, Outcome, ReferenceHost, Stats, Trace, entry_point, library, print_results};
 use crate::Code;
 use crate::jit::{Data, Image, LoadError};
 
@@ -74,7 +74,7 @@ pub unsafe fn run_on(
     args: &[i64],
     output: &mut (dyn Write + Send),
 ) -> Outcome {
-    let (mut stats, mut profile) = (Stats::default(), Vec::new());
+    let (mut stats, mut profile, mut trace) = (Stats::default(), Vec::new(), Trace::default());
     let mut attempt = || {
         let (main, arguments) = entry_point(module, args)?;
         library::check_externs(module)?;
@@ -93,9 +93,10 @@ pub unsafe fn run_on(
         let results = unsafe { machine.call(&program, &mut runtime) };
         (stats, profile) = (runtime.stats(), runtime.profile());
         drop(runtime);
-        Ok(print_results(&typed(main, results?), output)?)
+        let results = results.inspect_err(|error| trace.clone_from(&error.trace))?;
+        Ok(print_results(&typed(main, results), output)?)
     };
-    Outcome { result: attempt(), stats, profile }
+    Outcome { result: attempt(), stats, profile, trace }
 }
 
 fn load(machine: &impl Machine, module: &Module, code: &[Code]) -> Result<Image, LoadError> {
@@ -185,6 +186,7 @@ impl From<RunError> for Failure {
                 let own = Trap::ALL.iter().find(|&&own| library::runtime_trap(own) == trap);
                 Self::Trap(*own.expect("the runtime's traps are the IR's"), function)
             }
+            Cause::Uncaught(class) => Self::Uncaught(class, function),
             Cause::HeapExhausted(_) | Cause::OutOfMemory(_) => Self::HeapExhausted(function),
             Cause::StepBudget(_) => Self::OutOfSteps(function),
             Cause::CannotStep | Cause::CannotSpawn => {

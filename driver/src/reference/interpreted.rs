@@ -21,7 +21,7 @@ pub fn interpret(
     let result = try_interpret(module, host, args, &mut library);
     let mut profile: Vec<_> = library.counts.into_values().collect();
     profile.sort_by(|a, b| a.function.cmp(&b.function));
-    Outcome { result, stats: Stats::default(), profile }
+    Outcome { result, stats: Stats::default(), profile, trace: Default::default() }
 }
 
 fn try_interpret(

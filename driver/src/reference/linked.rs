@@ -5,27 +5,40 @@
 
 use std::collections::HashSet;
 
+use rootwise_gcinfo::GcMap;
 use rootwise_ir::host::Host;
 use rootwise_ir::{
     Builder, Callee, Clobbers, Error, Function, Global, Module, Signature, Symbol, Trap, Type,
 };
 use rootwise_runtime::linked::{self, Constant, Number, Program};
-use rootwise_runtime::reference::{Routine, Variable};
+use rootwise_runtime::reference::{Routine, SourceMap, Variable};
 
 use super::host::pointer_kind;
 use super::{ReferenceHost, library, main_function};
 use crate::object::{Data, Linkage, Object, ObjectError, Section};
 use crate::{Code, Compiler, Options, Target};
 
+/// The places of every position in `code`, whose module was parsed from this text.
+pub fn source_map(file: &str, text: &str, code: &[Code]) -> SourceMap {
+    let maps = code.iter().filter_map(|code| GcMap::decode(&code.gc_info).ok());
+    let positions = maps.flat_map(|main| {
+        let in_funclets = main.funclets.into_iter().flat_map(|funclet| funclet.map.positions);
+        main.positions.into_iter().chain(in_funclets)
+    });
+    SourceMap::new(file, text, positions.map(|call| call.position))
+}
+
 /// The ELF object for a program. `code` must be `module` compiled for `target` with
 /// [`Options::unwind`], and for `host`, which must be [linked](ReferenceHost::linked).
 ///
-/// The program may use C functions that the runtime lacks, if it declares them `nogc`.
+/// The program may use C functions that the runtime lacks, if it declares them `nogc`. Its stack
+/// traces show positions as `source` does, which may be empty.
 pub fn object(
     module: &Module,
     host: &ReferenceHost,
     target: Target,
     code: &[Code],
+    source: SourceMap,
 ) -> Result<Vec<u8>, Error> {
     if !host.thread_locals.is_empty() {
         return Err(super::refuse_main("its thread-locals need a host that is `linked`"));
@@ -33,7 +46,7 @@ pub fn object(
     let mut object = Object::new(target);
     link_externs(module, &mut object)?;
     let (finders, glue) = glue(module, &mut object, target)?;
-    let description = describe(module, host, finders)?.encode();
+    let description = describe(module, host, finders, source)?.encode();
     let description = description.ok_or_else(|| refusal(ObjectError::TooLarge))?;
     code.iter().chain(&glue).for_each(|code| object.add_function(code));
 
@@ -111,6 +124,7 @@ fn describe(
     module: &Module,
     host: &ReferenceHost,
     finders: Vec<Symbol>,
+    source: SourceMap,
 ) -> Result<Program<Symbol>, Error> {
     let signature = main_function(module)?.signature();
     let number = |ty| match ty {
@@ -142,6 +156,7 @@ fn describe(
             .collect(),
         thread_locals: finders.into_iter().zip(own.into_iter().map(variable)).collect(),
         constants: constants.collect(),
+        source,
     })
 }
 

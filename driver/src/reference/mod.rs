@@ -40,7 +40,7 @@ use std::io::{self, Write};
 pub use compiled::{Machine, Program, Returned, run_on};
 pub use host::ReferenceHost;
 pub use interpreted::interpret;
-pub use linked::object;
+pub use linked::{object, source_map};
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
@@ -48,9 +48,11 @@ pub use linked::object;
 pub use native::run;
 use rootwise_ir::interpret::Datum;
 use rootwise_ir::{self as ir, Function, Module, Symbol, Trap, Type};
+use rootwise_runtime::reference::Cause;
 pub use rootwise_runtime::reference::{
-    Calls, Options as RunOptions, Stats, Stress as GcStress, Tagging,
+    Calls, Options as RunOptions, SourceMap, Stats, Stress as GcStress, Tagging,
 };
+pub use rootwise_runtime::vm::{Trace, TraceFrame};
 
 /// How a run went.
 #[derive(Debug)]
@@ -62,6 +64,8 @@ pub struct Outcome {
     pub stats: Stats,
     /// What the profiler's hooks counted, by name. The interpreter counts as if it had them.
     pub profile: Vec<Calls>,
+    /// Where the exception that ended the run was first thrown, if one did.
+    pub trace: Trace,
 }
 
 /// Why `main` did not return.
@@ -71,9 +75,12 @@ pub enum Failure {
     /// The module is no program for this runtime, or the arguments do not suit it.
     #[error(transparent)]
     Refused(#[from] ir::Error),
-    /// The program trapped in this function.
+    /// The program trapped in this function, and no handler took the exception.
     #[error("{} in `{}`", library::runtime_trap(*.0), .1)]
     Trap(Trap, Symbol),
+    /// No handler took another exception, which had this class and was thrown in this function.
+    #[error("{} in `{}`", Cause::Uncaught(*.0), .1)]
+    Uncaught(Option<i64>, Symbol),
     /// An allocation in this function would have passed the heap limit.
     #[error("heap exhausted in `{0}`")]
     HeapExhausted(Symbol),

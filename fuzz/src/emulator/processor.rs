@@ -33,6 +33,8 @@ pub(super) type Step<'a> = dyn FnMut(u64) -> bool + 'a;
 pub(super) enum Stop {
     /// It was sent to this address, at which there is no code.
     Left(u64),
+    /// The instruction at `pc` touched a page that is not granted.
+    Refused { page: u64, pc: u64 },
     /// It refused the instruction at this address.
     Fault(Fault, u64),
     /// The step hook said so.
@@ -142,7 +144,7 @@ impl Processor {
                 // Unicorn gives `c.unimp` no length, so its last byte may lie on the page before.
                 _ => Stop::Fault(Fault::Instruction, pc),
             },
-            (Some(Event::Refused(_, page)), _) => Stop::Fault(Fault::Memory(page), pc),
+            (Some(Event::Refused(_, page)), _) => Stop::Refused { page, pc },
             (Some(Event::Exception(0)), Arch::X64) => Stop::Fault(Fault::Arithmetic, pc),
             (Some(Event::Exception(13)), Arch::X64) => Stop::Fault(Fault::Memory(0), pc),
             // Unicorn has already moved on, by four bytes whatever the instruction.

@@ -8,10 +8,10 @@ use std::ops::Range;
 use std::slice;
 
 use memmap2::{MmapOptions, MmapRaw};
-use rootwise::gcinfo::{Activation, Arch, GcInfo, Reg};
+use rootwise::gcinfo::{Activation, Arch, Reg};
 use rootwise::reference::{Program, Returned};
-use rootwise::runtime::reference::{Caller, Cause, Routine, RunError, Runtime, Trap};
-use rootwise::runtime::vm::{self, Fault, Segment, Stack, Vm};
+use rootwise::runtime::reference::{Caller, Cause, Routine, RunError, Runtime};
+use rootwise::runtime::vm::{self, Fault, FuncletCall, Resumption, Segment, Stack, Vm};
 use unicorn_engine::Prot;
 
 use super::processor::{Processor, Stop};
@@ -21,6 +21,9 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// What lies below the stack limit, for frames too small to check it.
 const STACK_RESERVE: u64 = 256 << 10;
+
+/// With less than this left of the host's own stack, nested calls get no more of the emulated one.
+const SCARCE_BYTES: u64 = 512 << 10;
 
 /// How many words start as junk at the top of the stack, and how many a signal or a routine
 /// overwrites below the stack pointer.
@@ -56,6 +59,8 @@ struct Entry<'a> {
     /// Its frames and stack arguments lie below this.
     top: u64,
     beneath: &'a Stack<'a>,
+    /// What a funclet finds in the platform's frame pointer.
+    frame_pointer: Option<u64>,
 }
 
 impl<'a> Thread<'a> {
@@ -75,7 +80,8 @@ impl<'a> Thread<'a> {
             let thread = Self { processor, program, stack, context, dice: Cell::new(0) };
             let top = thread.stack().end;
             thread.trample(top, USED_WORDS);
-            thread.enter(runtime, program.main, arguments, Entry { top, beneath: &Stack::EMPTY })
+            let entry = Entry { top, beneath: &Stack::EMPTY, frame_pointer: None };
+            thread.enter(runtime, program.main, arguments, entry)
         })
     }
 
@@ -87,6 +93,9 @@ impl<'a> Thread<'a> {
         entry: Entry<'_>,
     ) -> Result<Returned, RunError> {
         let sp = self.pass(arguments, entry.top);
+        if let Some(value) = entry.frame_pointer {
+            self.processor.set_general(self.processor.isa.arch.frame_pointer().index(), value);
+        }
         let (before, mut pc) = (self.kept(), function);
         loop {
             let mut failure = None;
@@ -98,6 +107,8 @@ impl<'a> Thread<'a> {
             pc = match stop {
                 Stop::Left(RETURN) => break,
                 Stop::Left(target) => self.serve(runtime, target, entry)?,
+                Stop::Refused { page, pc } => (self.program.code.null_stub(pc, page))
+                    .ok_or_else(|| runtime.fault(Fault::Memory(page), pc))?,
                 Stop::Fault(fault, pc) => return Err(runtime.fault(fault, pc)),
                 Stop::Asked => return Err(failure.expect("only a failure stops it")),
             };
@@ -158,8 +169,7 @@ impl<'a> Thread<'a> {
         self.trample(lowest, TRAMPLED_WORDS);
 
         // GC info that does not decode is left for the walk to report.
-        let info = GcInfo::parse(function.gc_info());
-        if let Ok(None) = info.and_then(|info| info.lookup(offset, Activation::Active)) {
+        if let Ok(None) = function.info().and_then(|info| info.lookup(offset, Activation::Active)) {
             return runtime.step(pc, None);
         }
         let registers = self.registers();
@@ -173,7 +183,7 @@ impl<'a> Thread<'a> {
         Ok(())
     }
 
-    /// Runs the routine at `target`, which has just been called. Gives the return address.
+    /// Runs the routine at `target`, which has just been called. Gives where to go on.
     fn serve(
         &self,
         runtime: &mut Runtime<'_>,
@@ -217,14 +227,15 @@ impl<'a> Thread<'a> {
         self.trample(sp, TRAMPLED_WORDS);
         let segment = self.segment(&registers, return_address, Activation::Caller, sp..entry.top);
         let stack = entry.beneath.with_segment(segment);
-        let caller = Stopped { thread: self, registers: &registers, return_address, stack };
+        let pc = Cell::new(return_address);
+        let caller = Stopped { thread: self, registers: &registers, pc, stack };
         // SAFETY: `Stopped` lets a routine read only granted memory, and runs code only emulated.
         unsafe { runtime.serve(routine, &caller) }?;
 
         (0..isa.general.len()).for_each(|reg| cpu.set_general(reg, registers[reg].get()));
         self.dice.set(self.dice.get().wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1));
         cpu.set_flags(self.dice.get() >> 32);
-        Ok(return_address)
+        Ok(caller.pc.get())
     }
 
     fn grant(&self, runtime: &Runtime<'_>) {
@@ -283,7 +294,7 @@ impl<'a> Thread<'a> {
 struct Stopped<'a> {
     thread: &'a Thread<'a>,
     registers: &'a Registers,
-    return_address: u64,
+    pc: Cell<u64>,
     stack: Stack<'a>,
 }
 
@@ -293,7 +304,7 @@ impl Caller for Stopped<'_> {
     }
 
     fn return_address(&self) -> u64 {
-        self.return_address
+        self.pc.get()
     }
 
     fn integer_argument(&self, n: usize) -> u64 {
@@ -344,16 +355,57 @@ impl Caller for Stopped<'_> {
         argument: u64,
         beneath: &Stack<'_>,
     ) -> Result<u64, RunError> {
+        self.enter(runtime, function, argument, beneath, None)
+    }
+
+    unsafe fn call_funclet(
+        &self,
+        runtime: &mut Runtime<'_>,
+        funclet: FuncletCall<'_>,
+    ) -> Result<u64, RunError> {
+        let FuncletCall { address, exception, beneath, frame_pointer, .. } = funclet;
+        self.enter(runtime, address, exception.get(), beneath, Some(frame_pointer))
+    }
+
+    fn resume(&self, resumption: &Resumption) {
         let cpu = &self.thread.processor;
-        let top = self.registers[cpu.isa.sp].get();
-        // Each call back nests on this thread's own stack too, which compiled code does not check.
-        let is_too_deep = (&raw const top as u64) < vm::stack_limit();
-        if is_too_deep || self.thread.words(top.wrapping_sub(16)..top).is_empty() {
-            return Err(Cause::Trap(Trap::StackOverflow).into());
+        self.clobber_scratch();
+        for (word, value) in self.registers.iter().zip(resumption.integers) {
+            word.set(value.unwrap_or(word.get()));
+        }
+        for (reg, value) in resumption.floats.into_iter().enumerate() {
+            value.inspect(|&low| cpu.set_float(reg, [low, JUNK]));
+        }
+        self.registers[cpu.isa.sp].set(resumption.sp);
+        self.thread.trample(resumption.sp, TRAMPLED_WORDS);
+        self.pc.set(resumption.pc);
+    }
+}
+
+impl Stopped<'_> {
+    /// Calls more code on top of this, and keeps the float registers however that ends.
+    fn enter(
+        &self,
+        runtime: &mut Runtime<'_>,
+        function: u64,
+        argument: u64,
+        beneath: &Stack<'_>,
+        frame_pointer: Option<u64>,
+    ) -> Result<u64, RunError> {
+        let cpu = &self.thread.processor;
+        let mut top = self.registers[cpu.isa.sp].get() & !15;
+        // Each such call nests on the host's stack too. This lets compiled code find that one's end.
+        let left = (&raw const top as u64).saturating_sub(vm::stack_limit()) & !15;
+        if left < SCARCE_BYTES {
+            top = top.min(self.thread.stack().start + STACK_RESERVE + left);
+        }
+        if self.thread.words(top.wrapping_sub(16)..top).is_empty() {
+            return Err(Cause::Fault(Fault::Memory(top)).into());
         }
         let floats: Vec<_> = (0..cpu.isa.floats.len()).map(|reg| cpu.float(reg)).collect();
-        let returned = self.thread.enter(runtime, function, &[argument], Entry { top, beneath })?;
+        let entry = Entry { top, beneath, frame_pointer };
+        let returned = self.thread.enter(runtime, function, &[argument], entry);
         floats.into_iter().enumerate().for_each(|(reg, value)| cpu.set_float(reg, value));
-        Ok(returned.integers[0])
+        Ok(returned?.integers[0])
     }
 }

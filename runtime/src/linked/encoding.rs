@@ -11,10 +11,13 @@
 //! | An optional `Tail` | A list of none or one |
 //! | One of a few choices | Its index in the table of them below |
 //! | A tagging | The mask, then the tag |
+//! | A source map | The bytes of its file's name, then a list of position, line and column |
 //! | Any other struct, or a pair | Its fields |
 
 use super::{Constant, Number, Program};
-use crate::reference::{PointerKind, Pointers, Shape, Stress, Tagging, Tail, Variable};
+use crate::reference::{
+    Place, PointerKind, Pointers, Shape, SourceMap, Stress, Tagging, Tail, Variable,
+};
 
 /// The version of the stored form. It also stands for all that compiled code assumes of the
 /// runtime: the context, the object model and the routines.
@@ -69,6 +72,10 @@ impl<A: Clone> Program<A> {
             out.address(cell);
             out.number(*shape);
             out.list(tail, |out, &byte| out.bytes.push(byte));
+        });
+        out.list(self.source.file.as_bytes(), |out, &byte| out.bytes.push(byte));
+        out.list(&self.source.places, |out, &Place { position, line, column }| {
+            [position, line, column].into_iter().for_each(|number| out.number(number));
         });
         let size = i32::try_from(out.bytes.len()).ok()?;
         out.bytes[HEAD_BYTES - 4..HEAD_BYTES].copy_from_slice(&size.to_le_bytes());
@@ -143,8 +150,15 @@ impl Program<u64> {
             thread_locals: from.list(Reader::variable)?,
             constants: from.list(|from| {
                 let (cell, shape) = (from.address()?, from.number()?);
-                Ok((cell, Constant { shape, tail: from.list(|from| Ok(from.take::<1>()?[0]))? }))
+                Ok((cell, Constant { shape, tail: from.bytes()? }))
             })?,
+            source: SourceMap {
+                file: String::from_utf8(from.bytes()?).map_err(|_| from.corrupt())?,
+                places: from.list(|from| {
+                    let (position, line) = (from.number()?, from.number()?);
+                    Ok(Place { position, line, column: from.number()? })
+                })?,
+            },
         };
         if from.offset == size { Ok(program) } else { Err(from.corrupt()) }
     }
@@ -200,6 +214,10 @@ impl Reader<'_> {
         (0..self.number()?).map(|_| read(self)).collect()
     }
 
+    fn bytes(&mut self) -> Read<Vec<u8>> {
+        self.list(|from| Ok(from.take::<1>()?[0]))
+    }
+
     fn shape(&mut self) -> Read<Shape> {
         let (size, pointers) = (self.number()?, self.list(Self::pointers)?);
         let mut tails = self.list(|from| {
@@ -227,13 +245,14 @@ mod tests {
     /// Stored words, linked at address 1000: every later release must read them.
     #[rustfmt::skip]
     const VERSION_1: &[u32] = &[
-        0x4750_5752, 1, 164,
+        0x4750_5752, 1, 188,
         7, 0, 1, 0, 2, 968,
         1, 0, 2, 1, 3,
         1, 16, 1, 8, 1, 1, 1, 8, 1, 0, 1, 2, 0,
         1, 1888, 0, 5, 1,
         1, 2868, 1, 0, 0,
         1, 3848, 0, 0,
+        4, 0x7772_2e61, 1, 4, 2, 3,
     ];
 
     fn stored() -> Vec<u8> {
@@ -254,6 +273,7 @@ mod tests {
             globals: vec![(3000, Variable { kind: None, initial: 1 << 32 | 5 })],
             thread_locals: vec![(4000, Variable { kind: Some(PointerKind::Ref), initial: 0 })],
             constants: vec![(5000, Constant { shape: 0, tail: Vec::new() })],
+            source: SourceMap::new("a.rw", "a\nbcd", [4]),
         }
     }
 

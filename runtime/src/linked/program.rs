@@ -1,6 +1,6 @@
 //! What the reference runtime must know about a linked program, besides its GC info.
 
-use crate::reference::{Shape, Stress, Tagging, Variable};
+use crate::reference::{Shape, SourceMap, Stress, Tagging, Variable};
 
 /// A program for the reference runtime. `A` is an address: a symbol before linking, and then a
 /// number.
@@ -24,6 +24,8 @@ pub struct Program<A> {
     pub thread_locals: Vec<(A, Variable)>,
     /// Each heap constant, and the cell for its ref.
     pub constants: Vec<(A, Constant)>,
+    /// The places of the positions in its GC info.
+    pub source: SourceMap,
 }
 
 /// The type of a parameter or a result of `main`.

@@ -8,7 +8,7 @@ use std::mem;
 use super::entry::{Failure, note};
 use super::settings::Settings;
 use super::{Constant, Number, Program};
-use crate::reference::{Cause, Header, RunError, Runtime, ShapeTable, ThreadLocals};
+use crate::reference::{Cause, Header, RunError, Runtime, ShapeTable, SourceMap, ThreadLocals};
 use crate::vm::{CodeMap, Results};
 
 /// # Safety
@@ -33,7 +33,7 @@ pub(super) unsafe fn run(
     let (stats, profile) = (runtime.stats(), runtime.profile());
     drop(runtime);
 
-    let printed = results.map_err(Failure::from).and_then(|results| {
+    let printed = results.map_err(|error| failure(error, &program.source)).and_then(|results| {
         print_results(&program.results, &results, output).map_err(Failure::from)
     });
     let flushed = output.flush();
@@ -79,6 +79,14 @@ fn print_results(types: &[Number], results: &Results, output: &mut dyn Write) ->
         Number::F64 => floats.next().map(|bits| format!("{:?}", f64::from_bits(bits))),
     });
     lines.try_for_each(|line| writeln!(output, "{line}"))
+}
+
+/// The error of a run, followed by its trace if it has one.
+fn failure(error: RunError, source: &SourceMap) -> Failure {
+    if error.trace.frames.is_empty() {
+        return error.into();
+    }
+    Failure::Failed(format!("{error}\n{}", source.show(&error.trace).trim_end()))
 }
 
 impl From<RunError> for Failure {

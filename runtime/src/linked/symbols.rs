@@ -98,6 +98,8 @@ routines! {
     trap_stack_overflow = Trap(StackOverflow),
     trap_unreachable = Trap(Unreachable),
     trap_assertion = Trap(Assertion),
+    throw = Throw,
+    rethrow = Rethrow,
     print_i64 = PrintI64,
     print_f64 = PrintF64,
     print_char = PrintChar,

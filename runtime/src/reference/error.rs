@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::vm::{Fault, Halted, WalkError};
+use crate::vm::{Fault, Halted, Trace, Unwinding, WalkError};
 
 /// Why a run ended early, and where.
 #[derive(Debug)]
@@ -12,6 +12,9 @@ pub struct RunError {
     pub cause: Cause,
     /// The innermost compiled function, if one was running.
     pub function: Option<String>,
+    /// Where an uncaught exception was first thrown. It is empty for any other error, and is no part
+    /// of the message.
+    pub trace: Trace,
 }
 
 impl fmt::Display for RunError {
@@ -31,7 +34,7 @@ impl std::error::Error for RunError {}
 
 impl From<Cause> for RunError {
     fn from(cause: Cause) -> Self {
-        Self { cause, function: None }
+        Self { cause, function: None, trace: Trace::default() }
     }
 }
 
@@ -39,9 +42,15 @@ impl From<Cause> for RunError {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
-    /// A check in the program failed.
+    /// A check in the program failed, and no handler took its exception.
     #[error(transparent)]
     Trap(#[from] Trap),
+    /// No handler took another exception, which had this class.
+    #[error("uncaught exception{}", .0.map(|class| format!(" of class {class}")).unwrap_or_default())]
+    Uncaught(Option<i64>),
+    /// An exception is leaving frames. A machine passes this on, and no run ends with it.
+    #[error("an exception has left every frame")]
+    Unwinding(Unwinding),
     /// The live objects would exceed the heap limit, given here.
     #[error("heap exhausted (the limit is {0} bytes)")]
     HeapExhausted(u64),
@@ -117,6 +126,28 @@ pub enum Trap {
     Unreachable,
     #[error("assertion failed")]
     Assertion,
+}
+
+impl Trap {
+    const ALL: [Self; 8] = [
+        Self::NullReference,
+        Self::IndexOutOfRange,
+        Self::DivisionByZero,
+        Self::Overflow,
+        Self::BadLength,
+        Self::StackOverflow,
+        Self::Unreachable,
+        Self::Assertion,
+    ];
+
+    /// The class of its exception: -1 for the first, -2 for the second, and so on.
+    pub const fn class(self) -> i64 {
+        -1 - self as i64
+    }
+
+    pub(super) fn of_class(class: i64) -> Option<Self> {
+        Self::ALL.into_iter().find(|trap| trap.class() == class)
+    }
 }
 
 /// Evidence of a GC hole. `place` describes a root or a field.

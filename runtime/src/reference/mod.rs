@@ -33,6 +33,11 @@
 mod collection;
 mod context;
 mod error;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod exceptions;
 pub mod format;
 mod heap;
 #[cfg(all(
@@ -41,6 +46,7 @@ mod heap;
 ))]
 mod natives;
 mod options;
+mod overflow;
 mod profile;
 mod routine;
 mod runtime;
@@ -50,6 +56,7 @@ mod runtime;
 ))]
 mod service;
 mod shape;
+mod source;
 mod tagging;
 mod threads;
 #[cfg(feature = "watch")]
@@ -67,6 +74,8 @@ pub use runtime::Runtime;
 ))]
 pub use service::Caller;
 pub use shape::{Header, PointerKind, Pointers, Shape, ShapeError, ShapeTable, Tail};
+pub(crate) use source::Place;
+pub use source::SourceMap;
 pub use tagging::Tagging;
 #[allow(unused_imports, reason = "only where a linked program can run")]
 pub(crate) use threads::ThreadLocals;

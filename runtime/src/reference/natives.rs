@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Caller, Cause, Routine, RunError, Runtime, Stress};
-use crate::vm::{self, Arguments, Call, Exit, Native, Results, Stack};
+use crate::vm::{self, Arguments, Call, Exit, FuncletCall, Native, Results, Resumption, Stack};
 
 /// The addresses that Linux gives a process unasked. Null, poison and junk lie outside.
 const PLAUSIBLE: Range<u64> = 4096..1 << if cfg!(target_arch = "x86_64") { 47 } else { 48 };
@@ -15,7 +15,7 @@ impl Routine {
             ($($index:literal)*) => { [$(vm::native_address::<Runtime<'_>, Nth<$index>>()),*] };
         }
         let addresses: [u64; Self::ALL.len()] =
-            addresses!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+            addresses!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25);
         addresses[Self::ALL.iter().position(|&routine| routine == self).expect("`ALL` has all")]
     }
 }
@@ -82,6 +82,20 @@ impl Caller for Exit<'_> {
         // SAFETY: as the caller promises.
         Ok(unsafe { runtime.enter(function, &arguments, beneath) }?.integers[0])
     }
+
+    unsafe fn call_funclet(
+        &self,
+        runtime: &mut Runtime<'_>,
+        funclet: FuncletCall<'_>,
+    ) -> Result<u64, RunError> {
+        let call = Call::funclet(funclet, runtime.context_address());
+        // SAFETY: as the caller promises.
+        Ok(unsafe { runtime.make(call) }?.integers[0])
+    }
+
+    fn resume(&self, resumption: &Resumption) {
+        Exit::resume(self, resumption);
+    }
 }
 
 impl Runtime<'_> {
@@ -114,7 +128,13 @@ impl Runtime<'_> {
         arguments: &Arguments,
         beneath: &Stack<'_>,
     ) -> Result<Results, RunError> {
-        let mut call = Call::new(function, self.context_address(), arguments, beneath);
+        // SAFETY: as the caller promises.
+        unsafe { self.make(Call::new(function, self.context_address(), arguments, beneath)) }
+    }
+
+    /// # Safety
+    /// As for [`call`](Self::call).
+    unsafe fn make(&mut self, mut call: Call<'_>) -> Result<Results, RunError> {
         call.single_step = self.stresses(Stress::Instruction);
         // SAFETY: as the caller promises; every routine is a native for this type.
         unsafe { vm::enter(self, call) }

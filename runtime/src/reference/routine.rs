@@ -4,8 +4,8 @@ use super::Trap;
 
 /// A routine of the reference runtime.
 ///
-/// The allocators and the poll preserve every register but their result. Traps take no argument and
-/// never return. Each profiler hook takes the address of the function that calls it, and each in a
+/// The allocators and the poll preserve every register but their result. Traps take no argument, and
+/// neither they nor throws return. Each profiler hook takes the address of the function that calls it, and each in a
 /// way of its own, so that together they test what a host may ask for. The rest is the library, in
 /// the C convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,8 +24,12 @@ pub enum Routine {
     Leave,
     /// Counts a tail call by the function in argument 0, as a plain C function.
     TailCall,
-    /// Ends the run. It does not walk the stack, so the call need not be a stopping place.
+    /// Throws a new object, whose one field is the trap's [class](Trap::class).
     Trap(Trap),
+    /// Throws the ref in argument 0, or traps if that is null.
+    Throw,
+    /// Throws again the exception of the catch handler that calls it.
+    Rethrow,
     /// `print_i64(i64)`.
     PrintI64,
     /// `print_f64(f64, digits: i32)`.
@@ -67,6 +71,8 @@ impl Routine {
         Self::Trap(Trap::StackOverflow),
         Self::Trap(Trap::Unreachable),
         Self::Trap(Trap::Assertion),
+        Self::Throw,
+        Self::Rethrow,
         Self::PrintI64,
         Self::PrintF64,
         Self::PrintChar,
@@ -96,6 +102,8 @@ impl Routine {
             Self::Trap(Trap::StackOverflow) => "rootwise_trap_stack_overflow",
             Self::Trap(Trap::Unreachable) => "rootwise_trap_unreachable",
             Self::Trap(Trap::Assertion) => "rootwise_trap_assertion",
+            Self::Throw => "rootwise_throw",
+            Self::Rethrow => "rootwise_rethrow",
             Self::PrintI64 => "print_i64",
             Self::PrintF64 => "print_f64",
             Self::PrintChar => "print_char",
@@ -114,7 +122,7 @@ impl Routine {
         Self::ALL.iter().copied().find(|routine| routine.symbol() == symbol)
     }
 
-    /// Whether a call to it must be a safepoint.
+    /// Whether a call to it must be a safepoint. Only such a routine can throw.
     pub const fn may_collect(self) -> bool {
         match self {
             Self::Allocate
@@ -123,13 +131,15 @@ impl Routine {
             | Self::Enter
             | Self::Leave
             | Self::TailCall
+            | Self::Trap(_)
+            | Self::Throw
+            | Self::Rethrow
             | Self::Collect
             | Self::CallBack
             | Self::Spawn
             | Self::Join
             | Self::Sleep => true,
-            Self::Trap(_)
-            | Self::PrintI64
+            Self::PrintI64
             | Self::PrintF64
             | Self::PrintChar
             | Self::PrintStr

@@ -6,6 +6,7 @@ use std::ptr::{self, NonNull};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::overflow::Reserve;
 use super::profile::Profile;
 use super::threads::{Local, Shared, ThreadLocals, lock};
 use super::{
@@ -29,6 +30,7 @@ pub struct Runtime<'a> {
     /// Its number, while it runs on this processor. The main thread's is zero.
     pub(super) number: Option<u64>,
     pub(super) profile: Profile,
+    pub(super) reserve: Reserve,
 }
 
 impl<'a> Runtime<'a> {
@@ -51,7 +53,8 @@ impl<'a> Runtime<'a> {
         let mutator = Rc::new(Mutator::attach(&shared.world, local)?);
         mutator.data().context().cards.set(lock(&shared.heap).cards());
         let Shared { code, options, .. } = *shared;
-        Ok(Self { code, options, shared, mutator, number: None, profile: Profile::default() })
+        let (profile, reserve) = (Profile::default(), Reserve::Closed);
+        Ok(Self { code, options, shared, mutator, number: None, profile, reserve })
     }
 
     pub(super) fn context(&self) -> &Context {

@@ -15,7 +15,7 @@ use rootwise_gcinfo::Kind;
 
 use super::threads::lock;
 use super::{Cause, Routine, RunError, Runtime, Stress, Trap, format};
-use crate::vm::{CodeMap, Fault, STOP_REQUESTED, Stack, Vm};
+use crate::vm::{CodeMap, Fault, FuncletCall, Resumption, STOP_REQUESTED, Stack, Vm};
 
 /// Neither null nor an address, so that using it or reporting it as a root fails.
 const JUNK: u64 = 0xbad0_bad0_bad0_bad1;
@@ -66,6 +66,19 @@ pub trait Caller {
         argument: u64,
         beneath: &Stack<'_>,
     ) -> Result<u64, RunError>;
+
+    /// Calls a funclet, and gives its first integer result.
+    ///
+    /// # Safety
+    /// As for [`Runtime::call`].
+    unsafe fn call_funclet(
+        &self,
+        runtime: &mut Runtime<'_>,
+        funclet: FuncletCall<'_>,
+    ) -> Result<u64, RunError>;
+
+    /// Makes the routine go on in a frame that has caught an exception, instead of returning.
+    fn resume(&self, resumption: &Resumption);
 }
 
 impl Vm for Runtime<'_> {
@@ -104,7 +117,7 @@ impl Runtime<'_> {
         stack_limit: u64,
         enter: impl FnOnce(&mut Self, u64) -> Result<T, RunError>,
     ) -> Result<T, RunError> {
-        self.context().stack_limit.set(stack_limit);
+        self.set_stack_limit(stack_limit);
         if self.stresses(Stress::Safepoint) {
             self.context().poll.fetch_or(ALWAYS_POLL, Relaxed);
         }
@@ -127,7 +140,15 @@ impl Runtime<'_> {
     /// The caller must be code that [`call`](Self::call) would accept.
     #[inline(always)] // Leaves each native only its own arm.
     pub unsafe fn serve(&mut self, routine: Routine, caller: &impl Caller) -> Result<(), RunError> {
-        let result = self.run(routine, caller);
+        self.run(routine, caller).or_else(|error| self.fail(caller, error))
+    }
+
+    #[cold]
+    fn fail(&mut self, caller: &impl Caller, error: RunError) -> Result<(), RunError> {
+        let result = match error.cause {
+            Cause::Unwinding(unwinding) => self.resume(caller, unwinding),
+            _ => Err(error),
+        };
         result.map_err(|error| self.locate(error, caller.return_address().wrapping_sub(1)))
     }
 
@@ -138,8 +159,10 @@ impl Runtime<'_> {
             Routine::Allocate | Routine::AllocateTail => {
                 let length =
                     if routine == Routine::Allocate { 0 } else { caller.hidden_argument(1) };
-                let object = self.allocate_on(stack, caller.hidden_argument(0), length)?;
-                caller.set_result(object);
+                match self.allocate_on(stack, caller.hidden_argument(0), length) {
+                    Err(Cause::Trap(trap)) => return Err(self.throw_trap(caller, trap)),
+                    object => caller.set_result(object?),
+                }
             }
             Routine::Poll => self.safepoint(stack)?,
             Routine::Enter => {
@@ -159,7 +182,18 @@ impl Runtime<'_> {
                 self.profile.of(self.code, function)?.tail_called += 1;
                 self.safepoint(stack)?;
             }
-            Routine::Trap(trap) => return Err(Cause::Trap(trap).into()),
+            Routine::Trap(trap) => {
+                let [] = self.take_arguments(caller);
+                return Err(self.throw_trap(caller, trap));
+            }
+            Routine::Throw => {
+                let [exception] = self.take_arguments(caller);
+                return Err(self.throw(caller, exception));
+            }
+            Routine::Rethrow => {
+                let [] = self.take_arguments(caller);
+                return Err(self.rethrow(caller));
+            }
             Routine::PrintI64 => {
                 let [value] = self.take_arguments(caller);
                 self.print(|output| format::write_i64(output, value as i64))?;
@@ -251,25 +285,27 @@ impl Runtime<'_> {
             unsafe { caller.call_back(this, function, argument.get(), &stack) }
                 .map(|it| result.set(it))
         };
+        let (mut called, mut returned) = (Ok(()), Ok(()));
         if self.has_company() {
             // This stands for any native library, so it goes out and comes in as one would.
             let mutator = Rc::clone(&self.mutator);
-            let mut called = Ok(());
             // SAFETY: nothing is done but to call in.
-            let returned =
-                unsafe { mutator.in_native(&stack, |it| it.call_in(|_| called = call(self))) };
-            // The call's own failure may be why the world has halted.
-            called?;
-            returned.flatten().map_err(Cause::from)?;
+            returned =
+                unsafe { mutator.in_native(&stack, |it| it.call_in(|_| called = call(self))) }
+                    .flatten();
         } else {
-            call(self)?;
+            called = call(self);
         }
-        self.safepoint(&stack)?;
-        Ok(result.get())
+        // The call's own failure may be why the world has halted, but an exception is none.
+        if matches!(called, Ok(()) | Err(RunError { cause: Cause::Unwinding(_), .. })) {
+            returned.map_err(Cause::from)?;
+            self.safepoint(&stack)?;
+        }
+        called.map(|()| result.get())
     }
 
     fn check_function(&self, address: u64) -> Result<(), Cause> {
-        let function = self.code.find(address).filter(|found| found.code().start == address);
+        let function = self.code.find(address).filter(|found| found.entry() == address);
         function.map(drop).ok_or(Cause::NotAFunction(address))
     }
 
@@ -278,7 +314,7 @@ impl Runtime<'_> {
     }
 
     /// A place where a collection may run, and under stress does.
-    fn safepoint(&mut self, stack: &Stack<'_>) -> Result<(), Cause> {
+    pub(super) fn safepoint(&mut self, stack: &Stack<'_>) -> Result<(), Cause> {
         if self.stresses(Stress::Safepoint) {
             self.collect_on(stack)
         } else {

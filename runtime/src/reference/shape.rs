@@ -110,6 +110,11 @@ impl Shape {
         check_runs(fixed, self.size)
     }
 
+    /// Whether the first eight bytes are there, and are no pointer.
+    pub(super) fn starts_with_scalar(&self) -> bool {
+        self.size >= 8 && self.pointers.iter().all(|run| run.offset > 0 || run.count == 0)
+    }
+
     /// The bytes that an object takes, header included. `length` counts only if there is a tail.
     pub fn allocation_size(&self, length: u32) -> u64 {
         let element_size = self.tail.as_ref().map_or(0, |tail| tail.element_size);
@@ -123,6 +128,9 @@ impl Shape {
 pub struct Header(u32);
 
 impl Header {
+    /// The header of the objects that failed checks throw. No table is long enough to give it.
+    pub(super) const TRAP_WORD: u64 = 1 << 31 | 1;
+
     /// The header of the shape that is added to a table at this index, if a table can be so long.
     pub const fn of_index(index: usize) -> Option<Self> {
         // Odd, so that the collector can replace it with a forwarding address.
@@ -167,7 +175,8 @@ impl ShapeTable {
 
     /// The shape that a header word names.
     pub(super) fn get(&self, word: u64) -> Option<&Shape> {
-        self.shapes.get(Self::index(word))
+        static TRAP: Shape = Shape { size: 8, pointers: Vec::new(), tail: None };
+        self.shapes.get(Self::index(word)).or_else(|| (word == Header::TRAP_WORD).then_some(&TRAP))
     }
 
     /// The index in a header word. An even word gives one that no table reaches.

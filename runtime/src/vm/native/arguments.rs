@@ -17,8 +17,8 @@ pub struct Arguments {
 
 impl Arguments {
     /// No arguments.
-    pub fn new() -> Self {
-        Self::default()
+    pub const fn new() -> Self {
+        Self { integers: Vec::new(), floats: Vec::new(), stack: Vec::new() }
     }
 
     /// Appends an `i64` or a pointer.

@@ -4,10 +4,13 @@ use std::cell::Cell;
 
 use rootwise_gcinfo::Activation;
 
-use super::arch::{self, HIDDEN, INTEGER_ARGUMENTS, INTEGER_RESULTS};
+use super::arch::{self, HIDDEN, INTEGER_ARGUMENTS, INTEGER_RESULTS, SP};
 use super::registers::{Registers, nan_boxed, sign_extended};
 use super::{Entry, Vm};
-use crate::vm::Stack;
+use crate::vm::{Resumption, Stack};
+
+/// What [`dispatch`] gives for a native that has moved the program counter and the stack pointer.
+pub(super) const RESUME: u64 = 1;
 
 /// A Rust function that compiled code can call, at its [`native_address`].
 ///
@@ -37,6 +40,7 @@ pub struct Exit<'a> {
     registers: &'a Registers,
     stack_arguments: &'a [Cell<u64>],
     stack: Stack<'a>,
+    resumes: Cell<bool>,
 }
 
 impl<'a> Exit<'a> {
@@ -100,6 +104,19 @@ impl<'a> Exit<'a> {
         self.set_float_result(n, nan_boxed(value));
     }
 
+    /// Makes the native, once it has returned `Ok`, go on in a frame that has caught an exception.
+    /// The resumption must be for this exit's stack, and nothing may collect after it was made.
+    pub fn resume(&self, resumption: &Resumption) {
+        let Registers { integer, float, pc, .. } = self.registers;
+        let words = integer.iter().zip(resumption.integers);
+        for (word, value) in words.chain(float.iter().map(|it| &it[0]).zip(resumption.floats)) {
+            word.set(value.unwrap_or(word.get()));
+        }
+        integer[SP].set(resumption.sp);
+        pc.set(resumption.pc);
+        self.resumes.set(true);
+    }
+
     /// Fills every register that a C function may destroy with junk, arguments included, to expose
     /// code that relies on one.
     pub fn clobber_scratch(&self) {
@@ -107,7 +124,8 @@ impl<'a> Exit<'a> {
     }
 }
 
-/// The Rust half of an exit. Returns zero to continue, or the entry frame to abandon the code to.
+/// The Rust half of an exit. Returns zero to continue, [`RESUME`], or else the entry frame to abandon
+/// the code to.
 ///
 /// # Safety
 /// Only the exit trampoline may call this, under an entry for `V`.
@@ -119,8 +137,9 @@ pub(super) unsafe extern "C" fn dispatch<V: Vm, N: Native<V>>(registers: &Regist
     };
     registers.single_step.set(entry.call.single_step);
     let stack = entry.call.beneath.with_segment(segment);
-    let exit = Exit { registers, stack_arguments: segment.memory, stack };
+    let exit = Exit { registers, stack_arguments: segment.memory, stack, resumes: false.into() };
     match entry.in_vm(|vm| N::call(vm, &exit)) {
+        Some(()) if exit.resumes.get() => RESUME,
         Some(()) => 0,
         None => entry.landing.frame.get(),
     }

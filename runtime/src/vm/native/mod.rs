@@ -3,7 +3,8 @@
 //! [`enter`] leaves an [`Entry`] in its own frame and calls compiled code. That code gives control
 //! back to Rust by returning, by calling a [`Native`], or by a signal. In the last two cases the
 //! innermost entry supplies the VM and the rest of the stack. If the Rust code fails or panics,
-//! the failure is parked in the entry and control jumps there, over compiled frames only.
+//! the failure is parked in the entry and control jumps there, over compiled frames only. So does a
+//! native that resumes a frame after a catch.
 //!
 //! Each file in `arch` gives the same items, and nothing else depends on the architecture. Registers
 //! go by hardware number. A float register is `FLOAT_WORDS` wide, and a C function preserves the low
@@ -32,8 +33,8 @@ pub use arguments::{Arguments, Results};
 pub use exit::{Exit, Native, native_address};
 pub use thread::stack_limit;
 
-use super::{CAN_SINGLE_STEP, CodeMap, Fault, Segment, Stack};
-use arch::{ARCH, CONTEXT, RED_ZONE, SP};
+use super::{CAN_SINGLE_STEP, CodeMap, Fault, FuncletCall, Segment, Stack};
+use arch::{ARCH, CONTEXT, INTEGER_ARGUMENTS, RED_ZONE, SP};
 use registers::{Landing, Registers};
 
 /// The state that natives and signal handlers receive.
@@ -45,7 +46,8 @@ pub trait Vm {
     /// while any code at all is interrupted, so it must neither lock nor allocate.
     fn code(&self) -> &CodeMap;
 
-    /// The error that ends the run after a hardware fault. `pc` lies in the faulting instruction,
+    /// The error that ends the run after a hardware fault that is no null check.
+    /// `pc` lies in the faulting instruction,
     /// or in the call that went to an address without code.
     fn fault(&mut self, fault: Fault, pc: u64) -> Self::Error;
 
@@ -81,12 +83,20 @@ pub struct Call<'a> {
     /// Whether to run [`Vm::step`] before each instruction. Stepping pauses when control leaves
     /// compiled code, and resumes when a [`Native`] returns. It needs [`CAN_SINGLE_STEP`].
     pub single_step: bool,
+    funclet: Option<FuncletCall<'a>>,
 }
 
 impl<'a> Call<'a> {
     /// A call at full speed.
     pub fn new(function: u64, context: u64, arguments: &'a Arguments, beneath: &'a Stack) -> Self {
-        Self { function, context, arguments, beneath, single_step: false }
+        Self { function, context, arguments, beneath, single_step: false, funclet: None }
+    }
+
+    /// The call that the unwinder asks for in [`Handlers::call`](super::Handlers::call).
+    pub fn funclet(funclet: FuncletCall<'a>, context: u64) -> Self {
+        static NONE: Arguments = Arguments::new();
+        let call = Self::new(funclet.address, context, &NONE, funclet.beneath);
+        Self { funclet: Some(funclet), ..call }
     }
 }
 
@@ -127,6 +137,18 @@ pub unsafe fn enter<V: Vm>(vm: &mut V, call: Call<'_>) -> Result<Results, V::Err
     registers.integer[CONTEXT].set(call.context);
     registers.pc.set(call.function);
     registers.single_step.set(call.single_step);
+    if let Some(funclet) = call.funclet {
+        let arguments = [
+            funclet.exception.get(),
+            funclet.address,
+            funclet.frame_pointer,
+            entry.landing.return_address.as_ptr() as u64,
+            call.single_step.into(),
+        ];
+        INTEGER_ARGUMENTS.iter().zip(arguments).for_each(|(&n, it)| registers.integer[n].set(it));
+        registers.pc.set(arch::call_funclet as *const () as u64);
+        registers.single_step.set(false);
+    }
     let words = call.arguments.stack();
 
     let outer = set_running(ptr::from_ref(&entry).cast());

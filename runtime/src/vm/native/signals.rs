@@ -28,6 +28,8 @@ pub(super) type Handler = unsafe fn(Event, &mut mcontext_t) -> bool;
 pub(super) enum Event {
     Step,
     Interrupt,
+    /// An access to this address, at which no page allows it.
+    Refused(u64),
     Fault(Fault),
 }
 
@@ -63,6 +65,8 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
         SIGTRAP => (code == libc::TRAP_TRACE).then_some(Event::Step),
         SIGILL => Some(Event::Fault(Fault::Instruction)),
         SIGFPE => Some(Event::Fault(Fault::Arithmetic)),
+        // For a pointer that is no address at all, x64 gives zero. That is no null check.
+        SIGSEGV if code != libc::SI_KERNEL => Some(Event::Refused(address)),
         _ => Some(Event::Fault(Fault::Memory(address))),
     };
     // SAFETY: `RUNNING` is null or this thread's live entry, whose handler is the one for its VM.
@@ -148,15 +152,26 @@ pub(super) unsafe fn on_signal<V: Vm>(event: Event, thread: &mut mcontext_t) -> 
             unsafe { with_stack(entry, thread, |stack| vm.interrupt(stack)) }.map(|()| true)
         }
         Event::Interrupt => Ok(false),
-        Event::Fault(fault) => match culprit(vm.code(), fault, thread) {
-            Some(pc) => Err(vm.fault(fault, pc)),
-            None => Ok(false),
+        Event::Refused(address) => match vm.code().null_stub(*saved_pc(thread), address) {
+            Some(stub) => {
+                *saved_pc(thread) = stub;
+                // SAFETY: likewise. The next trap comes only after the stub's first instruction.
+                let stepped = entry.call.single_step.then(|| unsafe { step(entry, vm, thread) });
+                stepped.transpose().map(|_| true)
+            }
+            None => blame(vm, Fault::Memory(address), thread),
         },
+        Event::Fault(fault) => blame(vm, fault, thread),
     });
     served.unwrap_or_else(|| {
         abandon(thread, entry.landing.frame.get());
         true
     })
+}
+
+/// Fails, if a fault is that of compiled code.
+fn blame<V: Vm>(vm: &mut V, fault: Fault, thread: &mut mcontext_t) -> Result<bool, V::Error> {
+    culprit(vm.code(), fault, thread).map_or(Ok(false), |pc| Err(vm.fault(fault, pc)))
 }
 
 /// Makes the thread continue by returning from the entry trampoline whose frame is `frame`.

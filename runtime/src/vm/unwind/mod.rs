@@ -50,6 +50,8 @@ pub trait Handlers {
 pub struct FuncletCall<'a> {
     /// The address of its code.
     pub address: u64,
+    /// Whether it is a filter, so that an exception that escapes it is dropped.
+    pub is_filter: bool,
     /// The value of the platform's frame pointer: that of the function's main part.
     pub frame_pointer: u64,
     /// The first argument, which a fault funclet ignores. It is a root, so read it last.
@@ -287,6 +289,7 @@ impl<H: Handlers> Passes<'_, H> {
         let handling = Handling { role, place, outer, flight: self.flight };
         self.handlers.call(FuncletCall {
             address: place.funclet_address(funclet)?,
+            is_filter: role == Role::Filter,
             frame_pointer: place.frame_pointer()?,
             exception: &self.flight.exception,
             beneath: &self.stack.handling(&handling),

@@ -13,7 +13,7 @@ use rootwise_runtime::reference::{
     Caller, Header, Options, PointerKind, Pointers, Routine, RunError, Runtime, ShapeTable, Stress,
     Tail,
 };
-use rootwise_runtime::vm::{CodeMap, Segment, Stack};
+use rootwise_runtime::vm::{CodeMap, FuncletCall, Resumption, Segment, Stack};
 
 use crate::shapes::{shape, tail};
 
@@ -187,6 +187,18 @@ impl Caller for Call<'_> {
         _: u64,
         _: &Stack<'_>,
     ) -> Result<u64, RunError> {
+        unreachable!()
+    }
+
+    unsafe fn call_funclet(
+        &self,
+        _: &mut Runtime<'_>,
+        _: FuncletCall<'_>,
+    ) -> Result<u64, RunError> {
+        unreachable!()
+    }
+
+    fn resume(&self, _: &Resumption) {
         unreachable!()
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use libc::mcontext_t;
 use rootwise_gcinfo::Arch;
 
-use super::exit::dispatch;
+use super::exit::{RESUME, dispatch};
 use super::registers::{Landing, Registers};
 use super::{Native, Vm};
 
@@ -126,6 +126,34 @@ pub(super) unsafe extern "C" fn entry(
     )
 }
 
+/// Calls a funclet with another frame's frame pointer, and says where it returns to. It is called by
+/// [`entry`], whose own frame pointer it restores.
+///
+/// # Safety
+/// As for [`enter`](super::enter).
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn call_funclet(
+    exception: u64,
+    address: u64,
+    frame_pointer: u64,
+    return_address: *mut u64,
+    single_step: bool,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, -16]!",
+        ".cfi_def_cfa_offset 16; .cfi_offset x29, -16; .cfi_offset x30, -8",
+        "mov x29, x2",
+        "adr x9, 2f",
+        "str x9, [x3]",
+        "blr x1",
+        "2: ldp x29, x30, [sp], 16",
+        ".cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// Returns from the [`entry`] whose [`Landing::frame`] is in x29, whatever lies below it.
 ///
 /// # Safety
@@ -147,7 +175,7 @@ pub(super) unsafe extern "C" fn leave() {
 }
 
 /// What compiled code calls to reach `N`. It saves the registers, calls [`dispatch`], and restores
-/// them as that left them.
+/// them as that left them, with the program counter and the stack pointer.
 ///
 /// # Safety
 /// Only for compiled code under an entry for `V`.
@@ -171,19 +199,23 @@ pub(crate) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
         "add x29, sp, 8*29",
         "mov x0, sp",
         "bl {dispatch}",
-        "cbnz x0, 2f",
+        "cmp x0, {resume}",
+        "b.hi 2f",
 
         "mov x16, sp",
         each_register!("ldr"),
         ".cfi_remember_state",
-        "ldp x29, x30, [sp, 8*29]; .cfi_restore x29; .cfi_restore x30",
-        "add sp, sp, {size}; .cfi_def_cfa_offset 0",
+        "ldr x29, [sp, 8*29]; .cfi_restore x29",
+        "ldr x30, [sp, {pc}]; .cfi_restore x30",
+        "ldr x16, [sp, 8*31]",
+        "mov sp, x16; .cfi_def_cfa_offset 0",
         "ret",
 
         ".cfi_restore_state",
         "2: mov x29, x0",
         "b {leave}",
         ".cfi_endproc",
+        resume = const RESUME,
         size = const size_of::<Registers>(),
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),

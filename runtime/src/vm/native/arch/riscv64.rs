@@ -7,7 +7,7 @@ use std::ops::Range;
 use libc::mcontext_t;
 use rootwise_gcinfo::Arch;
 
-use super::exit::dispatch;
+use super::exit::{RESUME, dispatch};
 use super::registers::{Landing, Registers};
 use super::{Native, Vm};
 
@@ -135,6 +135,36 @@ pub(super) unsafe extern "C" fn entry(
     )
 }
 
+/// Calls a funclet with another frame's frame pointer, and says where it returns to. It is called by
+/// [`entry`], whose own frame pointer it restores.
+///
+/// # Safety
+/// As for [`enter`](super::enter).
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn call_funclet(
+    exception: u64,
+    address: u64,
+    frame_pointer: u64,
+    return_address: *mut u64,
+    single_step: bool,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "addi sp, sp, -16; .cfi_def_cfa_offset 16",
+        "sd ra, 8(sp); .cfi_offset ra, -8",
+        "sd s0, 0(sp); .cfi_offset s0, -16",
+        "mv s0, a2",
+        "lla t0, 2f",
+        "sd t0, 0(a3)",
+        "jalr a1",
+        "2: ld ra, 8(sp); .cfi_restore ra",
+        "ld s0, 0(sp); .cfi_restore s0",
+        "addi sp, sp, 16; .cfi_def_cfa_offset 0",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// Returns from the [`entry`] whose [`Landing::frame`] is in sp, whatever lay below it.
 ///
 /// # Safety
@@ -155,7 +185,7 @@ pub(super) unsafe extern "C" fn leave() {
 }
 
 /// What compiled code calls to reach `N`. It saves the registers, calls [`dispatch`], and restores
-/// them as that left them.
+/// them as that left them, with the program counter and the stack pointer.
 ///
 /// # Safety
 /// Only for compiled code under an entry for `V`.
@@ -177,14 +207,15 @@ pub(crate) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
 
         "mv a0, sp",
         "call {dispatch}",
-        "bnez a0, 2f",
+        "li t0, {resume}",
+        "bgtu a0, t0, 2f",
 
         "mv t1, sp",
         each_register!("ld"),
         ".cfi_remember_state",
-        "ld ra, 8*1(sp); .cfi_restore ra",
+        "ld ra, {pc}(sp); .cfi_restore ra",
         "ld s0, 8*8(sp)",
-        "addi sp, sp, {size}; .cfi_def_cfa_offset 0",
+        "ld sp, 8*2(sp); .cfi_def_cfa_offset 0",
         "ret",
 
         ".cfi_restore_state",
@@ -192,6 +223,7 @@ pub(crate) unsafe extern "C" fn exit<V: Vm, N: Native<V>>() {
         in_entry_frame!(),
         "tail {leave}",
         ".cfi_endproc";
+        resume = const RESUME,
         size = const size_of::<Registers>(),
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),

@@ -9,7 +9,7 @@ use std::ptr;
 use libc::mcontext_t;
 use rootwise_gcinfo::Arch;
 
-use super::exit::dispatch;
+use super::exit::{RESUME, dispatch};
 use super::registers::{Landing, Registers};
 use super::{Native, Vm};
 
@@ -136,6 +136,38 @@ pub(super) unsafe extern "C" fn entry(
     )
 }
 
+/// Calls a funclet with another frame's frame pointer, and says where it returns to. It is called by
+/// [`entry`], whose own frame pointer it restores.
+///
+/// # Safety
+/// As for [`enter`](super::enter).
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn call_funclet(
+    exception: u64,
+    address: u64,
+    frame_pointer: u64,
+    return_address: *mut u64,
+    single_step: bool,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
+        "mov rbp, rdx",
+        "lea rax, [rip + 3f]",
+        "mov [rcx], rax",
+        "test r8b, r8b",
+        "jz 2f",
+        "pushfq; .cfi_def_cfa_offset 24",
+        "or qword ptr [rsp], {trap_flag}",
+        "popfq; .cfi_def_cfa_offset 16",
+        "2: call rsi",
+        "3: pop rbp; .cfi_def_cfa_offset 8; .cfi_restore rbp",
+        "ret",
+        ".cfi_endproc",
+        trap_flag = const TRAP_FLAG,
+    )
+}
+
 /// Returns from the [`entry`] whose [`Landing::frame`] is in rbp, whatever lies below it. If rsp
 /// is there too, the red zone covers what this restores.
 ///
@@ -213,10 +245,26 @@ unsafe extern "C" fn exit_to() {
         "2: ret",
 
         ".cfi_restore_state",
-        "3: mov rbp, rax",
+        "3: cmp rax, {resume}",
+        "jne 5f",
+        // The new stack pointer may lie anywhere, so all is read before it is set.
+        ".cfi_remember_state; .cfi_undefined rip",
+        "mov rax, rsp",
+        each_register!(load),
+        "mov rbp, [rax + 8*5]",
+        "mov rcx, [rax + {pc}]",
+        "cmp byte ptr [rax + {single_step}], 0",
+        "mov rsp, [rax + 8*4]",
+        "je 4f",
+        "pushfq; or qword ptr [rsp], {trap_flag}; popfq",
+        "4: jmp rcx",
+
+        ".cfi_restore_state",
+        "5: mov rbp, rax",
         in_entry_frame!(),
         "jmp {leave}",
         ".cfi_endproc",
+        resume = const RESUME,
         size = const size_of::<Registers>(),
         xmm = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),

@@ -48,6 +48,7 @@ function make
     note "call rax", "+ rax ref"
     jmp 3b
 5:  routine {stack_overflow}
+    note "call", "- rax ref", "- rsi ref", "- r12 ref"
     note "end"
 
 # count(tree) -> the number of nodes.
