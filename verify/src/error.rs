@@ -2,7 +2,8 @@
 
 use rootwise_gcinfo::{Arch, DecodeError};
 
-/// Why a function could not be checked at all. Offsets are bytes from the function's start.
+/// Why a function could not be checked at all. Offsets are bytes from the function's start,
+/// or [from a funclet's](Self::InFunclet).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -27,8 +28,8 @@ pub enum Error {
         /// Their disassembly.
         text: String,
     },
-    /// A jump leaves the code, or lands inside an instruction, a prolog's counted loop, a jump
-    /// of two instructions or a thread-local sequence.
+    /// A jump or a fault leaves its part of the code, or lands inside an instruction, a prolog's
+    /// counted loop, a jump of two instructions or a thread-local sequence.
     #[error("the jump at {offset:#x} goes to {target:#x}, where control cannot enter")]
     BadJump {
         /// Where the jump is.
@@ -53,6 +54,14 @@ pub enum Error {
     /// The facts contradict themselves or the architecture, in the way described.
     #[error("the facts are malformed: {0}")]
     MalformedFacts(&'static str),
+    /// A funclet cannot be checked.
+    #[error("in funclet {funclet}, {cause}")]
+    InFunclet {
+        /// Its index in the GC info.
+        funclet: u32,
+        /// Why, with offsets from its start.
+        cause: Box<Error>,
+    },
     /// The analysis took far more steps than the size of the code accounts for.
     #[error("the function is too tangled to check in {steps} steps")]
     TooComplex {

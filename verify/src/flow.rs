@@ -27,7 +27,7 @@ pub(crate) struct Flow {
     /// The pending blocks, by sweep and then rank.
     pending: BinaryHeap<Reverse<(u32, u32)>>,
     /// The sweep and rank of the block that is running.
-    now: (u32, u32),
+    now: Option<(u32, u32)>,
 }
 
 impl Flow {
@@ -38,15 +38,22 @@ impl Flow {
         self.is_pending.clear();
         self.is_pending.resize(blocks.len(), false);
         self.pending.clear();
-        self.entries[Block::ENTRY.index()] = Some(machine.entry_state());
-        self.pending.push(Reverse((0, 0)));
+        self.now = None;
+        let entry = machine.entry_state();
+        self.arrive(blocks, Block::ENTRY, &entry, machine.forest);
+        if !blocks.resumes().is_empty() {
+            let resumed = machine.resume_state();
+            for &block in blocks.resumes() {
+                self.arrive(blocks, block, &resumed, machine.forest);
+            }
+        }
 
         while let Some(Reverse(now @ (sweep, rank))) = self.pending.pop() {
             if sweep == PATIENT_SWEEPS {
                 machine.decide_zeros();
             }
             let block = blocks.order()[rank as usize];
-            self.now = now;
+            self.now = Some(now);
             self.is_pending[block.index()] = false;
             let entry = self.entries[block.index()].expect("a pending block has been reached");
             machine.run(block, entry, &mut |to, state, forest| {
@@ -73,8 +80,9 @@ impl Flow {
             unreached => unreached.replace(*state).is_none(),
         };
         if changed && !std::mem::replace(&mut self.is_pending[block.index()], true) {
-            let ((sweep, current), rank) = (self.now, blocks.rank(block));
-            self.pending.push(Reverse((sweep + u32::from(rank <= current), rank)));
+            let rank = blocks.rank(block);
+            let sweep = self.now.map_or(0, |(sweep, current)| sweep + u32::from(rank <= current));
+            self.pending.push(Reverse((sweep, rank)));
         }
     }
 }

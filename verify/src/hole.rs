@@ -12,8 +12,10 @@ use rootwise_gcinfo::Location;
 pub struct Hole {
     /// What is wrong.
     pub kind: HoleKind,
-    /// The code offset at fault. For a value that a map leaves out, this is the stopping place
-    /// that lost it, not the instruction that later used it.
+    /// The index of the funclet at fault, or `None` for the main part.
+    pub funclet: Option<u32>,
+    /// The code offset at fault, from the start of that part. For a value that a map leaves out,
+    /// this is the stopping place that lost it, not the instruction that later used it.
     pub offset: u32,
     /// The register or stack word at fault, if there is one. A stack word is given from the frame
     /// pointer if the frame has one, and else from the stack pointer.
@@ -75,4 +77,16 @@ pub enum HoleKind {
     JunkUsed,
     /// A value is passed, returned, stored or converted as a kind that it is not.
     WrongKindUsed,
+    /// The handlers or the protected ranges are not the program's, or a catch could resume a frame
+    /// at code that is not that frame's.
+    WrongHandler,
+    /// A catch returns what may not be the address of one of its resumes.
+    WrongResume,
+    /// The fault table disagrees with the program's null checks, or a stub does not throw to the
+    /// handler of its access.
+    WrongFault,
+    /// A funclet does not have its handler's convention, has untracked roots or makes a tail call.
+    BadFunclet,
+    /// The safepoint that is marked as unfinished has roots, or its frame may run again.
+    Unfinished,
 }

@@ -37,8 +37,10 @@ mod claims;
 mod code;
 mod error;
 mod flow;
+mod handlers;
 mod hole;
 mod machine;
+mod part;
 mod report;
 mod subject;
 mod value;
@@ -54,10 +56,12 @@ use crate::claims::Points;
 use crate::code::{Blocks, Code, Isa};
 pub use crate::error::Error;
 use crate::flow::Flow;
+use crate::handlers::{Handlers, Objection};
 pub use crate::hole::{Hole, HoleKind};
 use crate::machine::Machine;
+use crate::part::Part;
 use crate::report::{Findings, Listing};
-use crate::subject::Subject;
+use crate::subject::{Parent, Subject};
 use crate::words::Forest;
 
 /// The most holes that are reported for one function.
@@ -73,6 +77,7 @@ pub struct Verifier {
     points: Points,
     forest: Forest,
     flow: Flow,
+    handlers: Handlers,
 }
 
 impl Verifier {
@@ -81,11 +86,12 @@ impl Verifier {
         Self::default()
     }
 
-    /// Finds the holes in one function, by ascending offset: one for each cause, and at most
-    /// [`MAX_HOLES`]. No holes means that the GC info is right on every path.
+    /// Finds the holes in one function and its funclets, in the order of the code: one for each
+    /// cause, and at most [`MAX_HOLES`]. No holes means that the GC info is right on every path.
     ///
     /// `code` is the instructions, as many bytes as `gc_info` says, and then any literals and jump
-    /// tables. Relocations need not be applied. Any bytes and any facts may be given.
+    /// tables; and then the same for each funclet. Relocations need not be applied. Any bytes and
+    /// any facts may be given.
     pub fn verify(
         &mut self,
         code: &[u8],
@@ -95,8 +101,8 @@ impl Verifier {
         self.verify_with_names(code, gc_info, facts, &|_| None)
     }
 
-    /// Like [`verify`](Self::verify), with symbols in the reports. `names` gets the offsets of an
-    /// instruction that a report shows, and gives the symbol that it refers to, if there is one.
+    /// Like [`verify`](Self::verify), with symbols in the reports. `names` gets the offsets in `code`
+    /// of an instruction that a report shows, and gives the symbol that it refers to, if any.
     pub fn verify_with_names(
         &mut self,
         code: &[u8],
@@ -106,13 +112,40 @@ impl Verifier {
     ) -> Result<Vec<Hole>, Error> {
         let map = GcMap::decode(gc_info)?;
         let isa = Isa::of(map.arch)?;
-        self.code.translate(isa, code, map.code_len, facts)?;
-        self.blocks.find(&self.code)?;
-        let subject = &Subject::new(isa, &self.code, &self.blocks, &map, facts)?;
+        let parts = Part::all(code, &map, facts)?;
+        let main = parts.clone().next().expect("a function has a main part");
+        self.handlers.read(isa, &main, parts.clone())?;
+
+        let mut holes = Vec::new();
+        for part in parts {
+            let found = self.verify_part(isa, &part, &main, names);
+            holes.extend(found.map_err(|error| part.blame(error))?);
+            if holes.len() >= MAX_HOLES {
+                holes.truncate(MAX_HOLES);
+                break;
+            }
+        }
+        Ok(holes)
+    }
+
+    fn verify_part(
+        &mut self,
+        isa: &'static Isa,
+        part: &Part<'_>,
+        main: &Part<'_>,
+        names: Names<'_>,
+    ) -> Result<Vec<Hole>, Error> {
+        self.code.translate(isa, part)?;
+        self.blocks.find(&self.code, &part.facts.resumes)?;
+        let parent = Parent::of(part, main, self.handlers.resumes_of(part))?;
+        let subject = &Subject::new(isa, &self.code, &self.blocks, part, parent)?;
         self.forest.reset(subject.word_count());
 
         // GC info that contradicts itself or the facts is not worth following through the code.
         let mut findings = Findings::default();
+        for Objection { offset, kind, sentence, .. } in self.handlers.objections(part) {
+            findings.flat(*kind, self.code.inst_around(*offset), None, sentence.clone());
+        }
         self.points.read(subject, &mut self.forest, &mut findings);
         if findings.is_empty() {
             let mut machine = Machine::new(subject, &self.points, &mut self.forest, &mut findings);
@@ -122,7 +155,7 @@ impl Verifier {
             }
             self.flow.replay(&mut machine)?;
         }
-        Ok(report::explain(&findings, &Listing { subject, bytes: code, names }, &self.forest))
+        Ok(report::explain(&findings, &Listing { subject, part, names }, &self.forest))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Stack offsets count from the caller's stack pointer, here and everywhere else in the verifier.
 //! The frame is the described [`Frame::size`] below that, and the incoming arguments above it.
+//! A funclet is a function like any other, but for its [`Parent`].
 
 use std::ops::Range;
 
@@ -11,6 +12,8 @@ use rootwise_gcinfo::{Base, Frame, GcMap, Location, Reg, RegSet};
 use crate::Error;
 use crate::code::effect::Owner;
 use crate::code::{Blocks, Code, Isa};
+use crate::part::Part;
+use crate::value::Value;
 
 /// A register, or the stack word at an offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,19 +22,77 @@ pub(crate) enum Place {
     Word(i64),
 }
 
+/// The main part's frame, as a funclet sees it. Its offsets count from that part's caller.
+#[derive(Clone, Copy)]
+pub(crate) struct Parent<'a> {
+    slots: &'a [Slot],
+    /// Where the platform's frame pointer points.
+    frame_pointer: i32,
+    /// Where the funclet starts in the function.
+    start: u32,
+    /// If it is a catch, the offsets in the function that it may resume at, ascending.
+    resumes: Option<&'a [u32]>,
+}
+
+impl<'a> Parent<'a> {
+    /// The parent of `part`, if that is a funclet.
+    pub(crate) fn of(
+        part: &Part<'_>,
+        main: &Part<'a>,
+        resumes: Option<&'a [u32]>,
+    ) -> Result<Option<Self>, Error> {
+        if part.funclet.is_none() {
+            return Ok(None);
+        }
+        let (facts, slots) = (part.facts, &main.facts.slots[..]);
+        let why = if !facts.handlers.is_empty() || !facts.funclets.is_empty() {
+            "only the main part has handlers and funclets"
+        } else if !facts.slots.is_empty() && facts.slots != slots {
+            "its slots are not the main part's"
+        } else if facts.reserved != main.facts.reserved {
+            "its reserved registers are not the main part's"
+        } else {
+            // A main part with no frame pointer has a hole of its own.
+            let depth = main.map.frame.frame_pointer.map_or(0, |fp| fp.to_caller_sp);
+            let frame_pointer = depth.saturating_neg();
+            return Ok(Some(Self { slots, frame_pointer, start: part.start, resumes }));
+        };
+        Err(Error::MalformedFacts(why))
+    }
+
+    pub(crate) fn is_catch(&self) -> bool {
+        self.resumes.is_some()
+    }
+
+    /// Whether the funclet may resume at an offset from its own start.
+    pub(crate) fn resumes_at(&self, offset: i64) -> bool {
+        let offset = u32::try_from(i64::from(self.start) + offset);
+        offset.is_ok_and(|offset| self.resumes.unwrap_or_default().binary_search(&offset).is_ok())
+    }
+
+    /// Like [`Subject::owner`].
+    pub(crate) fn owner(&self, offset: i64) -> Owner {
+        owner(self.slots, offset)
+    }
+}
+
 pub(crate) struct Subject<'a> {
     pub(crate) isa: &'static Isa,
     pub(crate) code: &'a Code,
     pub(crate) blocks: &'a Blocks,
     pub(crate) map: &'a GcMap,
     pub(crate) facts: &'a Facts,
+    pub(crate) parent: Option<Parent<'a>>,
+    /// The slots in this part's own frame. A funclet has none.
+    pub(crate) slots: &'a [Slot],
     /// The offsets that belong to the function.
     pub(crate) extent: Range<i64>,
     /// The offset of the lowest word that is followed. Only a tail call goes below the extent.
     pub(crate) floor: i64,
     /// The registers whose values belong to the caller.
     pub(crate) preserved: RegSet,
-    /// The registers that hold one scalar throughout: the host's and the platform's.
+    /// The registers that hold one value throughout: the host's, the platform's, and in a funclet
+    /// the parent's frame pointer.
     pub(crate) reserved: RegSet,
 }
 
@@ -40,11 +101,15 @@ impl<'a> Subject<'a> {
         isa: &'static Isa,
         code: &'a Code,
         blocks: &'a Blocks,
-        map: &'a GcMap,
-        facts: &'a Facts,
+        &Part { map, facts, .. }: &Part<'a>,
+        parent: Option<Parent<'a>>,
     ) -> Result<Self, Error> {
         let Convention { params, clobbers, popped, .. } = &facts.convention;
         let reserved = RegSet(facts.reserved.0 | isa.platform.0);
+        let (reserved, slots) = match parent {
+            Some(_) => (reserved.with(map.arch.frame_pointer()), &[][..]),
+            None => (reserved, &facts.slots[..]),
+        };
         let free = clobbers.0 | isa.linkage.0 | reserved.with(isa.stack_pointer).0;
         let preserved = RegSet(isa.registers().0 & !free);
         check_facts(isa, facts, preserved, reserved).map_err(Error::MalformedFacts)?;
@@ -55,8 +120,20 @@ impl<'a> Subject<'a> {
         });
         let size = map.frame.size.max(Frame::leaf(map.arch).size);
         let extent = -i64::from(size)..ends.fold(i64::from(*popped), i64::max);
-        let floor = extent.start - if code.has_tail_calls() { isa.tail_room } else { 0 };
-        Ok(Self { isa, code, blocks, map, facts, extent, floor, preserved, reserved })
+        let floor = extent.start - if code.first_tail_call().is_some() { isa.tail_room } else { 0 };
+        Ok(Self {
+            isa,
+            code,
+            blocks,
+            map,
+            facts,
+            parent,
+            slots,
+            extent,
+            floor,
+            preserved,
+            reserved,
+        })
     }
 
     /// How much input there is: instructions, edges and root changes.
@@ -87,18 +164,24 @@ impl<'a> Subject<'a> {
 
     /// Whose the byte at `offset` is and, if the program's, what its word was declared to hold.
     pub(crate) fn owner(&self, offset: i64) -> Owner {
-        let slots = &self.facts.slots;
-        let slot = slots[..slots.partition_point(|slot| i64::from(slot.offset) <= offset)].last();
-        let Some(slot) = slot.filter(|slot| offset < end_of(slot)) else { return Owner::Compiler };
-        let (within, runs) = ((offset - i64::from(slot.offset)) as u32, &slot.pointers);
-        let run = runs[..runs.partition_point(|run| run.offset <= within)].last();
-        Owner::Program(run.filter(|run| (within - run.offset) / 8 < run.words).map(|run| run.kind))
+        owner(self.slots, offset)
     }
 
-    /// Whether `reg` is the stack pointer or the described frame pointer.
+    /// What a reserved register holds.
+    pub(crate) fn reserved_value(&self, reg: Reg) -> Value {
+        match self.parent {
+            Some(parent) if reg == self.map.arch.frame_pointer() => {
+                Value::Parent(parent.frame_pointer)
+            }
+            _ => Value::Scalar,
+        }
+    }
+
+    /// Whether `reg` is the stack pointer, the described frame pointer or the parent's.
     pub(crate) fn is_frame_base(&self, reg: Reg) -> bool {
         reg == self.isa.stack_pointer
             || self.map.frame.frame_pointer.is_some_and(|fp| fp.reg == reg)
+            || self.parent.is_some() && reg == self.map.arch.frame_pointer()
     }
 
     /// The offset that a walker takes `base` to stand at, if the frame has such a base.
@@ -135,16 +218,36 @@ impl<'a> Subject<'a> {
             },
             Location::Stack { offset, .. } => {
                 let base = self.map.frame.frame_pointer.map_or(self.isa.stack_pointer, |fp| fp.reg);
-                let (base, sign) =
-                    (self.name(Place::Reg(base)), if offset < 0 { '-' } else { '+' });
-                match offset.unsigned_abs() {
-                    0 => format!("[{base}]"),
-                    small @ ..10 => format!("[{base}{sign}{small}]"),
-                    large => format!("[{base}{sign}{large:#x}]"),
-                }
+                self.address_name(base, offset.into())
             }
         }
     }
+
+    /// An offset in the parent's frame, as a listing would show it.
+    pub(crate) fn parent_name(&self, parent: &Parent<'_>, offset: i64) -> String {
+        self.address_name(self.map.arch.frame_pointer(), offset - i64::from(parent.frame_pointer))
+    }
+
+    pub(crate) fn float_name(&self, reg: Reg) -> String {
+        format!("{}{}", self.isa.float_prefix, reg.number())
+    }
+
+    fn address_name(&self, base: Reg, offset: i64) -> String {
+        let (base, sign) = (self.name(Place::Reg(base)), if offset < 0 { '-' } else { '+' });
+        match offset.unsigned_abs() {
+            0 => format!("[{base}]"),
+            small @ ..10 => format!("[{base}{sign}{small}]"),
+            large => format!("[{base}{sign}{large:#x}]"),
+        }
+    }
+}
+
+fn owner(slots: &[Slot], offset: i64) -> Owner {
+    let slot = slots[..slots.partition_point(|slot| i64::from(slot.offset) <= offset)].last();
+    let Some(slot) = slot.filter(|slot| offset < end_of(slot)) else { return Owner::Compiler };
+    let (within, runs) = ((offset - i64::from(slot.offset)) as u32, &slot.pointers);
+    let run = runs[..runs.partition_point(|run| run.offset <= within)].last();
+    Owner::Program(run.filter(|run| (within - run.offset) / 8 < run.words).map(|run| run.kind))
 }
 
 fn end_of(slot: &Slot) -> i64 {

@@ -6,9 +6,10 @@
 //! ```text
 //! Zero < NullBased < Scalar < Derived      Zero < Ref < Interior
 //!           Loaded < Scalar                Zero < Tagged
+//!           Resume < Scalar
 //!
 //! NullBased < InFrame < Anywhere           Frame(n) < InFrame
-//! NullBased < Interior < Anywhere
+//! NullBased < Interior < Anywhere         Parent(n) < InFrame
 //! ```
 //!
 //! Address arithmetic is monotone in this order, which is why `NullBased` exists: zero plus eight
@@ -34,13 +35,17 @@ pub(crate) enum Value {
     NullBased,
     /// An integer loaded since the last stopping place, as an allocation cursor must be.
     Loaded,
+    /// In a catch, the address of one of its resumes.
+    Resume,
     Scalar,
     Ref,
     Interior,
     Tagged,
     /// The caller's stack pointer plus this many bytes.
     Frame(i32),
-    /// Some address in the frame. Like the frame, it does not move.
+    /// In a funclet, the stack pointer of the main part's caller plus this many bytes.
+    Parent(i32),
+    /// Some address in the frame, or in the parent's. Like the frame, it does not move.
     InFrame,
     /// An interior pointer that is in the frame on some path.
     Anywhere,
@@ -48,6 +53,8 @@ pub(crate) enum Value {
     Derived,
     /// The caller's value of this register, which may be a pointer.
     Saved(Reg),
+    /// The caller's value of this float register.
+    SavedFloat(Reg),
     ReturnAddress,
 }
 
@@ -90,7 +97,7 @@ impl Value {
 
     /// Whether an instruction may do more with this than copy it.
     pub(crate) fn is_usable(self) -> bool {
-        !matches!(self, Unwritten | Junk | Stale(_) | Saved(_) | ReturnAddress)
+        !matches!(self, Unwritten | Junk | Stale(_) | Saved(_) | SavedFloat(_) | ReturnAddress)
     }
 
     fn is_dead(self) -> bool {
@@ -98,7 +105,7 @@ impl Value {
     }
 
     fn is_integer(self) -> bool {
-        matches!(self, Zero | NullBased | Loaded | Scalar)
+        matches!(self, Zero | NullBased | Loaded | Resume | Scalar)
     }
 
     fn is_address(self) -> bool {
@@ -108,7 +115,12 @@ impl Value {
     /// Whether some path made this from the stack pointer. One that came through the program's
     /// memory or a callee is not seen.
     pub(crate) fn may_be_in_frame(self) -> bool {
-        matches!(self, Frame(_) | InFrame | Anywhere)
+        matches!(self, Frame(_) | Parent(_) | InFrame | Anywhere)
+    }
+
+    /// Whether this is one known address in the frame, or in the parent's.
+    pub(crate) fn is_known_place(self) -> bool {
+        matches!(self, Frame(_) | Parent(_))
     }
 
     fn may_be_address(self) -> bool {
@@ -145,8 +157,8 @@ impl Value {
             Derived => Stale(Was::Derived),
             Saved(_) => Stale(Was::Saved),
             Loaded => Scalar,
-            Unwritten | Junk | Stale(_) | Excused | Zero | NullBased | Scalar | Frame(_)
-            | InFrame | ReturnAddress => self,
+            Unwritten | Junk | Stale(_) | Excused | Zero | NullBased | Resume | Scalar
+            | Frame(_) | Parent(_) | InFrame | SavedFloat(_) | ReturnAddress => self,
         }
     }
 
@@ -155,6 +167,7 @@ impl Value {
         match self {
             _ if bytes == 0 => self,
             Frame(offset) => offset.checked_add(bytes).map_or(InFrame, Frame),
+            Parent(offset) => offset.checked_add(bytes).map_or(InFrame, Parent),
             _ => self.sum(Scalar),
         }
     }
@@ -166,7 +179,7 @@ impl Value {
             (Excused, _) | (_, Excused) => Excused,
             _ if !offset.is_integer() => Derived,
             (Ref | Interior, _) => Interior,
-            (Frame(_) | InFrame, _) => InFrame,
+            (Frame(_) | Parent(_) | InFrame, _) => InFrame,
             (Anywhere, _) => Anywhere,
             (Tagged | Derived, _) => Derived,
             (Zero | NullBased, _) | (_, Zero | NullBased) => NullBased,
@@ -178,7 +191,7 @@ impl Value {
     pub(crate) fn difference(self, other: Self) -> Self {
         match other {
             _ if self.may_be_address() && other.may_be_address() => Scalar,
-            Loaded | Scalar => self.sum(other),
+            Loaded | Resume | Scalar => self.sum(other),
             _ => self.mix(other),
         }
     }
@@ -212,17 +225,19 @@ impl Packed for Value {
             Ref => 11,
             Interior => 12,
             Tagged => 13,
-            Frame(_) | InFrame => 14,
+            Frame(_) | Parent(_) | InFrame => 14,
             Derived => 15,
             ReturnAddress => 16,
             Anywhere => 17,
-            Saved(reg) => 18 + reg.number(),
+            Resume => 18,
+            Saved(reg) => 19 + reg.number(),
+            SavedFloat(reg) => 51 + reg.number(),
         }
     }
 
     #[inline]
     fn unpack(byte: u8) -> Self {
-        const PLAIN: [Value; 18] = [
+        const PLAIN: [Value; 19] = [
             Unwritten,
             Junk,
             Stale(Was::Pointer(Kind::Ref)),
@@ -241,8 +256,13 @@ impl Packed for Value {
             Derived,
             ReturnAddress,
             Anywhere,
+            Resume,
         ];
-        PLAIN.get(usize::from(byte)).copied().unwrap_or_else(|| Saved(Reg::new(byte - 18)))
+        match byte {
+            ..19 => PLAIN[usize::from(byte)],
+            19..51 => Saved(Reg::new(byte - 19)),
+            51.. => SavedFloat(Reg::new(byte - 51)),
+        }
     }
 }
 
@@ -250,16 +270,18 @@ impl Packed for Value {
 mod tests {
     use super::*;
 
-    const USABLE: [Value; 12] = [
+    const USABLE: [Value; 14] = [
         Zero,
         NullBased,
         Loaded,
+        Resume,
         Scalar,
         Ref,
         Interior,
         Tagged,
         Frame(-8),
         Frame(-16),
+        Parent(-16),
         InFrame,
         Anywhere,
         Derived,
@@ -299,7 +321,7 @@ mod tests {
 
     #[test]
     fn a_stack_word_forgets_only_detail() {
-        for byte in 0..18 + Reg::COUNT as u8 {
+        for byte in 0..19 + 2 * Reg::COUNT as u8 {
             assert_eq!(Value::unpack(byte).pack(), byte);
         }
         for value in USABLE {

@@ -45,6 +45,7 @@ impl<T> Words<T> {
 pub(crate) enum Zip {
     Join,
     Collect { decides_zeros: bool },
+    Resume,
 }
 
 type Handle = u64;

@@ -3,6 +3,7 @@
 //! Roots, save words and the return address are all claims. Every base is resolved to the caller's
 //! stack pointer first, so two spellings of one word are seen to be one word.
 
+mod exceptions;
 mod points;
 mod reader;
 
@@ -19,6 +20,8 @@ pub(crate) enum Claim {
     Root(Kind),
     /// The caller's value of this register.
     Saved(Reg),
+    /// The caller's value of this float register.
+    SavedFloat(Reg),
     ReturnAddress,
 }
 
@@ -42,6 +45,7 @@ impl Claim {
             (Self::Root(Kind::Interior), Value::NullBased) => Some(Value::Interior),
             (Self::Root(kind), _) => value.fits(Some(kind)).then_some(value),
             (Self::Saved(reg), _) => (value == Value::Saved(reg)).then_some(value),
+            (Self::SavedFloat(reg), _) => (value == Value::SavedFloat(reg)).then_some(value),
             (Self::ReturnAddress, _) => (value == Value::ReturnAddress).then_some(value),
         }
     }
@@ -56,6 +60,7 @@ impl Packed for Claim {
             Self::Root(kind) => 1 + kind as u8,
             Self::ReturnAddress => 4,
             Self::Saved(reg) => 5 + reg.number(),
+            Self::SavedFloat(reg) => 37 + reg.number(),
         }
     }
 
@@ -64,7 +69,8 @@ impl Packed for Claim {
             0 => Self::Nothing,
             1..4 => Self::Root(KINDS[usize::from(byte - 1)]),
             4 => Self::ReturnAddress,
-            _ => Self::Saved(Reg::new(byte - 5)),
+            5..37 => Self::Saved(Reg::new(byte - 5)),
+            37.. => Self::SavedFloat(Reg::new(byte - 37)),
         }
     }
 }

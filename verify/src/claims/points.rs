@@ -2,8 +2,9 @@
 
 use rootwise_gcinfo::{Change, Location, Reg, RegSet};
 
-use super::Claims;
 use super::reader::Reader;
+use super::{Claims, exceptions};
+use crate::HoleKind;
 use crate::code::Inst;
 use crate::report::Findings;
 use crate::subject::Subject;
@@ -23,7 +24,16 @@ pub(crate) struct Point {
     pub(crate) outside_regions: bool,
 }
 
+/// Where [`Points::claims`] has those of the frame description, and those with the untracked roots.
+const UNFINISHED: u32 = 0;
+const PERMANENT: u32 = 1;
+
 impl Point {
+    /// Whether this is the safepoint at which the frame has no slots yet.
+    pub(crate) fn is_unfinished(self) -> bool {
+        self.claims == UNFINISHED
+    }
+
     /// Whether a running thread may be stopped here.
     pub(crate) fn is_stop(self) -> bool {
         self.in_range || self.safepoint.is_some()
@@ -48,13 +58,19 @@ impl Points {
         &self.claims[point.claims as usize]
     }
 
+    /// The claims that do not change from one stopping place to the next.
+    pub(crate) fn permanent(&self) -> &Claims {
+        &self.claims[PERMANENT as usize]
+    }
+
     pub(crate) fn read(&mut self, subject: &Subject<'_>, forest: &mut Forest, out: &mut Findings) {
         self.place_stops(subject);
+        exceptions::check(subject, out);
         let mut reader = Reader::new(subject, forest, out);
-        reader.whole_function(&self.points);
+        let described = reader.whole_function(&self.points);
 
         self.claims.clear();
-        self.claims.push(reader.claims);
+        self.claims.extend([described, reader.claims]);
         let mut changes = &subject.map.changes[..];
         for (point, inst) in self.points.iter_mut().zip((0..).map(Inst)) {
             let is_due = |change: &&Change| change.offset <= subject.code.offset(inst);
@@ -68,6 +84,17 @@ impl Points {
             point.claims = self.claims.len() as u32 - 1;
         }
         self.uses_stack_pointer = reader.uses_stack_pointer;
+
+        if let Some(offset) = subject.map.unfinished {
+            let inst = subject.code.inst_around(offset);
+            if self.claims(self.at(inst)) != self.permanent() {
+                let sentence = format!(
+                    "the safepoint at {offset:#x} is in an unfinished frame, but has roots"
+                );
+                out.flat(HoleKind::Unfinished, inst, None, sentence);
+            }
+            self.points[inst.index()].claims = UNFINISHED;
+        }
     }
 
     fn place_stops(&mut self, subject: &Subject<'_>) {
@@ -82,7 +109,7 @@ impl Points {
             let safepoint = safepoints.peek().filter(|safepoint| safepoint.offset == offset);
             let range = ranges.peek().filter(|range| range.start <= offset && inst < code.end());
             Point {
-                claims: 0,
+                claims: PERMANENT,
                 changed: RegSet::EMPTY,
                 safepoint: safepoint.map(|safepoint| safepoint.results),
                 in_range: range.is_some(),

@@ -34,18 +34,25 @@ impl<'a> Reader<'a> {
         Self { subject, forest, out, claims, inst: Inst(0), uses_stack_pointer: false }
     }
 
-    /// Reads what holds at every stopping place. If there is none, no walker ever asks.
-    pub(super) fn whole_function(&mut self, points: &[Point]) {
+    /// Reads what holds at every stopping place and resume, and gives what the frame description
+    /// alone claims. If there are none, no walker ever asks.
+    pub(super) fn whole_function(&mut self, points: &[Point]) -> Claims {
         self.safepoints();
         self.thread_locals();
-        if let Some(first) = points.iter().position(|point| point.is_stop()) {
-            self.inst = Inst(first as u32);
-            self.frame();
-            self.untracked();
-            self.slots();
-            self.pinned_slots();
+        let first = points.iter().position(|point| point.is_stop());
+        if first.is_none() && self.subject.facts.resumes.is_empty() {
+            return self.claims;
+        }
+        self.inst = Inst(first.unwrap_or(0) as u32);
+        self.frame();
+        let described = self.claims;
+        self.untracked();
+        self.slots();
+        self.pinned_slots();
+        if first.is_some() {
             self.forbidden_stops(points);
         }
+        described
     }
 
     fn frame(&mut self) {
@@ -54,6 +61,9 @@ impl<'a> Reader<'a> {
         for reg in RegSet(preserved.0 | frame.saved.regs().0).iter() {
             let home = frame.saved.get(reg).map_or(Place::Reg(reg), |at| Place::Word(at.into()));
             self.claim(home, Claim::Saved(reg));
+        }
+        for (reg, at) in frame.saved_floats.iter() {
+            self.claim(Place::Word(at.into()), Claim::SavedFloat(reg));
         }
         match frame.return_address {
             ReturnAddress::Reg(reg) => self.claim(Place::Reg(reg), Claim::ReturnAddress),
@@ -79,7 +89,7 @@ impl<'a> Reader<'a> {
 
     /// The program may write a slot through any pointer, so its layout must be claimed everywhere.
     fn slots(&mut self) {
-        for slot in &self.subject.facts.slots {
+        for slot in self.subject.slots {
             let start = i64::from(slot.offset);
             let mut checked = start;
             for run in &slot.pointers {
@@ -93,13 +103,13 @@ impl<'a> Reader<'a> {
     }
 
     fn pinned_slots(&mut self) {
-        let subject @ Subject { map, facts, .. } = self.subject;
+        let subject @ Subject { map, slots, .. } = self.subject;
         let words = |start: i64, count: u32| {
             subject.indices(start..start + 8 * i64::from(count)).unwrap_or_default()
         };
         // What is not reported at all is a finding already.
         let mut movable = Words::BLANK;
-        let mut slots = facts.slots.iter().filter(|slot| slot.pinned).peekable();
+        let mut slots = slots.iter().filter(|slot| slot.pinned).peekable();
         for run in map.untracked.iter().filter(|run| !run.pinned && slots.peek().is_some()) {
             if let Some(base) = subject.base(run.base) {
                 let indices = words(base + i64::from(run.offset), run.words);
@@ -138,7 +148,7 @@ impl<'a> Reader<'a> {
             (None, Claim::Root(_)) => HoleKind::ScalarReported,
             (Some(Kind::Interior), Claim::Root(Kind::Ref)) => HoleKind::InteriorAsRef,
             (Some(_), Claim::Root(_)) => HoleKind::WrongKindReported,
-            (_, Claim::Saved(_) | Claim::ReturnAddress) => claim.hole_kind(),
+            (_, Claim::Saved(_) | Claim::SavedFloat(_) | Claim::ReturnAddress) => claim.hole_kind(),
         };
         let but = match claim {
             Claim::Nothing => "no untracked root covers it".to_owned(),

@@ -1,9 +1,11 @@
 //! The control-flow graph.
 //!
-//! A block starts at the entry or at a jump target, and runs to the next one. Branches may leave
-//! it anywhere, so a state is stored only where paths can meet.
+//! A block starts at the entry, a resume or a jump target, and runs to the next one. Branches may
+//! leave it anywhere, so a state is stored only where paths can meet.
 
 use std::ops::Range;
+
+use rootwise_gcinfo::facts::Resume;
 
 use super::effect::Effect;
 use super::{Code, Inst};
@@ -31,6 +33,8 @@ pub(crate) struct Blocks {
     firsts: Vec<Inst>,
     /// The block of each of the code's targets.
     targets: Vec<Block>,
+    /// The blocks at which a catch may resume, ascending.
+    resumes: Vec<Block>,
     /// The reachable blocks in reverse postorder, and each block's position in that.
     order: Vec<Block>,
     ranks: Vec<u32>,
@@ -50,8 +54,8 @@ enum Landing {
 const UNSEEN: u32 = u32::MAX;
 
 impl Blocks {
-    pub(crate) fn find(&mut self, code: &Code) -> Result<(), Error> {
-        self.split(code)?;
+    pub(crate) fn find(&mut self, code: &Code, resumes: &[Resume]) -> Result<(), Error> {
+        self.split(code, resumes)?;
         self.sort(code);
         Ok(())
     }
@@ -66,6 +70,15 @@ impl Blocks {
 
     pub(crate) fn insts(&self, block: Block) -> Range<Inst> {
         self.firsts[block.index()]..self.firsts[block.index() + 1]
+    }
+
+    /// Whether control can come to `inst` other than from the instruction before.
+    pub(crate) fn starts_at(&self, inst: Inst) -> bool {
+        self.firsts[..self.len()].binary_search(&inst).is_ok()
+    }
+
+    pub(crate) fn resumes(&self) -> &[Block] {
+        &self.resumes
     }
 
     /// Where an [`Effect::Branch`] may go.
@@ -83,7 +96,7 @@ impl Blocks {
         self.ranks[block.index()]
     }
 
-    fn split(&mut self, code: &Code) -> Result<(), Error> {
+    fn split(&mut self, code: &Code, resumes: &[Resume]) -> Result<(), Error> {
         let insts = || (0..code.end().0).map(Inst);
         let at = |inst| code.offset(inst) as usize;
         self.landings.clear();
@@ -103,6 +116,12 @@ impl Blocks {
                 }
             }
         }
+        for &Resume { offset, .. } in resumes {
+            match self.landings.get_mut(offset as usize) {
+                Some(landing) if *landing != Landing::Forbidden => *landing = Landing::Target,
+                _ => return Err(Error::MisplacedFact { offset }),
+            }
+        }
 
         self.firsts.clear();
         self.firsts.extend(insts().filter(|&inst| self.landings[at(inst)] == Landing::Target));
@@ -111,6 +130,10 @@ impl Blocks {
         };
         self.targets.clear();
         self.targets.extend(code.targets.iter().map(block_at));
+        self.resumes.clear();
+        self.resumes.extend(resumes.iter().map(|resume| block_at(&resume.offset.into())));
+        self.resumes.sort_unstable();
+        self.resumes.dedup();
         self.firsts.push(code.end());
         Ok(())
     }
@@ -119,7 +142,19 @@ impl Blocks {
         self.ranks.clear();
         self.ranks.resize(self.len(), UNSEEN);
         self.order.clear();
-        self.discover(code, Block::ENTRY);
+        self.search(code, Block::ENTRY);
+        for position in 0..self.resumes.len() {
+            if self.rank(self.resumes[position]) == UNSEEN {
+                self.search(code, self.resumes[position]);
+            }
+        }
+        self.order.reverse();
+        self.order.iter().zip(0..).for_each(|(block, rank)| self.ranks[block.index()] = rank);
+    }
+
+    /// Appends the unseen blocks that `root` leads to, in postorder.
+    fn search(&mut self, code: &Code, root: Block) {
+        self.discover(code, root);
         while let Some((block, targets)) = self.path.last_mut() {
             let block = *block;
             let successor = match targets.next() {
@@ -135,8 +170,6 @@ impl Blocks {
                 self.discover(code, successor);
             }
         }
-        self.order.reverse();
-        self.order.iter().zip(0..).for_each(|(block, rank)| self.ranks[block.index()] = rank);
     }
 
     fn discover(&mut self, code: &Code, block: Block) {

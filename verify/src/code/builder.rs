@@ -1,21 +1,26 @@
 //! What a decoder writes its effects with. It hands out each fact once, and misses none.
 
 use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts};
-use rootwise_gcinfo::{Kind, Location, Reg};
+use rootwise_gcinfo::{Fault, Kind, Location, Reg, RegSet};
 
 use super::effect::{Address, Effect, Memory, Operand, Owner};
-use super::{Code, Inst, Start, Teardown};
+use super::{Code, Inst, Isa, NullCheck, Start, Teardown};
 use crate::Error;
+use crate::part::Part;
 
 pub(super) struct Builder<'a> {
     code: &'a mut Code,
     bytes: &'a [u8],
     len: u32,
     facts: &'a Facts,
+    faults: &'a [Fault],
+    pub(super) callee_saved_floats: RegSet,
     /// How many notes lie at or before the current instruction.
     noted: usize,
     offset: u32,
     unclaimed: Unclaimed,
+    /// The first handler that the facts give the current instruction.
+    handler: Option<u32>,
     /// The bytes that further jump tables may take up. Tables do not overlap, so this bounds them.
     table_room: usize,
     /// The last exclusive load, if no exclusive store has followed it.
@@ -31,10 +36,12 @@ struct Unclaimed {
     table: Option<(u32, u32)>,
     kept_alive: Option<Location>,
     thread_local: bool,
+    throws: bool,
+    may_fault: bool,
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(code: &'a mut Code, bytes: &'a [u8], len: u32, facts: &'a Facts) -> Self {
+    pub(super) fn new(code: &'a mut Code, isa: &Isa, part: &Part<'a>) -> Self {
         code.starts.clear();
         code.effects.clear();
         code.targets.clear();
@@ -42,8 +49,23 @@ impl<'a> Builder<'a> {
         code.teardowns.clear();
         code.thread_locals.clear();
         code.reservations.clear();
-        let (unclaimed, table_room) = (Unclaimed::default(), bytes.len() - len as usize);
-        Self { code, bytes, len, facts, noted: 0, offset: 0, unclaimed, table_room, reserved: None }
+        code.collecting_calls.clear();
+        code.null_checks.clear();
+        let &Part { bytes, map, facts, .. } = part;
+        Self {
+            code,
+            bytes,
+            len: map.code_len,
+            facts,
+            faults: &map.faults,
+            callee_saved_floats: isa.callee_saved_floats,
+            noted: 0,
+            offset: 0,
+            unclaimed: Unclaimed::default(),
+            handler: None,
+            table_room: bytes.len() - map.code_len as usize,
+            reserved: None,
+        }
     }
 
     /// Ends the current instruction, and starts the one at `offset`.
@@ -52,6 +74,7 @@ impl<'a> Builder<'a> {
         if self.unclaimed != Unclaimed::default() {
             return Err(self.misplaced());
         }
+        self.handler = None;
         while let Some(&(at, fact)) = self.facts.notes.get(self.noted)
             && at <= offset
         {
@@ -63,7 +86,19 @@ impl<'a> Builder<'a> {
         let (effect, target) = (self.code.effects.len() as u32, self.code.targets.len() as u32);
         self.code.starts.push(Start { offset, effect, target });
         self.offset = offset;
+        // A fault undoes all of its instruction, so the edge leaves first.
+        if self.unclaimed.may_fault
+            && let Some(stub) = self.stub()
+        {
+            self.branch(stub.into());
+        }
         Ok(())
+    }
+
+    /// Where the fault table sends the current instruction.
+    fn stub(&self) -> Option<u32> {
+        let index = self.faults.binary_search_by_key(&self.offset, |fault| fault.offset).ok()?;
+        Some(self.faults[index].stub)
     }
 
     pub(super) fn finish(mut self) -> Result<(), Error> {
@@ -88,13 +123,23 @@ impl<'a> Builder<'a> {
             Some(kind) => Owner::Program(kind),
             None => Owner::Compiler,
         };
+        if self.unclaimed.may_fault && owner != Owner::Compiler {
+            (self.unclaimed.may_fault, self.unclaimed.throws) = (false, false);
+            let (inst, handler, stub) = (self.current(), self.handler, self.stub());
+            self.code.null_checks.push(NullCheck { inst, handler, stub });
+        }
         Ok(Memory { address, bytes, owner })
     }
 
     pub(super) fn call(&mut self) -> Result<(), Error> {
         let callee = self.unclaimed.callee.take().ok_or_else(|| self.missing("a `Call`"))?;
         self.push(Effect::Call(callee));
-        if !self.convention(callee)?.returns {
+        let &Convention { collects, returns, .. } = self.convention(callee)?;
+        if collects {
+            self.unclaimed.throws = false;
+            self.code.collecting_calls.push((self.current(), self.handler));
+        }
+        if !returns {
             self.push(Effect::Halt);
         }
         Ok(())
@@ -145,6 +190,14 @@ impl<'a> Builder<'a> {
     pub(super) fn end_reservation(&mut self) {
         let end = self.current().next();
         self.code.reservations.extend(self.reserved.take().map(|load| load.next()..end));
+    }
+
+    /// Sets a register, unless it is the zero register, to an address relative to the code.
+    pub(super) fn code_address(&mut self, dst: Option<Reg>, offset: i64) {
+        match (dst, i32::try_from(offset)) {
+            (Some(dst), Ok(offset)) => self.push(Effect::CodeAddress { dst, offset }),
+            _ => self.copy(dst, Operand::Scalar),
+        }
     }
 
     pub(super) fn nop(&mut self) {
@@ -248,6 +301,11 @@ impl<'a> Builder<'a> {
             Fact::Call(callee) => unclaimed.callee.replace(callee).is_none(),
             Fact::TailCall(callee) => unclaimed.tail_callee.replace(callee).is_none(),
             Fact::ThreadLocal => !std::mem::replace(&mut unclaimed.thread_local, true),
+            Fact::Throws(handler) => {
+                unclaimed.throws = true;
+                self.handler.replace(handler).is_none()
+            }
+            Fact::MayFault => !std::mem::replace(&mut unclaimed.may_fault, true),
             Fact::Use(location) => unclaimed.kept_alive.replace(location).is_none(),
             Fact::JumpTable { table, entries } => {
                 unclaimed.table.replace((table, entries)).is_none()
@@ -265,7 +323,8 @@ impl<'a> Builder<'a> {
         let Some(previous) = self.code.starts.last() else { return false };
         let mut src = Operand::Reg(reg);
         if matches!(conversion, WrapRef | UnwrapRef | UnwrapBits)
-            && let [effect] = &mut self.code.effects[previous.effect as usize..]
+            && let [effect] | [Effect::Branch { .. }, effect] =
+                &mut self.code.effects[previous.effect as usize..]
         {
             match *effect {
                 Effect::Offset { dst, address: Address { base: Some(word), index: None, .. } }

@@ -1,7 +1,7 @@
 //! What instructions do, in the few terms that matter to a collector.
 //!
-//! Only general registers appear. All others are taken to hold scalars, which [`Effect::Escape`]
-//! keeps true.
+//! Float and vector registers are taken to hold scalars, which [`Effect::Escape`] keeps true. Only
+//! the callee-saved ones appear, because an unwinder must restore them.
 
 use rootwise_gcinfo::facts::Conversion;
 use rootwise_gcinfo::{Kind, Location, Reg};
@@ -20,6 +20,11 @@ pub(crate) enum Effect {
     Constant {
         dst: Reg,
         value: i32,
+    },
+    /// Sets a register to the address of the code at an offset, which may lie in another part.
+    CodeAddress {
+        dst: Reg,
+        offset: i32,
     },
     /// Copies either of two whole words.
     Select {
@@ -58,6 +63,18 @@ pub(crate) enum Effect {
         dst: Reg,
         src: Operand,
         conversion: Conversion,
+    },
+    /// Overwrites some of a callee-saved float register.
+    WriteFloat(Reg),
+    /// Stores the low 8 bytes of a callee-saved float register in the compiler's part of the frame.
+    StoreFloat {
+        dst: Memory,
+        src: Reg,
+    },
+    /// Loads them from there.
+    LoadFloat {
+        dst: Reg,
+        src: Memory,
     },
     /// Stores zero in the words from `base + offset` up.
     ZeroWords {

@@ -11,19 +11,28 @@ mod x64;
 
 use std::ops::Range;
 
-use rootwise_gcinfo::facts::Facts;
 use rootwise_gcinfo::{Arch, Reg, RegSet};
 
 pub(crate) use self::blocks::{Block, Blocks};
 use self::builder::Builder;
 use self::effect::Effect;
 use crate::Error;
+use crate::part::Part;
 
 /// All that is particular to one instruction set.
 pub(crate) struct Isa {
     /// The general registers' names, by number.
     pub(crate) names: &'static [&'static str],
+    /// What comes before a float register's number in its name.
+    pub(crate) float_prefix: &'static str,
     pub(crate) stack_pointer: Reg,
+    /// C's first argument and result.
+    pub(crate) argument: Reg,
+    pub(crate) result: Reg,
+    /// The registers that a C function preserves, which are all that an unwinder can restore.
+    pub(crate) callee_saved: RegSet,
+    /// The float registers whose low 8 bytes every function preserves.
+    pub(crate) callee_saved_floats: RegSet,
     /// What the stack pointer is always a multiple of.
     pub(crate) stack_alignment: i32,
     /// The registers that belong to the platform, which no function may write.
@@ -98,7 +107,16 @@ struct Teardown {
     callee: u32,
 }
 
-/// One function, translated.
+/// An access that is its own null check. Its first effect is the branch to its stub.
+pub(crate) struct NullCheck {
+    pub(crate) inst: Inst,
+    /// The first handler that the facts give it.
+    pub(crate) handler: Option<u32>,
+    /// The offset of the stub that the fault table gives it.
+    pub(crate) stub: Option<u32>,
+}
+
+/// One part of a function, translated.
 #[derive(Default)]
 pub(crate) struct Code {
     /// One for each instruction, and one for the end.
@@ -113,20 +131,18 @@ pub(crate) struct Code {
     pub(crate) thread_locals: Vec<Inst>,
     /// The instructions after an exclusive load, up to and including its store.
     pub(crate) reservations: Vec<Range<Inst>>,
+    /// The calls that can collect, and so throw, each with the first handler that the facts give it.
+    pub(crate) collecting_calls: Vec<(Inst, Option<u32>)>,
+    pub(crate) null_checks: Vec<NullCheck>,
 }
 
 impl Code {
-    /// Replaces this with the first `len` of `bytes`. Jump tables lie in the rest.
-    pub(crate) fn translate(
-        &mut self,
-        isa: &Isa,
-        bytes: &[u8],
-        len: u32,
-        facts: &Facts,
-    ) -> Result<(), Error> {
+    /// Replaces this with the instructions of `part`.
+    pub(crate) fn translate(&mut self, isa: &Isa, part: &Part<'_>) -> Result<(), Error> {
+        let (bytes, len) = (part.bytes, part.map.code_len);
         let text = bytes.get(..len as usize).filter(|text| !text.is_empty());
         let text = text.ok_or(Error::Truncated { offset: bytes.len().min(len as usize) as u32 })?;
-        let mut builder = Builder::new(self, bytes, len, facts);
+        let mut builder = Builder::new(self, isa, part);
         (isa.translate)(text, &mut builder)?;
         builder.finish()
     }
@@ -155,8 +171,15 @@ impl Code {
         self.effects(inst).iter().any(|effect| matches!(effect, Effect::Call(_)))
     }
 
-    pub(crate) fn has_tail_calls(&self) -> bool {
-        !self.teardowns.is_empty()
+    /// Whether `inst` is a call that can throw, and never returns.
+    pub(crate) fn always_throws(&self, inst: Inst) -> bool {
+        self.collecting_calls.binary_search_by_key(&inst, |&(call, _)| call).is_ok()
+            && self.effects(inst).iter().any(Effect::ends_the_path)
+    }
+
+    /// The jump of the first tail call.
+    pub(crate) fn first_tail_call(&self) -> Option<Inst> {
+        self.teardowns.first().map(|teardown| Inst(teardown.insts.end.0 - 1))
     }
 
     /// The index of the convention of the tail call that `inst` is in the [`Teardown`] of, if any.

@@ -73,6 +73,35 @@ impl Builder<'_> {
         self.push(Effect::Escape(whole(reg)));
     }
 
+    /// Overwrites the float or vector register with a number.
+    pub(super) fn write_float(&mut self, number: u32) {
+        if let Some(reg) = self.callee_saved_float(number) {
+            self.push(Effect::WriteFloat(reg));
+        }
+    }
+
+    pub(super) fn load_float(&mut self, number: u32, src: Memory) {
+        match self.callee_saved_float(number).filter(|_| may_be_save(src)) {
+            Some(dst) => self.push(Effect::LoadFloat { dst, src }),
+            None => {
+                self.push(Effect::Escape(Operand::Memory(src)));
+                self.write_float(number);
+            }
+        }
+    }
+
+    pub(super) fn store_float(&mut self, number: u32, dst: Memory) {
+        match self.callee_saved_float(number).filter(|_| may_be_save(dst)) {
+            Some(src) => self.push(Effect::StoreFloat { dst, src }),
+            None => self.push(Effect::Store { dst, src: Operand::Scalar }),
+        }
+    }
+
+    /// Numbers wrap round, as those of a group of vectors do.
+    fn callee_saved_float(&self, number: u32) -> Option<Reg> {
+        Some(Reg::new(number as u8 % 32)).filter(|&reg| self.callee_saved_floats.contains(reg))
+    }
+
     /// Swaps a register with memory.
     pub(super) fn swap(&mut self, memory: Memory, old: Option<Reg>, new: Option<Reg>) {
         self.push(Effect::Exchange { memory, expected: Operand::Zero, new: whole(new), old });
@@ -118,6 +147,10 @@ impl Builder<'_> {
             self.branch(target);
         }
     }
+}
+
+fn may_be_save(memory: Memory) -> bool {
+    (memory.bytes, memory.owner) == (8, Owner::Compiler)
 }
 
 /// What a loop's body does, if it is one of the two.

@@ -1,9 +1,10 @@
 //! Arithmetic, and the short sequences that stand for one instruction where immediates are small.
 //!
-//! A far word of the frame is reached by building its distance in a register. Following that needs
-//! more than a [`Value`], but not for long, so it is kept as [`Recent`] and forgotten wherever paths
-//! meet. It is therefore true of every path, and the fixed point never sees it. A collection leaves
-//! it true as well: no integer or frame address moves.
+//! A far word of the frame is reached by building its distance in a register, and a far resume by
+//! adding to the program counter. Following those needs more than a [`Value`], but not for long, so
+//! it is kept as [`Recent`] and forgotten wherever paths meet. It is therefore true of every path,
+//! and the fixed point never sees it. A collection leaves it true as well: no integer, frame or code
+//! moves.
 
 use std::ops::ControlFlow::Continue;
 
@@ -21,8 +22,10 @@ use crate::value::Value;
 pub(super) enum Recent {
     Nothing,
     Constant(i32),
-    /// The stack pointer or the frame pointer, plus constants.
+    /// The stack pointer or a frame pointer, plus constants.
     FixedPlace,
+    /// The address of the code at this offset.
+    Code(i32),
 }
 
 impl Machine<'_> {
@@ -31,12 +34,21 @@ impl Machine<'_> {
         self.define(dst, value, Recent::Constant(constant))
     }
 
+    pub(super) fn code_address(&mut self, dst: Reg, offset: i64) -> Step {
+        let is_resume = self.subject.parent.is_some_and(|parent| parent.resumes_at(offset));
+        let value = if is_resume { Value::Resume } else { Value::Scalar };
+        self.define(dst, value, offset.try_into().map_or(Recent::Nothing, Recent::Code))
+    }
+
     #[inline]
     pub(super) fn offset(&mut self, dst: Reg, address: Address) -> Step {
         let value = self.address(address, Role::Operand);
-        let recent = match (value, address) {
-            (Value::Frame(_), _) if self.names_the_frame(address) => Recent::FixedPlace,
-            (_, Address { base: Some(base), index: None, offset, .. }) => {
+        let recent = match address {
+            _ if value.is_known_place() && self.names_the_frame(address) => Recent::FixedPlace,
+            Address { base: Some(base), index: None, offset, .. } => {
+                if let Recent::Code(start) = self.recent[base.index()] {
+                    return self.code_address(dst, i64::from(start) + i64::from(offset));
+                }
                 self.fold(Operand::Reg(base), |constant| constant + i64::from(offset))
             }
             _ => Recent::Nothing,
@@ -53,16 +65,14 @@ impl Machine<'_> {
             Op::Mix | Op::AddLow(_) | Op::Insert { .. } => x.mix(y),
         };
         let is_fixed = |operand| matches!(operand, Operand::Reg(reg) if self.is_fixed(reg));
-        let recent = match (value, op) {
-            (Value::Frame(_), _) if is_fixed(a) && is_fixed(b) => Recent::FixedPlace,
-            (_, Op::AddLow(low)) => {
-                self.fold(a, |old| (old as i32).wrapping_add(low.into()).into())
-            }
-            (_, Op::Insert { bits, shift, is_whole }) => self.fold(a, |old| {
+        let recent = match op {
+            _ if value.is_known_place() && is_fixed(a) && is_fixed(b) => Recent::FixedPlace,
+            Op::AddLow(low) => self.fold(a, |old| (old as i32).wrapping_add(low.into()).into()),
+            Op::Insert { bits, shift, is_whole } => self.fold(a, |old| {
                 let new = old & !(0xffff << shift) | i64::from(bits) << shift;
                 if is_whole { new } else { new & 0xffff_ffff }
             }),
-            (_, Op::Add | Op::Subtract | Op::Mix) => Recent::Nothing,
+            Op::Add | Op::Subtract | Op::Mix => Recent::Nothing,
         };
         self.define(dst, value, recent)
     }
@@ -112,7 +122,9 @@ impl Machine<'_> {
     /// A known frame address plus `sign` times an operand, if that is a constant.
     #[inline]
     pub(super) fn displace(&self, address: Value, by: Operand, sign: i64) -> Option<Value> {
-        let Value::Frame(_) = address else { return None };
+        if !address.is_known_place() {
+            return None;
+        }
         let Recent::Constant(bytes) = self.fold(by, |bytes| sign * bytes) else { return None };
         Some(address.offset(bytes))
     }

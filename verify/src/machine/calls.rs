@@ -19,13 +19,13 @@ impl Machine<'_> {
     /// What holds before the first instruction.
     pub(crate) fn entry_state(&mut self) -> State {
         let subject @ Subject { isa, map, facts, preserved, reserved, .. } = self.subject;
-        let mut state = State::BLANK;
+        let mut state = State { floats: isa.callee_saved_floats, ..State::BLANK };
         let mut set = |place, value| match place {
             Place::Reg(reg) => state.regs[reg.index()] = value,
             Place::Word(at) => state.words = self.forest.set(state.words, subject.index(at), value),
         };
         preserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Saved(reg)));
-        reserved.iter().for_each(|reg| set(Place::Reg(reg), Value::Scalar));
+        reserved.iter().for_each(|reg| set(Place::Reg(reg), subject.reserved_value(reg)));
         for &(passing, kind) in &facts.convention.params {
             match passing {
                 Passing::Reg(reg) => set(Place::Reg(reg), Value::of(kind)),
@@ -53,9 +53,13 @@ impl Machine<'_> {
 
         let address = self.read(address)?;
         self.require_restored(address);
+        let is_catch = self.subject.parent.is_some_and(|parent| parent.is_catch());
         for &(reg, kind) in results {
             let read = self.reg(reg);
-            self.require(read.value.fits(kind), read, Role::Returned(kind));
+            match is_catch {
+                true => self.require_resume(read),
+                false => self.require(read.value.fits(kind), read, Role::Returned(kind)),
+            }
         }
         Break(End::Here)
     }
@@ -79,6 +83,7 @@ impl Machine<'_> {
             let read = self.reg(reg);
             self.require(read.value == Value::Saved(reg), read, Role::Restored(Claim::Saved(reg)));
         }
+        self.require_floats(self.subject.isa.callee_saved_floats, "and is not restored");
     }
 
     /// Checks the stack pointer that a callee will take for its caller's.

@@ -132,40 +132,45 @@ impl Machine<'_> {
     }
 
     /// Holds one of the program's accesses to its slot's layout, and gives its offset, if it names
-    /// a fixed place in the frame. A computed address may be wrong in code that never runs.
+    /// a fixed place in the frame. One in the parent's is held likewise, but has no offset here. A
+    /// computed address may be wrong in code that never runs.
     fn check_slot_access(
         &mut self,
         memory: Memory,
         address: Value,
         kind: Option<Kind>,
     ) -> Step<Option<i64>> {
-        if !matches!(address, Value::Frame(_)) || !self.names_the_frame(memory.address) {
+        if !address.is_known_place() || !self.names_the_frame(memory.address) {
             return Continue(None);
         }
-        let bytes = self.frame_bytes(address, memory.bytes.into())?;
-        let mut owners = samples(&bytes).map(|at| self.subject.owner(at));
-        let (hole, but) = match owners.find(|&owner| owner != Owner::Program(kind)) {
-            None if kind.is_none() || is_word(&bytes) => return Continue(Some(bytes.start)),
-            None => (HoleKind::StrayAccess, "is not aligned".to_owned()),
-            Some(Owner::Compiler) => (HoleKind::StrayAccess, "is in none of its slots".to_owned()),
-            Some(Owner::Program(declared)) => {
-                (HoleKind::WrongKindUsed, format!("is declared to be {}", a_kind(declared)))
-            }
+        let (subject, len) = (self.subject, i64::from(memory.bytes));
+        if let (Value::Parent(start), Some(parent)) = (address, subject.parent) {
+            // The main part is stopped at a call, where all of its pointer words have been written.
+            let bytes = start.into()..i64::from(start) + len;
+            let Some((hole, but)) = misfit(&bytes, kind, |at| parent.owner(at)) else {
+                return Continue(None);
+            };
+            let name = subject.parent_name(&parent, bytes.start);
+            return self.give_up(hole, None, bad_access(kind, &name, &but));
+        }
+        let bytes = self.frame_bytes(address, len)?;
+        let Some((hole, but)) = misfit(&bytes, kind, |at| subject.owner(at)) else {
+            return Continue(Some(bytes.start));
         };
         let place = Place::Word(bytes.start);
-        let (name, kind) = (self.subject.name(place), a_kind(kind));
-        self.give_up(
-            hole,
-            Some(place),
-            format!("the program accesses {kind} at {name}, which {but}"),
-        )
+        self.give_up(hole, Some(place), bad_access(kind, &subject.name(place), &but))
     }
 
     /// The `len` bytes at `address`, which must be known, in the frame and above the stack pointer.
     pub(super) fn frame_bytes(&mut self, address: Value, len: i64) -> Step<Range<i64>> {
-        let start = match address {
-            Value::Frame(offset) => i64::from(offset),
-            Value::Excused => return Break(End::Here),
+        let start = match (address, self.subject.parent) {
+            (Value::Frame(offset), _) => i64::from(offset),
+            (Value::Excused, _) => return Break(End::Here),
+            (Value::Parent(at), Some(parent)) if parent.owner(at.into()) == Owner::Compiler => {
+                let name = self.subject.parent_name(&parent, at.into());
+                let sentence = format!("{name} is the main part's, and is in none of its slots");
+                return self.give_up(HoleKind::StrayAccess, None, sentence);
+            }
             _ => return self.missing_access(),
         };
         if start < self.stack_pointer()? || start + len > self.subject.extent.end {
@@ -221,7 +226,7 @@ impl Machine<'_> {
         self.give_up(HoleKind::StackPointer, Some(place), format!("the stack pointer {why}"))
     }
 
-    fn word(&self, offset: i64) -> Read {
+    pub(super) fn word(&self, offset: i64) -> Read {
         let place = Place::Word(offset);
         Read { value: self.state.get(place, self.subject, self.forest), from: Some(place) }
     }
@@ -236,6 +241,26 @@ impl Machine<'_> {
         let offset = self.subject.code.offset(self.inst);
         fail(Error::MissingFact { offset, needs: "an `Access`" })
     }
+}
+
+/// What is wrong with accessing `bytes` of a slot as `kind`, if anything is.
+fn misfit(
+    bytes: &Range<i64>,
+    kind: Option<Kind>,
+    owner: impl Fn(i64) -> Owner,
+) -> Option<(HoleKind, String)> {
+    Some(match samples(bytes).map(owner).find(|&owner| owner != Owner::Program(kind)) {
+        None if kind.is_none() || is_word(bytes) => return None,
+        None => (HoleKind::StrayAccess, "is not aligned".to_owned()),
+        Some(Owner::Compiler) => (HoleKind::StrayAccess, "is in none of its slots".to_owned()),
+        Some(Owner::Program(declared)) => {
+            (HoleKind::WrongKindUsed, format!("is declared to be {}", a_kind(declared)))
+        }
+    })
+}
+
+fn bad_access(kind: Option<Kind>, name: &str, but: &str) -> String {
+    format!("the program accesses {} at {name}, which {but}", a_kind(kind))
 }
 
 fn is_word(bytes: &Range<i64>) -> bool {

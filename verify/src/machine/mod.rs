@@ -8,6 +8,8 @@
 
 mod arithmetic;
 mod calls;
+mod exceptions;
+mod floats;
 mod memory;
 mod state;
 mod stops;
@@ -60,7 +62,7 @@ impl From<Value> for Read {
 pub(crate) struct Machine<'a> {
     pub(crate) subject: &'a Subject<'a>,
     points: &'a Points,
-    forest: &'a mut Forest,
+    pub(crate) forest: &'a mut Forest,
     pub(crate) findings: &'a mut Findings,
     /// The steps that may be taken in all, and those taken so far.
     budget: usize,
@@ -116,6 +118,10 @@ impl<'a> Machine<'a> {
         self.forest.forget_zips();
         self.collected = NOTHING_COLLECTED;
         self.steps = 0;
+        if !self.subject.blocks.resumes().is_empty() {
+            let resumed = self.resume_state();
+            self.findings.record(|| Event::Resumes(Box::new(resumed)));
+        }
     }
 
     /// Runs a block from `entry`, calling `leave` for each edge out of it.
@@ -167,6 +173,7 @@ impl<'a> Machine<'a> {
             }
             Effect::Discard(src) => self.read(src).map_continue(drop),
             Effect::Constant { dst, value } => self.constant(dst, value),
+            Effect::CodeAddress { dst, offset } => self.code_address(dst, offset.into()),
             Effect::Select { dst, a, b } => {
                 let (a, b) = (self.read(a)?, self.read(b)?);
                 let value = a.value.join(b.value);
@@ -196,6 +203,9 @@ impl<'a> Machine<'a> {
                 let value = self.convert(read, conversion)?;
                 self.write(dst, value.into())
             }
+            Effect::WriteFloat(reg) => self.overwrite_float(reg),
+            Effect::StoreFloat { dst, src } => self.store_float(dst, src),
+            Effect::LoadFloat { dst, src } => self.load_float(dst, src),
             Effect::ZeroWords { base, offset, words } => self.zero_words(base, offset, words),
             Effect::Repeat { counter, round } => self.repeat(counter, round),
             Effect::Call(callee) => self.call(&self.subject.facts.callees[callee as usize]),
@@ -320,7 +330,11 @@ impl<'a> Machine<'a> {
     #[cold]
     fn overwrite_reserved(&mut self, reg: Reg) -> Step {
         let place = Place::Reg(reg);
-        let sentence = format!("{} is reserved, but is overwritten", self.subject.name(place));
+        let role = match self.subject.reserved_value(reg) {
+            Value::Parent(_) => "the main part's frame pointer",
+            _ => "reserved",
+        };
+        let sentence = format!("{} is {role}, but is overwritten", self.subject.name(place));
         self.give_up(HoleKind::SavedRegister, Some(place), sentence)
     }
 

@@ -40,7 +40,9 @@ impl Machine<'_> {
             self.findings.flat(HoleKind::MissingSafepoint, self.inst, None, sentence);
             return Continue(());
         };
-        if !map.interruptible.is_empty() && !self.points.at(call).outside_regions {
+        if point.is_unfinished() {
+            self.require_unfinished()?;
+        } else if !map.interruptible.is_empty() && !self.points.at(call).outside_regions {
             let offset = code.offset(call);
             let sentence = format!("the call at {offset:#x} can collect, inside a no-GC region");
             self.findings.flat(HoleKind::CollectsInNoGc, call, None, sentence);
@@ -48,6 +50,8 @@ impl Machine<'_> {
 
         let stop = Stop { inst: call, during_call: true };
         self.find_frame(stop)?;
+        // Any call that collects may throw.
+        self.require_floats(self.unsaved_floats(), "but the frame description does not save it");
         // These claims are the call's alone, so every register is looked at now and next time.
         self.unsettled = self.subject.isa.registers();
         self.collect(stop, &without_roots(*self.points.claims(point), results), self.unsettled);
@@ -73,9 +77,12 @@ impl Machine<'_> {
 
         let depth = -self.stack_pointer()?;
         if depth != i64::from(frame.size) {
-            // A callee may have just popped its arguments. That is fine if no root counts from sp.
-            let is_unused = frame.frame_pointer.is_some() && !self.points.uses_stack_pointer;
-            if !is_unused || stop.during_call {
+            let is_unused = match stop.during_call {
+                true => self.points.at(stop.inst.next()).is_unfinished(),
+                // A callee may have just popped its arguments.
+                false => !self.points.uses_stack_pointer,
+            };
+            if !is_unused || frame.frame_pointer.is_none() {
                 let size = frame.size;
                 return self.bad_stack_pointer(format!(
                     "is {depth} bytes deep at this stopping place, \

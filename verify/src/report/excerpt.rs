@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::Names;
 use crate::code::Inst;
+use crate::part::Part;
 use crate::subject::Subject;
 
 /// How many instructions are shown on each side of one that matters.
@@ -11,13 +12,22 @@ const CONTEXT: u32 = 2;
 
 pub(crate) struct Listing<'a> {
     pub(crate) subject: &'a Subject<'a>,
-    pub(crate) bytes: &'a [u8],
+    pub(crate) part: &'a Part<'a>,
     pub(crate) names: Names<'a>,
 }
 
 impl Listing<'_> {
+    /// A sentence that says which part it is about, and the code that it is about.
+    pub(super) fn report(&self, sentence: &str, marks: &[(Inst, String)]) -> String {
+        let (excerpt, start) = (self.excerpt(marks), self.part.start);
+        match self.part.funclet {
+            Some(index) => format!("in funclet {index} (from {start:#x}), {sentence}{excerpt}"),
+            None => format!("{sentence}{excerpt}"),
+        }
+    }
+
     /// The lines around each marked instruction, each after a line break.
-    pub(super) fn excerpt(&self, marks: &[(Inst, String)]) -> String {
+    fn excerpt(&self, marks: &[(Inst, String)]) -> String {
         let code = self.subject.code;
         let around =
             |&(Inst(at), _): &_| at.saturating_sub(CONTEXT)..code.end().0.min(at + CONTEXT + 1);
@@ -42,8 +52,9 @@ impl Listing<'_> {
     fn line(&self, inst: Inst) -> String {
         let Subject { code, isa, .. } = self.subject;
         let offset = code.offset(inst);
-        let symbol = (self.names)(offset..code.offset(inst.next()));
+        let in_function = |inst| self.part.start.saturating_add(code.offset(inst));
+        let symbol = (self.names)(in_function(inst)..in_function(inst.next()));
         let symbol = symbol.map(|symbol| symbol.escape_debug().to_string());
-        format!("{offset:#8x}  {}", (isa.print)(self.bytes, offset, symbol.as_deref()))
+        format!("{offset:#8x}  {}", (isa.print)(self.part.bytes, offset, symbol.as_deref()))
     }
 }

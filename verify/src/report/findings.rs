@@ -37,6 +37,8 @@ pub(crate) enum Role {
     PassedBeyondFrame,
     KeptAlive,
     Returned(Option<Kind>),
+    /// Returned by a catch, for the unwinder to jump to.
+    Resumed,
     Converted(Conversion),
     /// Handed back to the caller as its own.
     Restored(Claim),
@@ -69,6 +71,8 @@ pub(super) enum Finding {
 
 /// An entry of the journal.
 pub(crate) enum Event {
+    /// The state that every resume starts with.
+    Resumes(Box<State>),
     Enter(Block),
     /// An instruction wrote a place, perhaps with a copy of another.
     Write {

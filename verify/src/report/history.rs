@@ -25,6 +25,8 @@ pub(super) struct History {
 pub(super) enum Origin {
     /// The value was in this place when the function was entered.
     Entry(Place),
+    /// The unwinder left it so, on resuming at this instruction.
+    Resume(Inst),
     Inst(Inst),
     /// Paths with other values meet at this instruction.
     Join(Inst),
@@ -94,8 +96,12 @@ impl<'a> Historian<'a> {
             if block == Block::ENTRY && is_explained {
                 return History { origin: Some(Origin::Entry(trail.place)), lost: trail.lost };
             }
-            let join = Origin::Join(self.subject.blocks.insts(block).start);
-            fallback = History { origin: Some(join), lost: trail.lost.or(fallback.lost) };
+            let first = self.subject.blocks.insts(block).start;
+            if self.resumes_with(block, trail.place, value) {
+                return History { origin: Some(Origin::Resume(first)), lost: trail.lost };
+            }
+            fallback =
+                History { origin: Some(Origin::Join(first)), lost: trail.lost.or(fallback.lost) };
 
             for &time in self.edges.get(&block).into_iter().flatten().rev().take(search.fuel) {
                 search.fuel -= 1;
@@ -107,6 +113,14 @@ impl<'a> Historian<'a> {
             }
         }
         fallback
+    }
+
+    /// Whether a catch may resume at `block`, bringing `value` or what went stale to become it.
+    fn resumes_with(&self, block: Block, place: Place, value: Value) -> bool {
+        let Some(Event::Resumes(state)) = self.journal.first() else { return false };
+        let brought = state.get(place, self.subject, self.forest);
+        self.subject.blocks.resumes().binary_search(&block).is_ok()
+            && (brought == value || brought.unreported() == value)
     }
 
     /// Follows a trail back through its block.
@@ -134,7 +148,7 @@ impl<'a> Historian<'a> {
                         trail.lost = Some((stop, trail.place));
                     }
                 }
-                Event::Write { .. } | Event::Leave(..) => {}
+                Event::Resumes(_) | Event::Write { .. } | Event::Leave(..) => {}
             }
         }
         Rewound::Nowhere

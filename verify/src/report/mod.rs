@@ -55,9 +55,10 @@ fn explain_flat(flat: &Flat, listing: &Listing<'_>) -> Hole {
     let Flat { kind, inst, place, ref sentence } = *flat;
     Hole {
         kind,
+        funclet: listing.part.funclet,
         offset: listing.subject.code.offset(inst),
         location: place.map(|place| listing.subject.location(place)),
-        report: sentence.clone() + &listing.excerpt(&[(inst, "here".to_owned())]),
+        report: listing.report(sentence, &[(inst, "here".to_owned())]),
     }
 }
 
@@ -86,8 +87,11 @@ impl Case {
 
     fn cause(&self) -> Cause {
         match (self.bad.role, self.lost) {
-            (Role::Claimed(claim @ (Claim::Saved(_) | Claim::ReturnAddress), _), _)
-            | (Role::Restored(claim), _) => Cause::Mislaid(claim),
+            (Role::Claimed(claim, _) | Role::Restored(claim), _)
+                if !matches!(claim, Claim::Root(_)) =>
+            {
+                Cause::Mislaid(claim)
+            }
             (_, Some((stop, place))) => Cause::Lost(stop, place),
             (_, None) => Cause::Made(self.origin, self.bad.value),
         }
@@ -99,18 +103,19 @@ impl Case {
             (Role::Claimed(Claim::Root(kind), _), value) => match value {
                 Value::Stale(Was::Pointer(_)) => HoleKind::StaleReported,
                 Value::Unwritten => HoleKind::UnwrittenReported,
-                Value::NullBased | Value::Loaded | Value::Scalar | Value::Derived => {
-                    HoleKind::ScalarReported
-                }
-                Value::Interior | Value::Frame(_) | Value::InFrame | Value::Anywhere
-                    if kind == Kind::Ref =>
-                {
+                Value::NullBased
+                | Value::Loaded
+                | Value::Resume
+                | Value::Scalar
+                | Value::Derived => HoleKind::ScalarReported,
+                _ if kind == Kind::Ref && value.fits(Some(Kind::Interior)) => {
                     HoleKind::InteriorAsRef
                 }
                 _ if value.is_usable() => HoleKind::WrongKindReported,
                 _ => HoleKind::JunkReported,
             },
             (Role::Claimed(claim, _) | Role::Restored(claim), _) => claim.hole_kind(),
+            (Role::Resumed, _) => HoleKind::WrongResume,
             (Role::PassedBeyondFrame, _) => HoleKind::FrameAddressPassed,
             (_, Value::Stale(Was::Pointer(_))) if is_result => HoleKind::UnreportedResult,
             (_, Value::Stale(Was::Pointer(_))) => HoleKind::Unreported,
@@ -138,11 +143,16 @@ impl Case {
         };
         let when =
             |stop: Stop| if stop.during_call { "during this call" } else { "on reaching this" };
-        let (what, used) = (value.describe(subject), role.describe(subject));
+        let what = match (role, value) {
+            (Role::Resumed, Value::Scalar) => "another scalar, on some path".to_owned(),
+            _ => value.describe(subject),
+        };
+        let used = role.describe(subject);
 
         let mut marks = Vec::new();
         marks.extend(self.origin.map(|origin| match origin {
             Origin::Entry(place) => (Inst(0), format!("arrives in {}", subject.name(place))),
+            Origin::Resume(inst) => (inst, "a catch resumes here".to_owned()),
             Origin::Inst(inst) if value == Value::Junk => (inst, "destroyed here".to_owned()),
             Origin::Inst(inst) => (inst, "defined here".to_owned()),
             Origin::Join(inst) => (inst, "paths that disagree meet here".to_owned()),
@@ -178,9 +188,10 @@ impl Case {
         let location = place.map(|place| subject.location(place));
         Hole {
             kind: self.kind(subject.code),
+            funclet: listing.part.funclet,
             offset,
             location,
-            report: sentence + &listing.excerpt(&marks),
+            report: listing.report(&sentence, &marks),
         }
     }
 }

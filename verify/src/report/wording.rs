@@ -26,15 +26,18 @@ impl Value {
             Self::Junk | Self::Excused => "junk",
             Self::Zero => "zero",
             Self::NullBased | Self::Loaded | Self::Scalar => a_kind(None),
+            Self::Resume => "the address of a resume",
             Self::Ref => a_kind(Some(Kind::Ref)),
             Self::Interior => a_kind(Some(Kind::Interior)),
             Self::Tagged => a_kind(Some(Kind::Tagged)),
             Self::Stale(Was::Pointer(kind)) => a_kind(Some(kind)),
             Self::Frame(_) | Self::InFrame => "an address in the frame",
+            Self::Parent(_) => "an address in the main part's frame",
             Self::Anywhere => "an interior pointer that may be in the frame",
             Self::Derived | Self::Stale(Was::Derived) => "an integer derived from a pointer",
             Self::Stale(Was::Saved) => "one of the caller's values",
             Self::Saved(reg) => return Claim::Saved(reg).describe(subject),
+            Self::SavedFloat(reg) => return Claim::SavedFloat(reg).describe(subject),
             Self::ReturnAddress => return Claim::ReturnAddress.describe(subject),
         };
         phrase.to_owned()
@@ -47,6 +50,7 @@ impl Claim {
             Self::Nothing => "nothing".to_owned(),
             Self::Root(kind) => a_kind(Some(kind)).to_owned(),
             Self::Saved(reg) => format!("the caller's {}", subject.name(Place::Reg(reg))),
+            Self::SavedFloat(reg) => format!("the caller's {}", subject.float_name(reg)),
             Self::ReturnAddress => "the return address".to_owned(),
         }
     }
@@ -55,7 +59,7 @@ impl Claim {
     pub(crate) fn hole_kind(self) -> HoleKind {
         match self {
             Self::Nothing | Self::Root(_) => HoleKind::JunkReported,
-            Self::Saved(_) => HoleKind::SavedRegister,
+            Self::Saved(_) | Self::SavedFloat(_) => HoleKind::SavedRegister,
             Self::ReturnAddress => HoleKind::ReturnAddress,
         }
     }
@@ -74,6 +78,7 @@ impl Role {
             Self::PassedBeyondFrame => "passed in a tail call".to_owned(),
             Self::KeptAlive => "kept alive".to_owned(),
             Self::Returned(kind) => format!("returned as {}", a_kind(kind)),
+            Self::Resumed => "returned as one of this catch's resumes".to_owned(),
             Self::Converted(Conversion::Allocated) => "made a new object".to_owned(),
             Self::Converted(Conversion::ToRaw) => "made a raw address".to_owned(),
             Self::Converted(Conversion::ToPinned) => "made a pinned address".to_owned(),

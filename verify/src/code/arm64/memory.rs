@@ -18,7 +18,12 @@ pub(super) enum Transfer {
 #[derive(Clone, Copy, PartialEq)]
 enum Data {
     General(Option<Reg>),
-    Float,
+    Float(u32),
+    /// Vectors with consecutive numbers, or a lane of each.
+    Group {
+        first: u32,
+        count: u32,
+    },
 }
 
 /// An address, and what is added to its base before and after the access.
@@ -67,10 +72,10 @@ impl Translator<'_, '_> {
         use Opcode::{LD1R, LD2R, LD3R, LD4R};
 
         let replicates = matches!(self.inst.opcode, LD1R | LD2R | LD3R | LD4R);
-        let bytes = match self.inst.operands[0] {
-            Field::SIMDRegisterGroup(_, _, lane, count) if replicates => width(lane) * count,
-            Field::SIMDRegisterGroup(vector, _, _, count) => width(vector) * count,
-            Field::SIMDRegisterGroupLane(_, lane, count, _) => width(lane) * count,
+        let (first, count, each) = match self.inst.operands[0] {
+            Field::SIMDRegisterGroup(_, first, lane, count) if replicates => (first, count, lane),
+            Field::SIMDRegisterGroup(vector, first, _, count) => (first, count, vector),
+            Field::SIMDRegisterGroupLane(first, lane, count, _) => (first, count, lane),
             _ => return Err(self.unknown()),
         };
         let (mode, step) = match self.inst.operands[1] {
@@ -79,8 +84,9 @@ impl Translator<'_, '_> {
             }
             _ => (self.mode(1, &[])?, None),
         };
-        let memory = self.out.memory(mode.address, bytes)?;
-        self.access(transfer, &mode, &[(Data::Float, memory)]);
+        let memory = self.out.memory(mode.address, width(each) * count)?;
+        let group = Data::Group { first: first.into(), count: count.into() };
+        self.access(transfer, &mode, &[(group, memory)]);
         if step.is_some() {
             self.out.compute(Op::Add, mode.address.base, whole(mode.address.base), whole(step));
         }
@@ -118,11 +124,16 @@ impl Translator<'_, '_> {
             let (dst, src) = (memory, Operand::Memory(memory));
             match (transfer, data) {
                 (Transfer::Load, Data::General(reg)) => self.out.copy(reg, src),
-                (Transfer::Load, Data::Float) => self.out.push(Effect::Escape(src)),
+                (Transfer::Load, Data::Float(number)) => self.out.load_float(number, memory),
+                (Transfer::Load, Data::Group { first, count }) => {
+                    self.out.push(Effect::Escape(src));
+                    (first..first + count).for_each(|number| self.out.write_float(number));
+                }
                 (Transfer::Store, Data::General(reg)) => {
                     self.out.push(Effect::Store { dst, src: whole(reg) });
                 }
-                (Transfer::Store, Data::Float) => {
+                (Transfer::Store, Data::Float(number)) => self.out.store_float(number, memory),
+                (Transfer::Store, Data::Group { .. }) => {
                     self.out.push(Effect::Store { dst, src: Operand::Scalar });
                 }
             }
@@ -138,7 +149,7 @@ impl Translator<'_, '_> {
         Ok(match self.inst.operands[index] {
             Field::Register(SizeCode::X, number) => (Data::General(numbered(number)), 8),
             Field::Register(SizeCode::W, number) => (Data::General(numbered(number)), 4),
-            Field::SIMDRegister(size, _) => (Data::Float, width(size)),
+            Field::SIMDRegister(size, number) => (Data::Float(number.into()), width(size)),
             _ => return Err(self.unknown()),
         })
     }

@@ -22,7 +22,13 @@ pub(super) static ISA: Isa = Isa {
         "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
         "x27", "x28", "x29", "x30", "sp",
     ],
+    float_prefix: "d",
     stack_pointer: SP,
+    argument: X0,
+    result: X0,
+    // x19 to x29, and d8 to d15.
+    callee_saved: RegSet(0x7ff << 19),
+    callee_saved_floats: RegSet(0xff << 8),
     stack_alignment: 16,
     platform: RegSet::EMPTY.with(Reg::new(18)),
     linkage: RegSet::EMPTY.with(IP0).with(IP1).with(LR),
@@ -33,6 +39,7 @@ pub(super) static ISA: Isa = Isa {
     print: print::instruction,
 };
 
+const X0: Reg = Reg::new(0);
 const IP0: Reg = Reg::new(16);
 const IP1: Reg = Reg::new(17);
 const LR: Reg = Reg::new(30);
@@ -64,7 +71,11 @@ fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {
         } else {
             let inst = &decode(word).ok_or_else(|| unknown(text, offset))?;
             let mut translator = Translator { text, offset, inst, out };
-            if vector::is_in_group(word) { translator.vector() } else { translator.translate() }?;
+            if vector::is_in_group(word) {
+                translator.vector(word)
+            } else {
+                translator.translate()
+            }?;
         }
         offset += 4;
     }
@@ -140,7 +151,7 @@ impl Translator<'_, '_> {
             MOVZ | MOVN | MOVK => self.move_wide()?,
             ADR => {
                 self.out.may_be_relaxed_load();
-                self.out.copy(self.reg(0)?, Operand::Scalar);
+                self.out.code_address(self.reg(0)?, self.target(1)?);
             }
             ADRP => self.out.copy(self.reg(0)?, Operand::Scalar),
             ORR => self.or()?,

@@ -1,7 +1,8 @@
 //! Data processing on float and vector registers: all of it in ARMv8.0 but the cryptography.
 //!
 //! These instructions have a group of encodings to themselves, in which none touches memory. A few
-//! write a general register as their first operand, or read one as their second.
+//! write a general register as their first operand, or read one as their second. Comparisons that
+//! set the flags write no register, and all the rest write the vector in their lowest five bits.
 
 use yaxpeax_arm::armv8::a64::Opcode;
 
@@ -15,12 +16,18 @@ pub(super) fn is_in_group(word: u32) -> bool {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn vector(&mut self) -> Result<(), Error> {
+    pub(super) fn vector(&mut self, word: u32) -> Result<(), Error> {
+        use Opcode::{FCCMP, FCCMPE, FCMP, FCMPE};
+
         match self.inst.operands.map(general) {
             _ if !is_listed(self.inst.opcode) => return Err(self.unknown()),
-            [None, None, None, None] => {}
+            _ if matches!(self.inst.opcode, FCMP | FCMPE | FCCMP | FCCMPE) => {}
+            [None, None, None, None] => self.out.write_float(word & 31),
             [Some((dst, _)), None, None, None] => self.out.copy(dst, Operand::Scalar),
-            [None, Some((src, _)), None, None] => self.out.escape(src),
+            [None, Some((src, _)), None, None] => {
+                self.out.escape(src);
+                self.out.write_float(word & 31);
+            }
             _ => return Err(self.unknown()),
         }
         Ok(())

@@ -19,7 +19,13 @@ pub(super) static ISA: Isa = Isa {
         "a5", "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4",
         "t5", "t6",
     ],
+    float_prefix: "f",
     stack_pointer: SP,
+    argument: A0,
+    result: A0,
+    // s0 to s11, and fs0 to fs11.
+    callee_saved: RegSet(0b11 << 8 | 0x3ff << 18),
+    callee_saved_floats: RegSet(0b11 << 8 | 0x3ff << 18),
     stack_alignment: 16,
     platform: RegSet::EMPTY.with(ZERO).with(GP).with(TP),
     linkage: RegSet::EMPTY.with(RA).with(T1).with(T3),
@@ -36,6 +42,7 @@ const SP: Reg = Reg::new(2);
 const GP: Reg = Reg::new(3);
 const TP: Reg = Reg::new(4);
 const T1: Reg = Reg::new(6);
+const A0: Reg = Reg::new(10);
 const T3: Reg = Reg::new(28);
 
 fn translate(text: &[u8], out: &mut Builder<'_>) -> Result<(), Error> {
@@ -97,10 +104,13 @@ impl<'a> Translator<'_, 'a> {
             SH { rs1, rs2, offset } => self.store(source(rs2), rs1, offset, 2)?,
             SW { rs1, rs2, offset } => self.store(source(rs2), rs1, offset, 4)?,
             SD { rs1, rs2, offset } => self.store(source(rs2), rs1, offset, 8)?,
-            FLW { rs1, offset, .. } => self.load_float(rs1, offset, 4)?,
-            FLD { rs1, offset, .. } => self.load_float(rs1, offset, 8)?,
+            FLW { frd, rs1, offset } => self.load_float(frd, rs1, offset, 4)?,
+            FLD { frd, rs1, offset } => self.load_float(frd, rs1, offset, 8)?,
             FSW { rs1, offset, .. } => self.store(Operand::Scalar, rs1, offset, 4)?,
-            FSD { rs1, offset, .. } => self.store(Operand::Scalar, rs1, offset, 8)?,
+            FSD { rs1, frs2, offset } => {
+                let memory = self.out.memory(Address::new(reg(rs1), offset), 8)?;
+                self.out.store_float(frs2, memory);
+            }
 
             FENCE { .. } => {}
             LR_W { rd, rs1, .. } => self.load(rd, rs1, 0, 4).map(|()| self.out.reserve())?,
@@ -116,8 +126,9 @@ impl<'a> Translator<'_, 'a> {
 
             LUI { rd, imm } => self.out.constant(reg(rd), upper(imm)),
             AUIPC { rd, imm } => {
-                self.upper = reg(rd).map(|rd| (rd, i64::from(self.offset) + upper(imm)));
-                self.out.copy(reg(rd), Operand::Scalar);
+                let high = i64::from(self.offset) + upper(imm);
+                self.upper = reg(rd).map(|rd| (rd, high));
+                self.out.code_address(reg(rd), high);
             }
             ADDI { rd: 0, rs1: 0, imm: 0 } => self.out.nop(),
             ADDI { rd, rs1: 0, imm } | ADDIW { rd, rs1: 0, imm } => {
@@ -160,13 +171,15 @@ impl<'a> Translator<'_, 'a> {
             SLT { rd, rs1, rs2 } | SLTU { rd, rs1, rs2 } => self.set_if(rd, rs1, rs2),
             SLTI { rd, rs1, .. } | SLTIU { rd, rs1, .. } => self.set_if(rd, rs1, 0),
 
-            FADD_S { .. } | FADD_D { .. } | FSUB_S { .. } | FSUB_D { .. } | FMUL_S { .. }
-            | FMUL_D { .. } | FDIV_S { .. } | FDIV_D { .. } | FSQRT_S { .. } | FSQRT_D { .. }
-            | FMIN_S { .. } | FMIN_D { .. } | FMAX_S { .. } | FMAX_D { .. } | FMADD_S { .. }
-            | FMADD_D { .. } | FMSUB_S { .. } | FMSUB_D { .. } | FNMADD_S { .. } | FNMADD_D { .. }
-            | FNMSUB_S { .. } | FNMSUB_D { .. } | FSGNJ_S { .. } | FSGNJ_D { .. } | FSGNJN_S { .. }
-            | FSGNJN_D { .. } | FSGNJX_S { .. } | FSGNJX_D { .. } | FCVT_S_D { .. }
-            | FCVT_D_S { .. } => {}
+            FADD_S { frd, .. } | FADD_D { frd, .. } | FSUB_S { frd, .. } | FSUB_D { frd, .. }
+            | FMUL_S { frd, .. } | FMUL_D { frd, .. } | FDIV_S { frd, .. } | FDIV_D { frd, .. }
+            | FSQRT_S { frd, .. } | FSQRT_D { frd, .. } | FMIN_S { frd, .. } | FMIN_D { frd, .. }
+            | FMAX_S { frd, .. } | FMAX_D { frd, .. } | FMADD_S { frd, .. } | FMADD_D { frd, .. }
+            | FMSUB_S { frd, .. } | FMSUB_D { frd, .. } | FNMADD_S { frd, .. }
+            | FNMADD_D { frd, .. } | FNMSUB_S { frd, .. } | FNMSUB_D { frd, .. }
+            | FSGNJ_S { frd, .. } | FSGNJ_D { frd, .. } | FSGNJN_S { frd, .. }
+            | FSGNJN_D { frd, .. } | FSGNJX_S { frd, .. } | FSGNJX_D { frd, .. }
+            | FCVT_S_D { frd, .. } | FCVT_D_S { frd, .. } => self.out.write_float(frd),
             FEQ_S { rd, .. } | FEQ_D { rd, .. } | FLT_S { rd, .. } | FLT_D { rd, .. }
             | FLE_S { rd, .. } | FLE_D { rd, .. } | FCLASS_S { rd, .. } | FCLASS_D { rd, .. }
             | FMV_X_W { rd, .. } | FMV_X_D { rd, .. } | FCVT_W_S { rd, .. } | FCVT_W_D { rd, .. }
@@ -174,10 +187,12 @@ impl<'a> Translator<'_, 'a> {
             | FCVT_L_D { rd, .. } | FCVT_LU_S { rd, .. } | FCVT_LU_D { rd, .. } => {
                 self.out.copy(reg(rd), Operand::Scalar);
             }
-            FMV_W_X { rs1, .. } | FMV_D_X { rs1, .. } | FCVT_S_W { rs1, .. } | FCVT_D_W { rs1, .. }
-            | FCVT_S_WU { rs1, .. } | FCVT_D_WU { rs1, .. } | FCVT_S_L { rs1, .. }
-            | FCVT_D_L { rs1, .. } | FCVT_S_LU { rs1, .. } | FCVT_D_LU { rs1, .. } => {
+            FMV_W_X { frd, rs1 } | FMV_D_X { frd, rs1 } | FCVT_S_W { frd, rs1, .. }
+            | FCVT_D_W { frd, rs1, .. } | FCVT_S_WU { frd, rs1, .. } | FCVT_D_WU { frd, rs1, .. }
+            | FCVT_S_L { frd, rs1, .. } | FCVT_D_L { frd, rs1, .. } | FCVT_S_LU { frd, rs1, .. }
+            | FCVT_D_LU { frd, rs1, .. } => {
                 self.out.escape(reg(rs1));
+                self.out.write_float(frd);
             }
 
             BNE { rs1, rs2: 0, offset } => {
@@ -243,9 +258,9 @@ impl<'a> Translator<'_, 'a> {
         Ok(())
     }
 
-    fn load_float(&mut self, base: u32, offset: i32, bytes: u8) -> Result<(), Error> {
+    fn load_float(&mut self, frd: u32, base: u32, offset: i32, bytes: u8) -> Result<(), Error> {
         let memory = self.out.memory(Address::new(reg(base), offset), bytes)?;
-        self.out.push(Effect::Escape(Operand::Memory(memory)));
+        self.out.load_float(frd, memory);
         Ok(())
     }
 

@@ -17,7 +17,13 @@ pub(super) static ISA: Isa = Isa {
         "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12",
         "r13", "r14", "r15",
     ],
+    float_prefix: "xmm",
     stack_pointer: RSP,
+    argument: RDI,
+    result: RAX,
+    // rbx, rbp and r12 to r15.
+    callee_saved: RegSet(1 << 3 | 1 << 5 | 0xf << 12),
+    callee_saved_floats: RegSet::EMPTY,
     stack_alignment: 8,
     platform: RegSet::EMPTY,
     linkage: RegSet::EMPTY,
@@ -33,6 +39,7 @@ const RAX: Reg = Reg::new(0);
 const RDX: Reg = Reg::new(2);
 const RSP: Reg = Reg::new(4);
 const RBP: Reg = Reg::new(5);
+const RDI: Reg = Reg::new(7);
 
 /// The word that the stack pointer points at.
 const TOP: Memory = Memory { address: Address::at(RSP, 0), bytes: 8, owner: Owner::Compiler };
@@ -182,6 +189,9 @@ impl Translator<'_, '_> {
         }
         let operand = |reg: Option<Reg>| reg.map_or(Operand::Scalar, Operand::Reg);
         match self.is_whole() {
+            true if self.inst.is_ip_rel_memory_operand() => {
+                self.out.code_address(Some(dst), self.inst.ip_rel_memory_address() as i64);
+            }
             true => self.out.push(Effect::Offset { dst, address }),
             false => self.mix(dst, operand(address.base), operand(address.index)),
         }
