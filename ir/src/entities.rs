@@ -35,6 +35,8 @@ entities! {
     StructRef = "struct",
     /// The cases of one `switch`.
     CasesRef = "cases",
+    /// The clauses of one `try`.
+    ClausesRef = "clauses",
     /// The [`BumpPlan`](crate::BumpPlan) of an inline allocation.
     BumpRef = "bump",
     /// The bits of a `v128` constant.

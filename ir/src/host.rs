@@ -8,9 +8,20 @@ use crate::{Callee, Layout, Symbol, Trap, Type};
 
 /// The embedder's runtime, as the compiler sees it.
 pub trait Host {
-    /// The routine that handles `trap`. It takes nothing and never returns. That for
-    /// [`Trap::StackOverflow`] must not collect, since its caller's frame may be unfinished.
+    /// The routine that handles `trap`. It takes nothing and never returns. If it may collect, it may
+    /// also throw, and a handler can catch the trap.
     fn trap(&self, trap: Trap) -> Callee;
+
+    /// The routines behind `throw` and `rethrow`.
+    fn throwing(&self) -> Option<Throwing> {
+        None
+    }
+
+    /// How many bytes from address zero are sure to fault. A load or store within them may be its own
+    /// null check: if it faults, the runtime goes on at the stub that the GC info names.
+    fn null_fault_limit(&self) -> u32 {
+        0
+    }
 
     /// Whether a register is reserved for the address of a per-thread context. Any answer that
     /// mentions a [`ContextField`] needs one.
@@ -64,6 +75,15 @@ pub trait Host {
     fn tags(&self) -> TagScheme {
         TagScheme::LOW_BITS
     }
+}
+
+/// How code throws. Both routines may collect, and neither returns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Throwing {
+    /// Takes a `ref`, which is not null.
+    pub throw: Callee,
+    /// Takes nothing, and throws the exception of the catch that calls it.
+    pub rethrow: Callee,
 }
 
 /// A byte offset into the per-thread context.

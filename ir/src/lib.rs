@@ -7,8 +7,8 @@
 //!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
 //! - [`interpret`] gives a [`Module`] its reference result.
 //! - `generate`, behind the `arbitrary` feature, makes random modules for fuzzing.
-//! - [`Morph`] rewrites structs, allocation, barriers, checks and polls into the few primitives that a
-//!   target lowers, as the embedder's [`host::Host`] describes them.
+//! - [`Morph`] rewrites structs, allocation, barriers, checks, polls and handlers into the few
+//!   primitives that a target lowers, as the embedder's [`host::Host`] describes them.
 //!
 //! ```
 //! use rootwise_ir::{Binary, Builder, Signature, Type};
@@ -49,10 +49,10 @@ pub mod text;
 mod types;
 mod validate;
 
-pub use builder::{Builder, Target};
+pub use builder::{Builder, Handler, Target};
 pub use entities::{
-    Block, BumpRef, CasesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot, StructRef, Symbol,
-    SymbolRef, Value, ValueList, Values, VectorRef,
+    Block, BumpRef, CasesRef, ClausesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot,
+    StructRef, Symbol, SymbolRef, Value, ValueList, Values, VectorRef,
 };
 pub use error::Error;
 pub use function::{Case, Constant, Definition, Function};
@@ -60,8 +60,8 @@ pub use layout::{Element, Field, Layout, LayoutBuilder, LayoutError, Leaf, Point
 pub use module::{Data, Extern, Global, HeapConstant, Module};
 pub use morph::{Interruptible, Morph, MorphOptions};
 pub use op::{
-    Address, Atomic, Binary, BumpPlan, Call, Checked, Condition, Conversion, Division, Effect,
-    Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
+    Address, Atomic, Binary, BumpPlan, Call, Checked, Clause, Condition, Conversion, Division,
+    Effect, Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
 };
 pub use platform::{Flattened, Piece, Platform};
 pub use scalarize::Scalarize;

@@ -31,6 +31,12 @@ pub const TAIL_LENGTH: i64 = i32::MAX as i64;
 /// The most instructions in a no-GC region, which bounds how long it can hold up a collection.
 pub const NO_GC_INSTS: usize = 1024;
 
+/// The most protected regions and handlers one within another.
+pub const SCOPES: usize = 256;
+
+/// The most instructions that the copies of one function's `finally` handlers may add.
+pub const FINALLY_COPIES: usize = 1 << 20;
+
 /// The most steps spent on turning one function's variables into block parameters.
 pub const SSA_STEPS: usize = 1 << 25;
 

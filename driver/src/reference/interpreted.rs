@@ -97,6 +97,12 @@ impl Externs for Library<'_> {
                 let (convention, args) = (Convention::Rootwise, vec![argument]);
                 return Ok(Reply::CallBack { code, convention, args });
             }
+            (Some(Routine::Spawn), &[I64(code), argument]) => {
+                let (convention, args) = (Convention::Rootwise, vec![argument]);
+                return Ok(Reply::Spawn { code, convention, args });
+            }
+            (Some(Routine::Join), &[I64(thread)]) => return Ok(Reply::Join(thread)),
+            (Some(Routine::Sleep), [_]) => return Ok(Reply::Yield),
             _ => {
                 return Err(Cause::Refused(
                     format!("only compiled code can call `{symbol}`").into(),

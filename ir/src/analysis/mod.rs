@@ -5,10 +5,14 @@ mod depth_first;
 mod dominators;
 mod frontiers;
 mod grouped;
+mod liveness;
 mod origin;
+mod scopes;
 
 pub use depth_first::DepthFirst;
 pub(crate) use dominators::Dominators;
 pub(crate) use frontiers::Frontiers;
 pub(crate) use grouped::Grouped;
+pub(crate) use liveness::live_into;
 pub(crate) use origin::{Origin, Region};
+pub use scopes::{Scope, ScopeData, ScopeKind, Scopes};

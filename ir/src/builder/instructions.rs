@@ -164,6 +164,11 @@ impl Builder {
     pub fn poll(&mut self) {
         self.append(Op::Poll);
     }
+
+    /// What a filter or a catch is running for. Ask once, in its first block.
+    pub fn exception(&mut self) -> Value {
+        self.value(Op::Exception)
+    }
 }
 
 /// Calls. A struct argument is given as a byref to it. A call that returns a struct has no results,

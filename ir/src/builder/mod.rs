@@ -10,7 +10,7 @@ use std::sync::Arc;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 
-pub use terminators::Target;
+pub use terminators::{Handler, Target};
 
 use crate::analysis::Dominators;
 use crate::function::{BlockData, Names, Position};
@@ -102,9 +102,9 @@ impl Builder {
         check_ended(&function, &self.contents)?;
 
         let dominators = Dominators::new(&function);
-        drop_unreachable(&mut function, &dominators);
+        function.drop_unreachable(&dominators);
         validate::flow(&function, &dominators)?;
-        self.variables.resolve(&mut function, &dominators)?;
+        self.variables.resolve_with_handlers(&mut function, &dominators)?;
         // Resolving a variable can reveal a slot's address or a raw pointer to the typing rules.
         validate::instructions(&function, limits::NO_GC_INSTS)?;
         Ok(function)
@@ -160,7 +160,8 @@ impl Builder {
         self.contents[self.current].ended
     }
 
-    /// Gives the instructions that follow a position in the front end's source, for errors.
+    /// Gives the instructions that follow a position in the front end's source, for errors and
+    /// stack traces.
     pub fn set_position(&mut self, position: u32) {
         self.position = Position::new(position);
     }
@@ -366,24 +367,10 @@ fn check_ended(function: &Function, contents: &SecondaryMap<Block, Contents>) ->
     let entered = function.edges.values().map(|edge| edge.target).chain([function.entry()]);
     match filled.chain(entered).find(|&block| !contents[block].ended) {
         Some(block) => {
-            let cause =
-                "the block does not end with a jump, branch, switch, return, tail call or trap";
+            let cause = "the block does not end with a jump, a return or another terminator";
             let last = function.insts(block).last().and_then(|&inst| function.position(inst));
             Err(Error::in_block(function, block, None, cause).at_position(last))
         }
         None => Ok(()),
     }
-}
-
-fn drop_unreachable(function: &mut Function, dominators: &Dominators) {
-    function.order.retain(|&block| dominators.is_reachable(block));
-    let mut schedule = Vec::with_capacity(function.schedule.len());
-    for block in function.blocks.keys() {
-        let start = schedule.len() as u32;
-        if dominators.is_reachable(block) {
-            schedule.extend_from_slice(function.insts(block));
-        }
-        function.blocks[block].insts = start..schedule.len() as u32;
-    }
-    function.schedule = schedule;
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::Builder;
-use crate::{Block, Callee, Case, Edges, Op, Signature, Trap, Value};
+use crate::{Block, Callee, Case, Clause, Edges, Op, Signature, Trap, Value};
 
 /// A block to go to, with arguments for the parameters that [`Builder::block_param`] gave it.
 ///
@@ -17,6 +17,19 @@ impl From<Block> for Target<'_> {
     fn from(block: Block) -> Self {
         Self(block, &[])
     }
+}
+
+/// A [`Clause`] with its blocks, which have no parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handler {
+    /// Catches the exceptions of a class, or all of them.
+    Catch(Option<i64>, Block),
+    /// The second block catches those that the first accepts.
+    Filter(Block, Block),
+    /// Runs however the body is left.
+    Finally(Block),
+    /// Runs if an exception leaves the body.
+    Fault(Block),
 }
 
 /// Terminators.
@@ -92,6 +105,56 @@ impl Builder {
     /// Traps.
     pub fn trap(&mut self, trap: Trap) {
         self.append(Op::Trap(trap));
+    }
+
+    /// Enters a protected region at `body`. It has catches and filters, which are tried in order, or
+    /// else one `finally` or `fault`. The region is every block up to a [`leave`](Self::leave).
+    pub fn enter_try<'a>(&mut self, body: impl Into<Target<'a>>, handlers: &[Handler]) {
+        let mut targets = vec![body.into()];
+        let clauses = handlers.iter().map(|&handler| {
+            let (clause, block) = match handler {
+                Handler::Catch(class, block) => (Clause::Catch(class), block),
+                Handler::Filter(test, block) => {
+                    targets.push(test.into());
+                    (Clause::Filter, block)
+                }
+                Handler::Finally(block) => (Clause::Finally, block),
+                Handler::Fault(block) => (Clause::Fault, block),
+            };
+            targets.push(block.into());
+            clause
+        });
+        let clauses = self.function.clauses.push(clauses.collect());
+        if let Some(edges) = self.add_edges(&targets) {
+            self.append(Op::Try(clauses, edges));
+        }
+    }
+
+    /// Goes to `target`, just outside the innermost protected region or catch.
+    pub fn leave<'a>(&mut self, target: impl Into<Target<'a>>) {
+        if let Some(edges) = self.add_edges(&[target.into()]) {
+            self.append(Op::Leave(edges));
+        }
+    }
+
+    /// Ends a `finally` or `fault` handler.
+    pub fn end_finally(&mut self) {
+        self.append(Op::EndFinally);
+    }
+
+    /// Ends a filter, which accepts the exception if `condition` is not zero.
+    pub fn end_filter(&mut self, condition: Value) {
+        self.append(Op::EndFilter(condition));
+    }
+
+    /// Throws a `ref`.
+    pub fn throw(&mut self, exception: Value) {
+        self.append(Op::Throw(exception));
+    }
+
+    /// Throws the exception that is being caught, with its first stack trace.
+    pub fn rethrow(&mut self) {
+        self.append(Op::Rethrow);
     }
 
     fn add_edges(&mut self, targets: &[Target<'_>]) -> Option<Edges> {

@@ -40,7 +40,8 @@ impl Builder {
         if self.names.values[value].is_none() {
             self.name_value(value, name);
         }
-        self.variables.write(variable, value, self.current, self.position);
+        let index = self.contents[self.current].insts.len() as u32;
+        self.variables.write(variable, value, (self.current, index), self.position);
     }
 
     fn knows_variable(&mut self, variable: Variable) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cranelift_entity::{EntityRef, ListPool, PrimaryMap};
 
 use super::{Constant, Definition, EdgeData, Function, InstData, Position, SlotData};
+use crate::analysis::{Dominators, Grouped};
 use crate::{Block, Edges, Inst, Layout, Op, Signature, Slot, Symbol, Type, Value, ValueList};
 
 impl Function {
@@ -33,6 +34,7 @@ impl Function {
             layouts,
             structs,
             cases,
+            clauses,
             bumps,
             vectors,
             names,
@@ -54,6 +56,7 @@ impl Function {
         refill(layouts, &source.layouts);
         refill(structs, &source.structs);
         refill(cases, &source.cases);
+        refill(clauses, &source.clauses);
         refill(bumps, &source.bumps);
         refill(vectors, &source.vectors);
     }
@@ -76,6 +79,7 @@ impl Function {
             layouts: PrimaryMap::new(),
             structs: PrimaryMap::new(),
             cases: PrimaryMap::new(),
+            clauses: PrimaryMap::new(),
             bumps: PrimaryMap::new(),
             vectors: PrimaryMap::new(),
             names: Arc::default(),
@@ -126,6 +130,71 @@ impl Function {
         for edge in self.edges.values_mut() {
             edge.args.as_mut_slice(&mut self.lists).iter_mut().for_each(|arg| *arg = map(*arg));
         }
+    }
+
+    /// The same, in one block.
+    pub(crate) fn map_operands_in(&mut self, block: Block, map: impl Fn(Value) -> Value) {
+        for index in self.blocks[block].insts.clone() {
+            self.insts[self.schedule[index as usize]].op.map_operands(&mut self.lists, &map);
+        }
+        for edge in self.edges(block).iter() {
+            let args = self.edges[edge].args.as_mut_slice(&mut self.lists);
+            args.iter_mut().for_each(|arg| *arg = map(*arg));
+        }
+    }
+
+    /// Makes a twin of `inst`, with results, lists and edges of its own, that is in no block yet.
+    pub(crate) fn duplicate(&mut self, inst: Inst) -> Inst {
+        let InstData { mut op, position, .. } = self.insts[inst];
+        if let Some(list) = op.list_mut() {
+            *list = list.deep_clone(&mut self.lists);
+        }
+        if let Some(edges) = op.edges_mut() {
+            let first = self.edges.next_key();
+            for edge in edges.iter() {
+                let EdgeData { target, args } = self.edges[edge];
+                self.edges.push(EdgeData { target, args: args.deep_clone(&mut self.lists) });
+            }
+            *edges = Edges::new(first, edges.len());
+        }
+        let results: Vec<_> = self.results(inst).iter().map(|result| self.ty(result)).collect();
+        self.add_inst(op, &results, position)
+    }
+
+    /// Puts each instruction in a block, before the one that now has an index. Those for one place
+    /// keep their order.
+    pub(crate) fn insert(&mut self, mut added: Vec<(Block, u32, Inst)>) {
+        added.sort_by_key(|&(_, index, _)| index);
+        let added = added.iter().map(|&(block, index, inst)| (block.index(), (index, inst)));
+        let added = Grouped::new(self.block_bound(), added);
+        self.reschedule(|block, old, schedule| {
+            let mut copied = 0;
+            for &(index, inst) in added.get(block.index()) {
+                schedule.extend_from_slice(&old[copied..index as usize]);
+                schedule.push(inst);
+                copied = index as usize;
+            }
+            schedule.extend_from_slice(&old[copied..]);
+        });
+    }
+
+    pub(crate) fn drop_unreachable(&mut self, dominators: &Dominators) {
+        for &block in self.order.iter().filter(|&&block| !dominators.is_reachable(block)) {
+            self.blocks[block].insts = 0..0;
+        }
+        self.order.retain(|&block| dominators.is_reachable(block));
+        self.reschedule(|_, old, schedule| schedule.extend_from_slice(old));
+    }
+
+    /// Writes a new schedule, to which `fill` appends what becomes of each block's instructions.
+    fn reschedule(&mut self, mut fill: impl FnMut(Block, &[Inst], &mut Vec<Inst>)) {
+        let mut schedule = Vec::with_capacity(self.schedule.len());
+        for &block in &self.order {
+            let start = schedule.len() as u32;
+            fill(block, self.insts(block), &mut schedule);
+            self.blocks[block].insts = start..schedule.len() as u32;
+        }
+        self.schedule = schedule;
     }
 
     #[inline]

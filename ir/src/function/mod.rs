@@ -12,8 +12,9 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{ListPool, PrimaryMap, SecondaryMap};
 
 use crate::{
-    Block, BumpPlan, BumpRef, CasesRef, Edge, Edges, Inst, Layout, LayoutRef, Op, Signature,
-    SignatureRef, Slot, StructRef, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef,
+    Block, BumpPlan, BumpRef, CasesRef, Clause, ClausesRef, Edge, Edges, Inst, Layout, LayoutRef,
+    Op, Signature, SignatureRef, Slot, StructRef, Symbol, SymbolRef, Type, Value, ValueList,
+    Values, VectorRef,
 };
 
 /// A value that is the same throughout one call of the function.
@@ -126,6 +127,7 @@ pub struct Function {
     pub(crate) layouts: PrimaryMap<LayoutRef, Layout>,
     pub(crate) structs: PrimaryMap<StructRef, Layout>,
     pub(crate) cases: PrimaryMap<CasesRef, Arc<[Case]>>,
+    pub(crate) clauses: PrimaryMap<ClausesRef, Arc<[Clause]>>,
     pub(crate) bumps: PrimaryMap<BumpRef, BumpPlan>,
     pub(crate) vectors: PrimaryMap<VectorRef, u128>,
     pub(crate) names: Arc<Names>,
@@ -289,6 +291,12 @@ impl Function {
         self.types.values().fold(false, |any, &ty| any | (ty == Type::V128))
     }
 
+    /// Whether it may have a `try`.
+    #[inline]
+    pub fn has_handlers(&self) -> bool {
+        !self.clauses.is_empty()
+    }
+
     /// The symbol whose address a value is, if it is such a constant.
     pub fn symbol_of(&self, value: Value) -> Option<&Symbol> {
         let Constant::Symbol(symbol) = self.constant(value)? else { return None };
@@ -374,6 +382,7 @@ tables! {
     SignatureRef => signatures: Signature,
     LayoutRef => layouts: Layout,
     CasesRef => cases: [Case],
+    ClausesRef => clauses: [Clause],
     BumpRef => bumps: BumpPlan,
     VectorRef => vectors: u128,
 }

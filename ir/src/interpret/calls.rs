@@ -5,9 +5,20 @@ use super::load::Code;
 use super::stack::Frame;
 use super::stop::fault;
 use super::structs::check_apart;
-use super::{Cause, Externs, Guest, Interpreter, Reply, Stop};
+use super::{Cause, Datum, Externs, Guest, Interpreter, Reply, Stop};
 use crate::host::Event;
-use crate::{Call, Clobbers, Op, Param, Signature, Symbol, Trap, Type, ValueList};
+use crate::{Call, Clobbers, Convention, Op, Param, Signature, Symbol, Type, ValueList};
+
+/// How far a call has come.
+#[derive(Clone, Copy)]
+pub(super) enum Called {
+    /// This body is to be entered.
+    Body(usize),
+    /// An extern has left its results in transit.
+    Returned,
+    /// Another thread must end first.
+    Waits,
+}
 
 impl<'m> Interpreter<'m> {
     /// Starts a function on the arguments that are in transit, in place of the newest frame if it
@@ -44,10 +55,7 @@ impl<'m> Interpreter<'m> {
         if replaces {
             self.stack.pop(&mut self.memory);
         }
-        if self.stack.frames.len() >= self.options.call_depth {
-            return Err(Trap::StackOverflow.into());
-        }
-        self.stack.push(body, &mut self.memory)?;
+        self.stack.push(body, self.options.call_depth, &mut self.memory)?;
         let frame = *self.stack.frames.last().expect("it was just made");
         structs.iter().try_for_each(|(slot, layout, contents)| {
             self.memory.write_struct(self.get(&frame, *slot), layout, contents)
@@ -108,14 +116,13 @@ impl<'m> Interpreter<'m> {
         }
     }
 
-    /// Makes a call, as far as an extern can take it. Gives the body to enter, or else leaves the
-    /// results in transit.
+    /// Makes a call, as far as an extern can take it.
     pub(super) fn call(
         &mut self,
         frame: &Frame<'m>,
         call: Call,
         externs: &mut dyn Externs,
-    ) -> Result<Option<usize>, Cause> {
+    ) -> Result<Called, Cause> {
         let (target, signature) = (self.get(frame, call.target), &frame.function[call.signature]);
         let is_validated = frame.function.symbol_of(call.target).is_some();
         match self.program.code_at(target) {
@@ -124,7 +131,7 @@ impl<'m> Interpreter<'m> {
                     let callee = self.program.bodies[body].function;
                     check_signature(callee.name(), signature, callee.signature())?;
                 }
-                Ok(Some(body))
+                Ok(Called::Body(body))
             }
             Some(Code::Extern(callee)) => {
                 if let Some(real) = &callee.signature {
@@ -141,37 +148,60 @@ impl<'m> Interpreter<'m> {
         name: &Symbol,
         signature: &Signature,
         externs: &mut dyn Externs,
-    ) -> Result<Option<usize>, Cause> {
+    ) -> Result<Called, Cause> {
         let args = self.stack.data(signature.param_types());
         let guest = Guest { memory: &self.memory, in_no_gc_region: self.stack.no_gc > 0 };
-        match externs.call(name.as_str(), &args, guest)? {
-            _ if !signature.returns => fault!("`{name}` is declared never to return, but does"),
-            Reply::Return(results) => {
-                if let Err(mismatch) = check_types(&results, signature.result_types()) {
-                    return fault!("`{name}` is declared to return {mismatch}");
-                }
-                self.stack.send_data(&results);
-                Ok(None)
+        let results = match externs.call(name.as_str(), &args, guest)? {
+            _ if !signature.returns => {
+                return fault!("`{name}` is declared never to return, but does");
             }
-            Reply::CallBack { .. } if !signature.collects => {
-                fault!("`{name}` is declared not to collect, but calls back")
+            Reply::Return(results) => results,
+            _ if !signature.collects => {
+                return fault!("`{name}` is declared not to collect, but lets the program run");
             }
             Reply::CallBack { code, convention, args } => {
-                let Some(Code::Body(body)) = self.program.code_at(code as u64) else {
-                    return fault!("`{name}` calls {code:#x}, which is no function of the program");
-                };
-                let callee = self.program.bodies[body].function;
-                let used =
-                    Signature::new(args.iter().map(|arg| arg.ty()), signature.result_types());
-                check_signature(
-                    callee.name(),
-                    &Signature { convention, ..used },
-                    callee.signature(),
-                )?;
+                let body = self.called_back(name, code, convention, &args, Some(signature))?;
                 self.stack.send_data(&args);
-                Ok(Some(body))
+                return Ok(Called::Body(body));
             }
+            Reply::Spawn { code, convention, args } => {
+                let body = self.called_back(name, code, convention, &args, None)?;
+                vec![Datum::I64(self.spawn(body, &args, externs)?)]
+            }
+            Reply::Join(thread) => match self.join(thread)? {
+                Some(results) => results,
+                None => return Ok(Called::Waits),
+            },
+            Reply::Yield => {
+                self.slice_end = self.steps;
+                Vec::new()
+            }
+        };
+        if let Err(mismatch) = check_types(&results, signature.result_types()) {
+            return fault!("`{name}` is declared to return {mismatch}");
         }
+        self.stack.send_data(&results);
+        Ok(Called::Returned)
+    }
+
+    /// The body at `code`, if the extern `name` can call it with `args`, for the results of its `own`
+    /// signature or else for any.
+    fn called_back(
+        &self,
+        name: &Symbol,
+        code: i64,
+        convention: Convention,
+        args: &[Datum],
+        own: Option<&Signature>,
+    ) -> Result<usize, Cause> {
+        let Some(Code::Body(body)) = self.program.code_at(code as u64) else {
+            return fault!("`{name}` calls {code:#x}, which is no function of the program");
+        };
+        let callee = self.program.bodies[body].function;
+        let results = own.unwrap_or(callee.signature()).result_types();
+        let used =
+            Signature { convention, ..Signature::new(args.iter().map(|arg| arg.ty()), results) };
+        check_signature(callee.name(), &used, callee.signature()).and(Ok(body))
     }
 }
 

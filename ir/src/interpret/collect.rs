@@ -65,7 +65,10 @@ impl Interpreter<'_> {
         let reached = vec![false; self.memory.regions.len()];
         let mut marker = Marker { tags: self.tags, reached, pending: Vec::new(), visits: 0 };
         (0..self.program.symbol_regions()).for_each(|number| marker.reach(number));
-        self.stack.values().for_each(|(ty, bits)| marker.visit(ty, bits));
+        self.stack
+            .values()
+            .chain(self.threads.values())
+            .for_each(|(ty, bits)| marker.visit(ty, bits));
         while let Some(number) = marker.pending.pop() {
             self.memory.regions[number].for_each_pointer(|ty, bits| marker.visit(ty, bits));
         }

@@ -2,7 +2,8 @@
 
 use cranelift_entity::EntityRef;
 
-use super::memory::object_size;
+use super::calls::Called;
+use super::memory::{object_size, region_of};
 use super::region::Kind;
 use super::stack::Frame;
 use super::stop::fault;
@@ -18,63 +19,124 @@ use crate::{
 enum Next {
     Inst,
     Edge(Edge),
-    Leave(Exit),
+    Exit(Exit),
 }
 
-/// How control leaves a frame. The arguments or results are in transit.
+/// What a frame cannot do by itself. The arguments or results are in transit.
 enum Exit {
     Call(Call),
     TailCall(Call),
     Return,
+    /// Another thread has its turn.
+    Pause,
+    Leave(Edge),
+    EndFinally,
+    EndFilter(bool),
+    Throw(u64),
+    Rethrow,
 }
 
 impl<'m> Interpreter<'m> {
-    /// Runs until no frame is left, with the last one's results in transit.
+    /// Runs until the first thread has no frame left, with the last one's results in transit.
     pub(super) fn execute(&mut self, externs: &mut dyn Externs) -> Result<(), Stop> {
         while let Some(mut frame) = self.stack.frames.last().copied() {
             let exit = self.run_frame(&mut frame);
-            let here = |cause| Stop::at_inst(frame.function, frame.rest[0], cause);
-            let (call, event) = match exit.map_err(here)? {
-                Exit::Call(call) => (Some(call), None),
-                Exit::TailCall(call) => (Some(call), Some(Event::TailCall)),
-                Exit::Return => (None, Some(Event::Leave)),
-            };
             *self.stack.frames.last_mut().expect("the frame is running") = frame;
-            event.into_iter().for_each(|event| externs.observe(event, frame.function.name()));
-            let (ends, own) = (event.is_some(), &**frame.function.signature());
-            let body =
-                call.map(|call| self.call(&frame, call, externs)).transpose().map_err(here)?;
-            match body.flatten() {
-                Some(body) => self.enter(body, ends, externs)?,
-                None => {
-                    let signature = call.map_or(own, |call| &frame.function[call.signature]);
-                    self.resume(signature, ends).map_err(here)?;
-                }
+            match exit {
+                Ok(exit) => self.exit(&frame, exit, externs)?,
+                Err(cause) => self.throw_trap(Stop::in_frame(&frame, cause))?,
+            }
+            if self.stack.frames.is_empty() && self.stack.thread > 0 {
+                self.end_thread();
             }
         }
         Ok(())
     }
 
-    /// Runs up to a call, a return or a stop, and leaves the frame at that instruction.
+    fn exit(
+        &mut self,
+        frame: &Frame<'m>,
+        exit: Exit,
+        externs: &mut dyn Externs,
+    ) -> Result<(), Stop> {
+        let edge = match exit {
+            Exit::Call(call) => return self.transfer(frame, Some(call), None, externs),
+            Exit::TailCall(call) => {
+                return self.transfer(frame, Some(call), Some(Event::TailCall), externs);
+            }
+            Exit::Return => return self.transfer(frame, None, Some(Event::Leave), externs),
+            Exit::EndFilter(accepts) => return self.end_filter(self.top().1, accepts),
+            Exit::Throw(object) => return self.throw(object),
+            Exit::Rethrow => return self.rethrow(self.current_exception(frame).clone()),
+            Exit::Leave(edge) => self.leave(edge),
+            Exit::EndFinally => self.end_finally()?,
+            Exit::Pause => {
+                self.switch(false);
+                None
+            }
+        };
+        if let Some(edge) = edge {
+            let mut frame = *frame;
+            self.follow(&mut frame, edge);
+            *self.stack.frames.last_mut().expect("the frame is running") = frame;
+        }
+        Ok(())
+    }
+
+    /// Makes a call or else returns. With an `event`, that ends the frame.
+    fn transfer(
+        &mut self,
+        frame: &Frame<'m>,
+        call: Option<Call>,
+        event: Option<Event>,
+        externs: &mut dyn Externs,
+    ) -> Result<(), Stop> {
+        let (here, ends) = (|cause| Stop::in_frame(frame, cause), event.is_some());
+        let called = call
+            .map_or(Ok(Called::Returned), |call| self.call(frame, call, externs))
+            .map_err(here)?;
+        if let Called::Waits = called {
+            // The call is made again at the thread's next turn.
+            self.switch(true);
+            return Ok(());
+        }
+        event.into_iter().for_each(|event| externs.observe(event, frame.function.name()));
+        if let Called::Body(body) = called {
+            return self.enter(body, ends, externs).or_else(|stop| self.throw_trap(stop));
+        }
+        let signature =
+            call.map_or(&**frame.function.signature(), |call| &frame.function[call.signature]);
+        self.resume(signature, ends).map_err(here)
+    }
+
+    /// Runs up to an exit or a stop, and leaves the frame at that instruction.
     fn run_frame(&mut self, frame: &mut Frame<'m>) -> Result<Exit, Cause> {
-        let (function, budget) = (frame.function, self.options.steps.unwrap_or(u64::MAX));
+        let budget = self.options.steps.unwrap_or(u64::MAX);
+        let pause = budget.min(self.slice_end);
         loop {
-            if self.steps == budget {
-                return Err(Cause::OutOfSteps);
+            if self.steps >= pause {
+                if self.steps == budget {
+                    return Err(Cause::OutOfSteps);
+                } else if self.stack.no_gc == 0 {
+                    return Ok(Exit::Pause);
+                }
             }
             self.steps += 1;
             match self.step(frame, frame.rest[0])? {
                 Next::Inst => frame.rest = &frame.rest[1..],
-                Next::Leave(exit) => return Ok(exit),
-                Next::Edge(edge) => {
-                    let block = function.target(edge);
-                    self.stack.send(frame, function.args(edge));
-                    let params = || function.params(block).iter().copied();
-                    self.stack.receive(frame.base, frame.has_vectors, params);
-                    frame.rest = function.insts(block);
-                }
+                Next::Exit(exit) => return Ok(exit),
+                Next::Edge(edge) => self.follow(frame, edge),
             }
         }
+    }
+
+    #[inline]
+    fn follow(&mut self, frame: &mut Frame<'m>, edge: Edge) {
+        let (function, block) = (frame.function, frame.function.target(edge));
+        self.stack.send(frame, function.args(edge));
+        self.stack
+            .receive(frame.base, frame.has_vectors, || function.params(block).iter().copied());
+        frame.go_to(block);
     }
 
     #[inline(always)]
@@ -159,7 +221,9 @@ impl<'m> Interpreter<'m> {
                     .write_struct(at, layout, &Struct::zero(layout))
                     .map(|()| Next::Inst);
             }
-            Op::ThreadAddress(symbol) => get(symbol),
+            Op::ThreadAddress(symbol) => {
+                self.stack.locals.get(&region_of(get(symbol))).copied().unwrap_or(get(symbol))
+            }
             Op::KeepAlive(_) => return Ok(Next::Inst),
 
             Op::CheckNull(pointer) => return trap_if(get(pointer) == 0, Trap::NullReference),
@@ -173,12 +237,12 @@ impl<'m> Interpreter<'m> {
             Op::Call(call) | Op::CallIf(_, call) => {
                 let Signature { params, results, .. } = &function[call.signature];
                 self.hand_over(frame, call.args, params.iter().chain(results))?;
-                return Ok(Next::Leave(Exit::Call(call)));
+                return Ok(Next::Exit(Exit::Call(call)));
             }
             Op::TailCall(call) => {
                 self.hand_over(frame, call.args, &function[call.signature].params)?;
                 self.check_tail_call(frame, call)?;
-                return Ok(Next::Leave(Exit::TailCall(call)));
+                return Ok(Next::Exit(Exit::TailCall(call)));
             }
             Op::NoGcBegin => {
                 self.stack.no_gc += 1;
@@ -190,7 +254,7 @@ impl<'m> Interpreter<'m> {
             }
             Op::Bump { .. } => return Err(Cause::needs_host("`bump`")),
 
-            Op::Jump(edges) => return Ok(Next::Edge(edges.get(0))),
+            Op::Jump(edges) | Op::Try(_, edges) => return Ok(Next::Edge(edges.get(0))),
             Op::Branch(condition, edges) => {
                 return Ok(Next::Edge(edges.get(usize::from(get(condition) == 0))));
             }
@@ -201,9 +265,17 @@ impl<'m> Interpreter<'m> {
             }
             Op::Return(values) => {
                 self.hand_over(frame, values, &function.signature().results)?;
-                return Ok(Next::Leave(Exit::Return));
+                return Ok(Next::Exit(Exit::Return));
             }
             Op::Trap(trap) => return Err(trap.into()),
+
+            Op::Exception => self.current_exception(frame).object,
+            Op::Leave(edges) => return Ok(Next::Exit(Exit::Leave(edges.get(0)))),
+            Op::EndFinally => return Ok(Next::Exit(Exit::EndFinally)),
+            Op::EndFilter(test) => return Ok(Next::Exit(Exit::EndFilter(get(test) != 0))),
+            Op::Throw(object) if get(object) == 0 => return Err(Trap::NullReference.into()),
+            Op::Throw(object) => return Ok(Next::Exit(Exit::Throw(get(object)))),
+            Op::Rethrow => return Ok(Next::Exit(Exit::Rethrow)),
         };
         self.stack.registers[frame.base + function.results(inst).get(0).index()] = result;
         Ok(Next::Inst)
@@ -250,7 +322,7 @@ impl<'m> Interpreter<'m> {
         }
     }
 
-    fn allocate(&mut self, layout: &'m Layout, length: u64) -> Result<u64, Cause> {
+    pub(super) fn allocate(&mut self, layout: &'m Layout, length: u64) -> Result<u64, Cause> {
         if length > limits::TAIL_LENGTH as u64 {
             return Err(Trap::BadLength.into());
         }

@@ -130,6 +130,21 @@ pub enum Reply {
         /// Its arguments.
         args: Vec<Datum>,
     },
+    /// By starting a thread on a function of the program. The result is the thread's number, an `i64`
+    /// that counts from 1.
+    Spawn {
+        /// The function's address.
+        code: i64,
+        /// The convention that the function must have.
+        convention: Convention,
+        /// Its arguments.
+        args: Vec<Datum>,
+    },
+    /// With the results of the thread of this number, which only one call can have. Until it has
+    /// ended, the extern is called again and again.
+    Join(i64),
+    /// With no result, and the next thread's turn.
+    Yield,
 }
 
 /// An extern's view of the program that called it.

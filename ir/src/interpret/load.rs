@@ -7,12 +7,18 @@ use super::memory::{Memory, OFFSET_BITS, region_of};
 use super::region::Kind;
 use super::tags::Tags;
 use super::{Cause, Stop};
-use crate::{Constant, Extern, Function, HeapConstant, Module, Slot, Storage, Symbol, Type, Value};
+use crate::analysis::Scopes;
+use crate::{
+    Constant, Extern, Function, Global, HeapConstant, Module, Slot, Storage, Symbol, Type, Value,
+};
 
 /// A function, ready to be entered.
 #[derive(Debug)]
 pub(super) struct Body<'m> {
     pub(super) function: &'m Function,
+    /// Its place in [`Program::bodies`].
+    pub(super) index: usize,
+    pub(super) scopes: Scopes,
     /// A new frame's values: the constants, and zero for the rest.
     pub(super) registers: Vec<u64>,
     /// The upper halves of the same, if the function has vectors.
@@ -33,6 +39,8 @@ pub(super) enum Code<'m> {
 pub(super) struct Program<'m> {
     module: &'m Module,
     pub(super) bodies: Vec<Body<'m>>,
+    /// Each with the address of the first thread's.
+    pub(super) thread_locals: Vec<(&'m Global, u64)>,
     symbol_regions: usize,
 }
 
@@ -54,9 +62,7 @@ impl<'m> Program<'m> {
             define(symbol, memory.add(Kind::Extern(symbol), Vec::new()))?;
         }
         for global in &module.globals {
-            let storage = Storage::from(global.ty);
-            let bytes = global.initial.to_le_bytes()[..storage.bytes() as usize].to_vec();
-            define(&global.symbol, memory.add(Kind::Global(&global.symbol, storage), bytes))?;
+            define(&global.symbol, add_global(memory, global))?;
         }
         for data in &module.data {
             define(&data.symbol, memory.add(Kind::Data(&data.symbol), data.bytes.clone()))?;
@@ -65,12 +71,14 @@ impl<'m> Program<'m> {
             define(&constant.symbol, add_heap_constant(memory, constant))?;
         }
 
-        let bodies = module.functions.iter().map(|function| {
-            prepare(function, &addresses, tags)
+        let bodies = module.functions.iter().enumerate().map(|(index, function)| {
+            prepare(function, index, &addresses, tags)
                 .map_err(|cause| Stop::in_item(function.name(), cause))
         });
         let bodies = bodies.collect::<Result<_, _>>()?;
-        Ok(Self { module, bodies, symbol_regions: memory.regions.len() })
+        let per_thread = module.globals.iter().filter(|global| global.per_thread);
+        let thread_locals = per_thread.map(|global| (global, addresses[&global.symbol])).collect();
+        Ok(Self { module, bodies, thread_locals, symbol_regions: memory.regions.len() })
     }
 
     /// How many regions there were after loading. They last as long as the program.
@@ -93,6 +101,12 @@ impl<'m> Program<'m> {
     }
 }
 
+pub(super) fn add_global<'m>(memory: &mut Memory<'m>, global: &'m Global) -> Result<u64, Cause> {
+    let storage = Storage::from(global.ty);
+    let bytes = global.initial.to_le_bytes()[..storage.bytes() as usize].to_vec();
+    memory.add(Kind::Global(&global.symbol, storage), bytes)
+}
+
 /// Makes the object, and gives the address of its cell.
 fn add_heap_constant<'m>(
     memory: &mut Memory<'m>,
@@ -107,6 +121,7 @@ fn add_heap_constant<'m>(
 
 fn prepare<'m>(
     function: &'m Function,
+    index: usize,
     addresses: &HashMap<&Symbol, u64>,
     tags: Tags,
 ) -> Result<Body<'m>, Cause> {
@@ -129,5 +144,7 @@ fn prepare<'m>(
     let registers = values.clone().map(first_value).collect::<Result<_, _>>()?;
     let upper = |value| function.vector_literal(value).map_or(0, |bits| (bits >> 64) as u64);
     let uppers = if function.has_vectors() { values.map(upper).collect() } else { Vec::new() };
-    Ok(Body { function, registers, uppers, slots })
+    let mut scopes = Scopes::default();
+    scopes.compute(function).expect("the function is valid");
+    Ok(Body { function, index, scopes, registers, uppers, slots })
 }

@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Cause;
 use super::collect::Budget;
@@ -36,8 +36,8 @@ pub(super) struct Memory<'m> {
     pub(super) free: Vec<u32>,
     pub(super) budget: Budget,
     tags: Tags,
-    /// The addresses of the pinned slots, oldest first.
-    pins: Vec<u64>,
+    /// The addresses of the pinned slots.
+    pins: HashSet<u64>,
     /// For each struct that has been copied, which of its bytes belong to no field.
     pub(super) paddings: HashMap<&'m Layout, Rc<[bool]>>,
 }
@@ -47,7 +47,14 @@ impl<'m> Memory<'m> {
     pub(super) fn new(heap_bytes: u64, tags: Tags) -> Self {
         let (regions, budget) =
             (vec![Region::new(Kind::Null, Vec::new())], Budget::new(heap_bytes));
-        Self { regions, free: Vec::new(), budget, tags, pins: Vec::new(), paddings: HashMap::new() }
+        Self {
+            regions,
+            free: Vec::new(),
+            budget,
+            tags,
+            pins: HashSet::new(),
+            paddings: HashMap::new(),
+        }
     }
 
     /// Makes a region, and gives its address.
@@ -84,9 +91,8 @@ impl<'m> Memory<'m> {
         Ok(address)
     }
 
-    /// Slots end in the reverse of their order.
     pub(super) fn end_slot(&mut self, address: u64) {
-        self.pins.pop_if(|pin| *pin == address);
+        self.pins.remove(&address);
         let region = &mut self.regions[region_of(address)];
         if let Kind::Slot(layout) = region.kind {
             *region = Region::new(Kind::DeadSlot(layout), Vec::new());

@@ -33,6 +33,7 @@ pub(crate) mod arithmetic;
 mod atomics;
 mod calls;
 mod collect;
+mod exceptions;
 mod execute;
 mod externs;
 pub(crate) mod lanes;
@@ -43,10 +44,11 @@ mod stack;
 mod stop;
 mod structs;
 mod tags;
+mod threads;
 mod vector;
 
 pub use externs::{Datum, Externs, Guest, NoExterns, Pointer, Reply};
-pub use stop::{Cause, Stop};
+pub use stop::{Cause, Stop, Trace};
 
 use crate::host::TagScheme;
 use crate::{Error, Module};
@@ -54,6 +56,7 @@ use load::Program;
 use memory::Memory;
 use stack::Stack;
 use tags::Tags;
+use threads::Threads;
 
 /// What the interpreter assumes of its host, and how far it lets a program go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,8 +86,12 @@ pub struct Interpreter<'m> {
     tags: Tags,
     program: Program<'m>,
     memory: Memory<'m>,
+    /// The running thread.
     stack: Stack<'m>,
+    threads: Threads<'m>,
     steps: u64,
+    /// The count of steps at which the next thread gets its turn.
+    slice_end: u64,
 }
 
 impl<'m> Interpreter<'m> {
@@ -95,10 +102,12 @@ impl<'m> Interpreter<'m> {
             Tags::new(options.tags).map_err(|cause| Stop::in_item(&"tagged".into(), cause))?;
         let mut memory = Memory::new(options.heap_bytes, tags);
         let program = Program::load(module, &mut memory, tags)?;
-        Ok(Self { options, tags, program, memory, stack: Stack::default(), steps: 0 })
+        let (stack, threads) = Default::default();
+        Ok(Self { options, tags, program, memory, stack, threads, steps: 0, slice_end: 0 })
     }
 
-    /// Calls the function `name`, and gives its results. Globals keep their values between runs.
+    /// Calls the function `name`, and gives its results. Other threads end when it does. Globals
+    /// keep their values between runs.
     pub fn run(
         &mut self,
         name: &str,
@@ -115,10 +124,10 @@ impl<'m> Interpreter<'m> {
             return Err(refuse("only the program can call it, since it passes a struct".into()));
         }
 
-        (self.steps, self.stack.no_gc) = (0, 0);
+        (self.steps, self.slice_end, self.stack) = (0, threads::SLICE, Stack::default());
         self.stack.send_data(args);
         let outcome = self.enter(index, false, externs).and_then(|()| self.execute(externs));
-        while self.stack.pop(&mut self.memory) {}
+        self.end_threads();
         outcome?;
         Ok(self.stack.data(signature.result_types()))
     }

@@ -1,14 +1,18 @@
 //! Why and where a program did not return.
 
-use crate::{Error, Function, Inst, Symbol, Trap};
+use super::stack::Frame;
+use crate::{Error, Symbol, Trap};
 
 /// Why a program did not return.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
-    /// It trapped, as compiled code would.
+    /// It trapped, as compiled code would, and nothing caught that.
     #[error("trap: {0}")]
     Trap(Trap),
+    /// It threw an exception, of this class if it has one, and nothing caught that.
+    #[error("uncaught exception")]
+    Uncaught(Option<i64>),
     /// It did something that in compiled code is undefined, or a GC hole.
     #[error("fault: {0}")]
     Fault(Box<str>),
@@ -56,19 +60,60 @@ impl From<Trap> for Cause {
 pub struct Stop {
     cause: Cause,
     message: Error,
+    trace: Box<Trace>,
+}
+
+/// The frames that were live when an exception was first thrown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Trace {
+    /// Each one's function and source position, innermost first.
+    pub frames: Vec<(Symbol, Option<u32>)>,
+    /// How many are left out after the first [`KEPT`](Self::KEPT).
+    pub omitted: usize,
+}
+
+impl Trace {
+    /// The most frames that are kept from each end.
+    pub const KEPT: usize = 32;
+
+    pub(super) fn of(frames: &[Frame<'_>]) -> Self {
+        let omitted = frames.len().saturating_sub(2 * Self::KEPT);
+        let (outer, inner) = frames.split_at(frames.len().saturating_sub(Self::KEPT));
+        let kept = outer[..outer.len() - omitted].iter().chain(inner).rev();
+        let place = |it: &Frame<'_>| (it.function.name().clone(), it.function.position(it.rest[0]));
+        Self { frames: kept.map(place).collect(), omitted }
+    }
 }
 
 impl Stop {
-    pub(super) fn at_inst(function: &Function, inst: Inst, cause: Cause) -> Self {
-        Self { message: Error::at_inst(function, inst, cause.to_string()), cause }
+    /// At the instruction that `frame` is running.
+    pub(super) fn in_frame(&Frame { function, block, rest, .. }: &Frame<'_>, cause: Cause) -> Self {
+        let index = function.insts(block).len() - rest.len();
+        let message = Error::in_block(function, block, Some(index), cause.to_string());
+        Self::new(cause, message.at_position(function.position(rest[0])))
     }
 
     pub(super) fn in_item(item: &Symbol, cause: Cause) -> Self {
-        Self { message: Error::in_item(item, cause.to_string()), cause }
+        let message = Error::in_item(item, cause.to_string());
+        Self::new(cause, message)
     }
 
     pub(super) fn invalid(message: Error) -> Self {
-        Self { cause: Cause::Refused(message.cause().into()), message }
+        Self::new(Cause::Refused(message.cause().into()), message)
+    }
+
+    fn new(cause: Cause, message: Error) -> Self {
+        Self { cause, message, trace: Box::default() }
+    }
+
+    pub(super) fn with_trace(self, trace: Trace) -> Self {
+        Self { trace: Box::new(trace), ..self }
+    }
+
+    /// Where the uncaught exception or trap came from. It is empty for any other cause.
+    pub fn trace(&self) -> &Trace {
+        &self.trace
     }
 
     /// Why the program stopped.

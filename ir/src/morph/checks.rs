@@ -1,10 +1,10 @@
-//! Null, bounds and division checks, and polls.
+//! Null, bounds and division checks, throws and polls.
 
 use cranelift_entity::EntityRef;
 
 use super::{Refusal, Rewriter, Routine};
 use crate::analysis::Origin;
-use crate::host::{ContextField, Polls};
+use crate::host::{ContextField, Polls, Throwing};
 use crate::{Address, Binary, Block, Condition, Division, Inst, Op, Storage, Trap, Type, Value};
 
 /// Where a value is known not to be null.
@@ -90,6 +90,26 @@ impl Rewriter<'_> {
     pub(super) fn trap_when(&mut self, condition: Condition, a: Value, b: Value, trap: Trap) {
         let holds = self.compare(condition, a, b);
         self.effect(Op::TrapIf(holds, trap));
+    }
+
+    /// Throws an exception, or else the one that is being caught.
+    pub(super) fn throw(&mut self, exception: Option<Value>) -> Result<(), Refusal> {
+        let Throwing { throw, rethrow } =
+            self.host.throwing().ok_or("the host describes no way to throw")?;
+        let (callee, params) =
+            if exception.is_some() { (throw, &[Type::Ref][..]) } else { (rethrow, &[][..]) };
+        if callee.signature.returns || !callee.signature.collects {
+            return Err(format!(
+                "the host's `{}` must be able to collect, and never return",
+                callee.symbol
+            ));
+        }
+        let routine = self.import_any(callee, params, &[])?;
+        exception.into_iter().for_each(|exception| self.check_null(exception));
+        let call = self.call(routine, exception.as_slice());
+        self.effect(Op::Call(call));
+        self.effect(Op::Trap(Trap::Unreachable));
+        Ok(())
     }
 
     pub(super) fn poll(&mut self) -> Result<(), Refusal> {

@@ -123,11 +123,23 @@ impl Rewriter<'_> {
         params: &[Type],
         results: &[Type],
     ) -> Result<Routine, Refusal> {
+        match callee.signature.returns {
+            true => self.import_any(callee, params, results),
+            false => Err(format!("the host's `{}` must return", callee.symbol)),
+        }
+    }
+
+    /// The same for one that may never return.
+    pub(super) fn import_any(
+        &mut self,
+        callee: Callee,
+        params: &[Type],
+        results: &[Type],
+    ) -> Result<Routine, Refusal> {
         let Callee { symbol, signature } = callee;
         if !signature.param_types().eq(params.iter().copied())
             || !signature.result_types().eq(results.iter().copied())
             || !signature.is_flat()
-            || !signature.returns
         {
             let list =
                 |types: &[Type]| types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");

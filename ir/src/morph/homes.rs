@@ -104,7 +104,8 @@ impl Rewriter<'_> {
                     }
                     own => self.coerce(value, own),
                 };
-                self.variables.write(variable, value, self.block, self.position);
+                let index = self.buffers.schedule.len() as u32 - self.block_start;
+                self.variables.write(variable, value, (self.block, index), self.position);
             }
             Home::Memory(at) => {
                 let inst =

@@ -13,6 +13,7 @@ mod calls;
 mod checks;
 mod copies;
 mod emit;
+mod handlers;
 mod homes;
 mod slots;
 
@@ -82,6 +83,9 @@ impl Morph {
         platform: &dyn Platform,
         options: MorphOptions,
     ) -> Result<(), Error> {
+        if function.has_handlers() {
+            handlers::copy_finally_handlers(function)?;
+        }
         self.reset(function);
         check_constants(function, host).map_err(|cause| Error::in_item(function.name(), cause))?;
         let polls = host.polls();
@@ -124,10 +128,10 @@ impl Morph {
             function.map_operands(meant);
             variables.map_writes(meant);
         }
-        match variables.has_placeholders() {
-            true => variables.resolve(function, &Dominators::new(function)),
-            false => Ok(()),
+        if variables.has_placeholders() {
+            variables.resolve_with_handlers(function, &Dominators::new(function))?;
         }
+        if function.has_handlers() { handlers::separate_funclets(function) } else { Ok(()) }
     }
 
     fn reset(&mut self, function: &Function) {
@@ -322,6 +326,8 @@ impl Rewriter<'_> {
             Op::CheckNull(pointer) => self.check_null(pointer),
             Op::CheckBounds(index, length) => self.check_bounds(index, length),
             Op::Poll => self.poll()?,
+            Op::Throw(exception) => self.throw(Some(exception))?,
+            Op::Rethrow => self.throw(None)?,
             Op::Tag(TagOp::IsRef, word) => {
                 let tag = self.emit(Op::Tag(TagOp::TagOf, word), Type::I64);
                 let ref_tag = self.int(Type::I64, self.host.tags().ref_tag as i64);
@@ -345,6 +351,11 @@ impl Rewriter<'_> {
             | Op::Jump(_)
             | Op::Branch(..)
             | Op::Switch(..)
+            | Op::Exception
+            | Op::Try(..)
+            | Op::Leave(_)
+            | Op::EndFinally
+            | Op::EndFilter(_)
             | Op::Trap(_) => self.buffers.schedule.push(inst),
         }
         Ok(())

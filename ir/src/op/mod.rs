@@ -2,6 +2,7 @@
 
 mod address;
 mod atomic;
+mod handler;
 mod kinds;
 mod vector;
 
@@ -9,12 +10,14 @@ use cranelift_entity::packed_option::PackedOption;
 
 pub use address::{Address, Scale};
 pub use atomic::{Atomic, Order};
+pub use handler::Clause;
 pub use kinds::{Binary, Checked, Condition, Conversion, Division, TagOp, Trap, Unary};
 pub use vector::{Lanes, VectorOp, VectorOperand};
 
 use crate::host::ContextField;
 use crate::{
-    BumpRef, CasesRef, Edges, LayoutRef, SignatureRef, Storage, StructRef, Type, Value, ValueList,
+    BumpRef, CasesRef, ClausesRef, Edges, LayoutRef, SignatureRef, Storage, StructRef, Type, Value,
+    ValueList,
 };
 
 /// A callee and its arguments.
@@ -44,8 +47,8 @@ pub struct BumpPlan {
 /// What an instruction does. A condition is an `i32` that holds when it is not zero.
 ///
 /// [`Morph`](crate::Morph) removes `New`, `HeapConstant`, `Copy`, `Clear`, `CheckNull`,
-/// `CheckBounds`, `Poll` and `is_ref`, takes structs out of signatures, and leaves every address and
-/// division unchecked.
+/// `CheckBounds`, `Poll`, `Throw`, `Rethrow` and `is_ref`, takes structs out of signatures, and leaves
+/// every address and division unchecked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// Arithmetic on one value.
@@ -126,6 +129,8 @@ pub enum Op {
     TrapIf(Value, Trap),
     /// Lets a waiting collection run.
     Poll,
+    /// The `ref` that a filter or a catch is running for. It stands in the first block of one.
+    Exception,
 
     /// A call.
     Call(Call),
@@ -158,6 +163,19 @@ pub enum Op {
     TailCall(Call),
     /// Traps.
     Trap(Trap),
+    /// Follows its first edge into a protected region. The others lead to the clauses' filters and
+    /// handlers.
+    Try(ClausesRef, Edges),
+    /// Follows its one edge out of a protected region or a catch, once any `finally` has run.
+    Leave(Edges),
+    /// Ends a `finally` or `fault` handler.
+    EndFinally,
+    /// Ends a filter, which accepts the exception if the condition holds.
+    EndFilter(Value),
+    /// Throws a `ref`. Null traps instead.
+    Throw(Value),
+    /// Throws the exception of the catch that it stands in, with its first stack trace.
+    Rethrow,
 }
 
 /// The one list of an instruction's operands, for both the reading and the rewriting walk.
@@ -173,6 +191,8 @@ macro_rules! walk_operands {
             | Op::KeepAlive(a)
             | Op::CheckNull(a)
             | Op::TrapIf(a, _)
+            | Op::EndFilter(a)
+            | Op::Throw(a)
             | Op::Branch(a, _)
             | Op::Switch(a, _, _) => $value!(a),
             Op::Binary(_, a, b)
@@ -218,6 +238,7 @@ macro_rules! walk_operands {
             }
             Op::Return(values) | Op::Vector { operands: values, .. } => $list!(values),
             Op::Fence(_) | Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => {}
+            Op::Exception | Op::Try(..) | Op::Leave(_) | Op::EndFinally | Op::Rethrow => {}
         }
     };
 }
@@ -242,13 +263,36 @@ impl Op {
         walk_operands!(self, value, optional, list)
     }
 
-    /// The outgoing edges; none, unless this is a jump, a branch or a switch.
+    /// Its list of operands, if it has one. No two instructions share a list.
+    pub(crate) fn list_mut(&mut self) -> Option<&mut ValueList> {
+        let mut found = None;
+        macro_rules! skip(($v:ident) => { _ = $v });
+        macro_rules! list(($l:ident) => { found = Some($l) });
+        walk_operands!(self, skip, skip, list);
+        found
+    }
+
+    pub(crate) fn edges_mut(&mut self) -> Option<&mut Edges> {
+        match self {
+            Self::Jump(edges)
+            | Self::Branch(_, edges)
+            | Self::Switch(_, _, edges)
+            | Self::Try(_, edges)
+            | Self::Leave(edges) => Some(edges),
+            _ => None,
+        }
+    }
+
+    /// The outgoing edges; none, unless this is a jump, a branch, a switch, a `try` or a `leave`.
     #[inline]
     pub fn edges(&self) -> Edges {
-        match *self {
-            Self::Jump(edges) | Self::Branch(_, edges) | Self::Switch(_, _, edges) => edges,
-            _ => Edges::default(),
-        }
+        { *self }.edges_mut().copied().unwrap_or_default()
+    }
+
+    /// Whether it has a meaning only with a `try`.
+    pub(crate) fn needs_try(&self) -> bool {
+        use Op::{EndFilter, EndFinally, Exception, Leave, Rethrow, Try};
+        matches!(self, Try(..) | Leave(_) | EndFinally | EndFilter(_) | Exception | Rethrow)
     }
 
     /// The call that this instruction makes or may make.
@@ -299,6 +343,7 @@ impl Op {
             | Self::KeepAlive(_)
             | Self::New(..)
             | Self::Poll
+            | Self::Exception
             | Self::Call(_)
             | Self::CallIf(..)
             | Self::NoGcBegin
@@ -309,7 +354,13 @@ impl Op {
             | Self::Switch(..)
             | Self::Return(_)
             | Self::TailCall(_)
-            | Self::Trap(_) => Effect::EndsBlock,
+            | Self::Trap(_)
+            | Self::Try(..)
+            | Self::Leave(_)
+            | Self::EndFinally
+            | Self::EndFilter(_)
+            | Self::Throw(_)
+            | Self::Rethrow => Effect::EndsBlock,
         }
     }
 
@@ -329,6 +380,8 @@ impl Op {
             | Self::CheckNull(_)
             | Self::CheckBounds(..)
             | Self::Poll
+            | Self::Throw(_)
+            | Self::Rethrow
             | Self::Tag(TagOp::IsRef, _) => true,
             _ => false,
         }
@@ -373,6 +426,13 @@ impl Op {
             Self::Return(_) => "return",
             Self::TailCall(_) => "tail_call",
             Self::Trap(_) => "trap",
+            Self::Exception => "exception",
+            Self::Try(..) => "try",
+            Self::Leave(_) => "leave",
+            Self::EndFinally => "end_finally",
+            Self::EndFilter(_) => "end_filter",
+            Self::Throw(_) => "throw",
+            Self::Rethrow => "rethrow",
         }
     }
 }

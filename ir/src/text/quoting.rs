@@ -8,8 +8,19 @@ use super::lexer::{Cursor, Kind, word_length};
 use crate::Symbol;
 
 /// The words that mean something else where a variable could stand.
-pub(super) const RESERVED: [&str; 12] = [
-    "null", "inf", "nan", "context", "sizeof", "_", "i8x16", "i16x8", "i32x4", "i64x2", "f32x4",
+pub(super) const RESERVED: [&str; 13] = [
+    "exception",
+    "null",
+    "inf",
+    "nan",
+    "context",
+    "sizeof",
+    "_",
+    "i8x16",
+    "i16x8",
+    "i32x4",
+    "i64x2",
+    "f32x4",
     "f64x2",
 ];
 

@@ -10,6 +10,7 @@
 
 mod calls;
 mod flow;
+mod handlers;
 mod module;
 mod regions;
 mod signature;
@@ -58,11 +59,13 @@ pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result
             format!("its slots take {slot_bytes} bytes; the limit is {}", limits::SLOT_BYTES);
         return Err(Error::in_item(function.name(), cause));
     }
+    let mut has_scopes = false;
     for &block in function.blocks() {
         let insts = function.insts(block);
         for (index, &inst) in insts.iter().enumerate() {
             let fault = |cause: &str| Error::at_inst(function, inst, cause);
             let op = function.op(inst);
+            has_scopes |= op.needs_try();
             let types = result_types(function, op).map_err(|cause| fault(&cause))?;
             if !function.results(inst).iter().map(|result| function.ty(result)).eq(types) {
                 return Err(fault("the results do not have the types that the operation gives"));
@@ -77,6 +80,9 @@ pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result
                 return Err(fault("a call that never returns must be followed by a trap"));
             }
         }
+    }
+    if has_scopes {
+        handlers::check(function)?;
     }
     calls::check_frame_addresses(function)?;
     regions::check(function, longest_region)

@@ -159,6 +159,13 @@ fn gives_derived(
         | Op::Branch(..)
         | Op::Switch(..)
         | Op::Return(_)
-        | Op::Trap(_) => false,
+        | Op::Trap(_)
+        | Op::Exception
+        | Op::Try(..)
+        | Op::Leave(_)
+        | Op::EndFinally
+        | Op::EndFilter(_)
+        | Op::Throw(_)
+        | Op::Rethrow => false,
     }
 }

@@ -5,8 +5,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::analysis::{Origin, Region};
 use crate::host::Place;
 use crate::{
-    Address, Atomic, Binary, Condition, Constant, Conversion, Function, Layout, Op, Order, Storage,
-    TagOp, Type, Unary, Value, VectorOp, limits,
+    Address, Atomic, Binary, Clause, Condition, Constant, Conversion, Function, Layout, Op, Order,
+    Storage, TagOp, Type, Unary, Value, VectorOp, limits,
 };
 
 pub(super) type Types = SmallVec<[Type; limits::RESULTS]>;
@@ -97,7 +97,7 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
         Op::KeepAlive(pointer) => rules.expect(pointer, POINTER).and(none()),
         Op::CheckNull(pointer) => rules.expect(pointer, NULLABLE).and(none()),
         Op::CheckBounds(index, length) => rules.pair(index, length, INT).and(none()),
-        Op::TrapIf(condition, _) | Op::Branch(condition, _) => {
+        Op::TrapIf(condition, _) | Op::Branch(condition, _) | Op::EndFilter(condition) => {
             rules.expect(condition, CONDITION).and(none())
         }
         Op::Call(call) => rules.call(call),
@@ -137,7 +137,19 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
             rules.values("`return`", function.list(values), expected)?;
             rules.structs_at(function.list(values), &function.signature().results).and(none())
         }
+        Op::Try(clauses, _) => match &function[clauses] {
+            [] => Err("`try` needs a handler".to_owned()),
+            all @ [_, _, ..]
+                if all.iter().any(|it| matches!(it, Clause::Finally | Clause::Fault)) =>
+            {
+                Err("a `finally` or `fault` needs a `try` of its own".to_owned())
+            }
+            _ => none(),
+        },
+        Op::Exception => one(Type::Ref),
+        Op::Throw(exception) => rules.expect(exception, REF).and(none()),
         Op::Poll | Op::NoGcBegin | Op::NoGcEnd | Op::Jump(_) | Op::Trap(_) => none(),
+        Op::Leave(_) | Op::EndFinally | Op::Rethrow => none(),
     }
 }
 

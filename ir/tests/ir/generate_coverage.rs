@@ -68,6 +68,13 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         | Op::NoGcEnd
         | Op::Jump(_)
         | Op::Branch(..)
+        | Op::Exception
+        | Op::Try(..)
+        | Op::Leave(_)
+        | Op::EndFinally
+        | Op::EndFilter(_)
+        | Op::Throw(_)
+        | Op::Rethrow
         | Op::Return(_) => name.to_owned(),
         Op::Bump { .. } => panic!("only morph makes `bump`"),
     };

@@ -109,7 +109,7 @@ impl<'s> Body<'_, 's> {
     }
 
     fn lines(&mut self, cursor: &mut Cursor<'s>) -> Parsed<()> {
-        const ENDINGS: &str = "a jump, branch, switch, return, tail call or trap";
+        const ENDINGS: &str = "a jump, a return or another terminator";
         loop {
             cursor.skip_newlines();
             if cursor.text == "}" {

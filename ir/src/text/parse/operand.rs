@@ -6,7 +6,7 @@ use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::literal::Literal;
 use crate::text::quoting::{Name, RESERVED};
-use crate::{Address, Scale, Type, Value, limits};
+use crate::{Address, Op, Scale, Type, Value, limits};
 
 /// An operand, before its place has given a literal its type.
 #[derive(Clone, Copy)]
@@ -16,8 +16,12 @@ enum Operand<'s> {
 }
 
 impl Cursor<'_> {
-    /// Tells an operation from a lone operand. One that has a result always has an operand too.
+    /// Tells an operation from a lone operand. But for `exception`, one that has a result has an
+    /// operand too.
     pub(super) fn is_operation(&self) -> bool {
+        if (self.kind, self.text) == (Kind::Word, Op::Exception.name()) {
+            return true;
+        }
         let mut after = *self;
         after.dotted_word();
         self.kind == Kind::Word

@@ -12,9 +12,9 @@ use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
 use crate::{
-    Atomic, Binary, Block, BumpPlan, BumpRef, Call, CasesRef, Checked, Condition, Conversion,
-    Division, Edges, Lanes, LayoutRef, Op, Order, SignatureRef, Storage, StructRef, TagOp, Target,
-    Trap, Type, Unary, Value, ValueList, VectorOp,
+    Atomic, Binary, Block, BumpPlan, BumpRef, Call, CasesRef, Checked, Clause, ClausesRef,
+    Condition, Conversion, Division, Edges, Handler, Lanes, LayoutRef, Op, Order, SignatureRef,
+    Storage, StructRef, TagOp, Target, Trap, Type, Unary, Value, ValueList, VectorOp,
 };
 
 /// One operation of each name, with operands that mean nothing. [`Op::name`] does the spelling.
@@ -49,6 +49,13 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
         Op::Return(list),
         Op::TailCall(call),
         Op::Trap(Trap::Assertion),
+        Op::Exception,
+        Op::Try(ClausesRef::new(0), edges),
+        Op::Leave(edges),
+        Op::EndFinally,
+        Op::EndFilter(v),
+        Op::Throw(v),
+        Op::Rethrow,
     ];
     ops.extend(Unary::ALL.iter().map(|&op| Op::Unary(op, v)));
     ops.extend(Binary::ALL.iter().map(|&op| Op::Binary(op, v, v)));
@@ -289,6 +296,19 @@ impl<'s> Body<'_, 's> {
             Op::Trap(_) => {
                 emit!(let trap = c.one_of("a trap", Trap::ALL, Trap::name); => trap(trap))
             }
+            Op::Exception => emit!(=> exception()),
+            Op::Try(..) => emit! {
+                let body = self.edge(c);
+                let handlers = self.handlers(c);
+                => enter_try(target(&body), &handlers)
+            },
+            Op::Leave(_) => emit!(let edge = self.edge(c); => leave(target(&edge))),
+            Op::EndFinally => emit!(=> end_finally()),
+            Op::EndFilter(_) => {
+                emit!(let test = self.value(c, Some(Type::I32)); => end_filter(test))
+            }
+            Op::Throw(_) => emit!(let object = self.value(c, Some(Type::Ref)); => throw(object)),
+            Op::Rethrow => emit!(=> rethrow()),
         }
     }
 
@@ -356,6 +376,26 @@ impl<'s> Body<'_, 's> {
             cursor.expect(":")?;
             Ok((value, self.edge(cursor)?))
         })
+    }
+
+    /// Reads the clauses of a `try`, each after a comma.
+    fn handlers(&mut self, c: &mut Cursor<'s>) -> Parsed<Vec<Handler>> {
+        const CLAUSES: &[Clause] =
+            &[Clause::Catch(None), Clause::Filter, Clause::Finally, Clause::Fault];
+        let label = |c: &mut Cursor<'s>| Parsed::Ok(self.labels.get(&c.name("a label")?)?.0);
+        let mut handlers = Vec::new();
+        while c.eat(",") {
+            handlers.push(match c.one_of("a handler", CLAUSES, Clause::name)? {
+                Clause::Catch(_) => {
+                    let class = self.literal(c)?.map(|class| class.to_integer("a class"));
+                    Handler::Catch(class.transpose()?, label(c)?)
+                }
+                Clause::Filter => Handler::Filter(label(c)?, label(c)?),
+                Clause::Finally => Handler::Finally(label(c)?),
+                Clause::Fault => Handler::Fault(label(c)?),
+            });
+        }
+        Ok(handlers)
     }
 
     fn returned(&mut self, cursor: &mut Cursor<'s>) -> Parsed<Vec<Value>> {

@@ -9,8 +9,8 @@ use crate::text::literal::literal;
 use crate::text::quoting::name;
 use crate::text::vector::vector;
 use crate::{
-    Address, Block, BumpPlan, Call, Constant, Edge, Function, Inst, Lanes, Op, Scale, Slot, Type,
-    Value,
+    Address, Block, BumpPlan, Call, Clause, Constant, Edge, Function, Inst, Lanes, Op, Scale, Slot,
+    Type, Value,
 };
 
 struct Printer<'a, 'm> {
@@ -164,13 +164,18 @@ impl Printer<'_, '_> {
                 write!(f, " {layout}, {}", self.arguments(&[at]))
             }
             Op::TrapIf(test, trap) => write!(f, " {}, {trap}", condition(test)),
-            Op::Poll | Op::NoGcBegin | Op::NoGcEnd => Ok(()),
+            Op::Poll
+            | Op::NoGcBegin
+            | Op::NoGcEnd
+            | Op::Exception
+            | Op::EndFinally
+            | Op::Rethrow => Ok(()),
             Op::Call(call) | Op::TailCall(call) => write!(f, " {}", self.call(call)),
             Op::CallIf(test, call) => write!(f, " {}, {}", condition(test), self.call(call)),
             Op::Bump { plan, size, refill } => {
                 write!(f, " {}, {}, {}", plain(size), bump_plan(function[plan]), self.call(refill))
             }
-            Op::Jump(edges) => write!(f, " {}", self.edge(edges.get(0))),
+            Op::Jump(edges) | Op::Leave(edges) => write!(f, " {}", self.edge(edges.get(0))),
             Op::Branch(test, edges) => {
                 write!(f, " {}, {}", condition(test), commas(edges.iter().map(|e| self.edge(e))))
             }
@@ -184,6 +189,22 @@ impl Printer<'_, '_> {
             Op::Return(values) if values.is_empty() => Ok(()),
             Op::Return(values) => write!(f, " {}", self.arguments(function.list(values))),
             Op::Trap(trap) => write!(f, " {trap}"),
+            Op::Try(clauses, edges) => {
+                write!(f, " {}", self.edge(edges.get(0)))?;
+                let mut edges = edges.iter().skip(1);
+                function[clauses].iter().try_for_each(|&clause| {
+                    write!(f, ", {}", clause.name())?;
+                    if let Clause::Catch(Some(class)) = clause {
+                        write!(f, " {class}")?;
+                    }
+                    edges
+                        .by_ref()
+                        .take(clause.edges())
+                        .try_for_each(|it| write!(f, " {}", self.edge(it)))
+                })
+            }
+            Op::EndFilter(test) => write!(f, " {}", condition(test)),
+            Op::Throw(exception) => write!(f, " {}", typed(exception, Type::Ref)),
         }
     }
 

@@ -14,6 +14,8 @@
 //!
 //! The work is proportional to the joins considered, not to blocks times variables.
 
+mod homes;
+
 use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
@@ -38,12 +40,16 @@ pub(crate) struct Variables {
     initial: SecondaryMap<Variable, Source>,
     placeholders: Vec<Mention>,
     writes: Vec<Mention>,
+    /// Writes that come before everything else in their block. See [`homes`].
+    reloads: Vec<Mention>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Mention {
     variable: Variable,
     block: Block,
+    /// How many of the block's instructions come before a write.
+    index: u32,
     value: Value,
     position: Position,
 }
@@ -59,15 +65,26 @@ impl Variables {
     ) -> Value {
         *self.latest.entry((block, variable)).or_insert_with(|| {
             let value = function.add_value(self.declared[variable].0, Definition::Param(block));
-            self.placeholders.push(Mention { variable, block, value, position });
+            self.placeholders.push(Mention { variable, block, index: 0, value, position });
             value
         })
     }
 
-    /// Assigns `variable` at the present end of `block`.
-    pub(crate) fn write(&mut self, variable: Variable, value: Value, block: Block, at: Position) {
+    /// What `variable` holds at the present end of a block that has read or written it.
+    pub(crate) fn latest(&self, variable: Variable, block: Block) -> Value {
+        self.latest[&(block, variable)]
+    }
+
+    /// Assigns `variable` at the present end of `block`, which is after `index` instructions.
+    pub(crate) fn write(
+        &mut self,
+        variable: Variable,
+        value: Value,
+        (block, index): (Block, u32),
+        position: Position,
+    ) {
         self.latest.insert((block, variable), value);
-        self.writes.push(Mention { variable, block, value, position: at });
+        self.writes.push(Mention { variable, block, index, value, position });
     }
 
     /// Gives `variable` a constant to start with. Unlike a write, that does not widen its scope.
@@ -105,6 +122,12 @@ struct Reaching {
     joins: Grouped<(Edge, Source)>,
 }
 
+struct Solution {
+    joins: Vec<Join>,
+    reaching: Reaching,
+    is_read: Vec<bool>,
+}
+
 impl Variables {
     /// Replaces every placeholder in `function`, adding block parameters where needed.
     pub(crate) fn resolve(
@@ -112,10 +135,22 @@ impl Variables {
         function: &mut Function,
         dominators: &Dominators,
     ) -> Result<(), Error> {
+        if let Some(Solution { joins, reaching, is_read }) = self.solve(function, dominators)? {
+            self.rewrite(function, &reaching, &joins, &is_read);
+        }
+        Ok(())
+    }
+
+    /// Finds what each placeholder stands for, if there are any.
+    fn solve(
+        &mut self,
+        function: &Function,
+        dominators: &Dominators,
+    ) -> Result<Option<Solution>, Error> {
         self.placeholders.retain(|read| dominators.is_reachable(read.block));
         self.writes.retain(|write| dominators.is_reachable(write.block));
         if self.placeholders.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let availability = Availability::new(function, dominators);
         for write in &self.writes {
@@ -130,18 +165,13 @@ impl Variables {
         let joins = self.place_joins(function, dominators).ok_or_else(too_complex)?;
         let reaching = self.propagate(function, dominators, &joins).ok_or_else(too_complex)?;
         let is_read = self.read_joins(function, &reaching, joins.len())?;
-        self.rewrite(function, &reaching, &joins, &is_read);
-        Ok(())
+        Ok(Some(Solution { joins, reaching, is_read }))
     }
 
     fn place_joins(&self, function: &Function, dominators: &Dominators) -> Option<Vec<Join>> {
-        let by_variable = |mentions: &[Mention]| {
-            Grouped::new(
-                self.declared.len(),
-                mentions.iter().map(|m| (m.variable.index(), m.block)),
-            )
-        };
-        let (reads, writes) = (by_variable(&self.placeholders), by_variable(&self.writes));
+        let (count, key) = (self.declared.len(), |m: &Mention| (m.variable.index(), m.block));
+        let reads = Grouped::new(count, self.placeholders.iter().map(key));
+        let writes = Grouped::new(count, self.writes.iter().chain(&self.reloads).map(key));
         let place = |block| dominators.subtree(block).start;
         let scoped = self.declared.keys().filter_map(|variable| {
             let (reads, writes) = (reads.get(variable.index()), writes.get(variable.index()));
@@ -188,6 +218,7 @@ impl Variables {
             Grouped::new(function.block_bound(), mentions.iter().map(|m| (m.block.index(), *m)))
         };
         let (reads, writes) = (by_block(&self.placeholders), by_block(&self.writes));
+        let reloads = by_block(&self.reloads);
         let numbered = joins.iter().zip(0..).map(|(join, index)| (join.0.index(), (join.1, index)));
         let joins_at = Grouped::<(Variable, u32)>::new(function.block_bound(), numbered);
 
@@ -205,6 +236,10 @@ impl Variables {
             for &(variable, join) in joins_at.get(block.index()) {
                 hidden.push((block, variable, current[variable]));
                 current[variable] = Source::Join(join);
+            }
+            for &Mention { variable, value, .. } in reloads.get(block.index()) {
+                hidden.push((block, variable, current[variable]));
+                current[variable] = Source::Value(value);
             }
             for read in reads.get(block.index()) {
                 placeholders[read.value] = Some(current[read.variable]);
