@@ -3,12 +3,13 @@
 use fastrand::Rng;
 use rootwise_gcinfo::facts::{Convention, Conversion, Fact, Facts, Passing};
 use rootwise_gcinfo::{
-    Arch, Base, Change, Encoder, FramePointer, GcMap, Location, Reg, RegSet, ReturnAddress, Root,
+    Arch, Base, Change, Encoder, FramePointer, GcMap, HandlerKind, Location, Reg, RegSet,
+    ReturnAddress, Root,
 };
 use rootwise_verify::{MAX_HOLES, Verifier};
 
-use crate::asm::risc;
 use crate::asm::x64::*;
+use crate::asm::{portable, risc};
 use crate::slots::large_frame;
 
 const ROUNDS: u64 = 60_000;
@@ -85,6 +86,7 @@ fn samples() -> Vec<Assembled> {
     [busy, large, leaving]
         .into_iter()
         .chain(risc::ARCHES.into_iter().flat_map(risc_samples))
+        .chain(portable::ARCHES.map(crate::exceptions::everything))
         .collect()
 }
 
@@ -240,6 +242,42 @@ fn damage_facts(rng: &mut Rng, facts: &mut Facts) {
     }
 }
 
+/// Damages what one part says about exceptions, or what the main part says about them all.
+fn damage_exceptions(rng: &mut Rng, function: &mut Assembled) {
+    let Assembled { map, facts, .. } = function;
+    let (n, index, at) = (number(rng), rng.u32(..5), rng.usize(..map.handlers.len()));
+    if rng.u32(..4) == 0 {
+        let link = rng.bool().then_some(index);
+        let handler = &mut map.handlers[at];
+        match rng.u32(..5) {
+            0 => handler.funclet = index,
+            1 => handler.next = link,
+            2 => handler.outer = link,
+            3 => handler.kind = HandlerKind::Filter { filter: index },
+            _ => handler.kind = HandlerKind::Fault,
+        }
+        return facts.handlers[at] = *handler;
+    }
+    let (map, facts) = match rng.bool() {
+        true => (map, facts),
+        false => (&mut map.funclets[1].map, &mut facts.funclets[1]),
+    };
+    let (offset, note) = (rng.u32(..=map.code_len), rng.usize(..facts.notes.len()));
+    match rng.u32(..11) {
+        0 => map.protected[0].handler = index,
+        1 => map.faults[0].offset = offset,
+        2 => map.faults[0].stub = offset,
+        3 => map.unfinished = rng.choice(&map.safepoints).map(|safepoint| safepoint.offset),
+        4 => map.frame.saved_floats.insert(register(rng), n as i32),
+        5 => map.frame.frame_pointer.iter_mut().for_each(|fp| fp.to_caller_sp = n as i32),
+        6 => facts.resumes[0].offset = rng.choice([offset, n]).unwrap(),
+        7 => facts.resumes[0].handler = index,
+        8 => facts.notes[note].1 = Fact::Throws(n),
+        9 => facts.notes[note].1 = Fact::MayFault,
+        _ => damage_convention(rng, &mut facts.convention),
+    }
+}
+
 #[test]
 fn corrupt_code() {
     survive(|rng, function, _| damage_bytes(rng, &mut function.code));
@@ -270,10 +308,13 @@ fn corrupt_gc_info() {
 #[test]
 fn absurd_maps_and_facts() {
     survive(|rng, function, gc_info| {
-        if rng.bool() {
+        if !function.map.handlers.is_empty() && rng.u32(..4) > 0 {
+            damage_exceptions(rng, function);
+        } else if rng.bool() {
             return damage_facts(rng, &mut function.facts);
+        } else {
+            damage_map(rng, &mut function.map);
         }
-        damage_map(rng, &mut function.map);
         let mut bytes = Vec::new();
         if Encoder::new().encode(&function.map, &mut bytes).is_ok() {
             *gc_info = bytes;

@@ -8,6 +8,7 @@ mod calls;
 mod conversions;
 mod corruption;
 mod errors;
+mod exceptions;
 mod frames;
 mod lifetimes;
 mod linking;

@@ -15,6 +15,7 @@ macro_rules! asm {
     ($f:ident: $($op:ident $($operand:expr),*;)*) => {{ $( $f.$op($($operand),*).unwrap(); )* }};
 }
 
+pub(crate) mod portable;
 pub(crate) mod risc;
 pub(crate) mod x64;
 
@@ -244,7 +245,13 @@ impl<A: Assembler> Listing<A> {
         map.code_len = len;
         map.changes.iter_mut().for_each(|change| change.offset = bytes(change.offset));
         map.safepoints.iter_mut().for_each(|point| point.offset = bytes(point.offset));
-        for range in map.interruptible.iter_mut().chain(&mut facts.no_gc) {
+        map.unfinished = map.unfinished.map(bytes);
+        for fault in &mut map.faults {
+            (fault.offset, fault.stub) = (bytes(fault.offset), bytes(fault.stub));
+        }
+        facts.resumes.iter_mut().for_each(|resume| resume.offset = bytes(resume.offset));
+        let protected = map.protected.iter_mut().map(|protected| &mut protected.range);
+        for range in map.interruptible.iter_mut().chain(&mut facts.no_gc).chain(protected) {
             *range = bytes(range.start)..bytes(range.end);
         }
         for (offset, fact) in &mut facts.notes {

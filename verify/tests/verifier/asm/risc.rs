@@ -23,7 +23,7 @@ pub(crate) fn catches_on(arch: Arch, kind: HoleKind, build: impl Fn(&mut Functio
 }
 
 pub(crate) fn assemble(arch: Arch, build: impl FnOnce(&mut Function)) -> Assembled {
-    let mut f = Function::new(arch, Risc { arch, code: Vec::new(), starts: Vec::new() }, Context);
+    let mut f = Function::new(arch, Risc::new(arch), Context);
     build(&mut f);
     let (code, starts) = (f.code.clone(), f.starts.clone());
     f.finish(code, &starts)
@@ -55,8 +55,8 @@ pub(crate) type Function = Listing<Risc>;
 
 pub(crate) struct Risc {
     pub(crate) arch: Arch,
-    code: Vec<u8>,
-    starts: Vec<u32>,
+    pub(super) code: Vec<u8>,
+    pub(super) starts: Vec<u32>,
 }
 
 impl Assembler for Risc {
@@ -109,6 +109,10 @@ impl Place<Risc> for Role {
 }
 
 impl Risc {
+    pub(super) fn new(arch: Arch) -> Self {
+        Self { arch, code: Vec::new(), starts: Vec::new() }
+    }
+
     pub(crate) fn pick<T>(&self, arm64: T, riscv64: T) -> T {
         if self.arch == Arch::Arm64 { arm64 } else { riscv64 }
     }
