@@ -142,6 +142,10 @@ impl Target for Arm64 {
         e.move_stack_pointer(-(bytes as i32));
     }
 
+    fn emit_label_address(e: &mut Emitter<'_, Self>, to: Reg, label: Label) {
+        e.buffer().branch(encoding::Jump::Address(to), label);
+    }
+
     fn emit_nop(e: &mut Emitter<'_, Self>) {
         Assembler(e).put(Opcode::NOP);
     }

@@ -46,6 +46,7 @@ pub(crate) const ABI: Abi =
         context: Reg::int(28),
         prolog_scratch: X17,
         preference: &[],
+        funclet_pointer: Reg::int(19),
         frame_pointer_depth: 16,
         spare_floats_as_integers: false,
         // Only a struct of nothing but floats goes in float registers.

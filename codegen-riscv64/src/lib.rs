@@ -139,6 +139,10 @@ impl Target for Riscv64 {
         e.move_stack_pointer(-(bytes as i32));
     }
 
+    fn emit_label_address(e: &mut Emitter<'_, Self>, to: Reg, label: Label) {
+        Assembler(e).label_address(to, label);
+    }
+
     fn emit_nop(e: &mut Emitter<'_, Self>) {
         Assembler(e).put(Opcode::ADDI);
     }

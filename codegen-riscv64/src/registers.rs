@@ -58,6 +58,7 @@ pub(crate) const ABI: Abi = Abi {
     context: Reg::int(27),
     prolog_scratch: T3,
     preference: COMPRESSIBLE.as_flattened(),
+    funclet_pointer: S1,
     frame_pointer_depth: 0,
     spare_floats_as_integers: true,
     // A struct of a float and an integer is split between the classes, but a pointer is no integer.

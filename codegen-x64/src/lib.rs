@@ -139,6 +139,10 @@ impl Target for X64 {
         Assembler(e).reserve_stack(bytes);
     }
 
+    fn emit_label_address(e: &mut Emitter<'_, Self>, to: Reg, label: Label) {
+        Assembler(e).label_address(to, label);
+    }
+
     fn emit_nop(e: &mut Emitter<'_, Self>) {
         Assembler(e).nop();
     }

@@ -44,6 +44,7 @@ pub(crate) const ABI: Abi = Abi {
     prolog_scratch: RAX,
     // The first eight need no REX prefix. As bases, r12 costs a SIB byte and r13 a displacement.
     preference: &[RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11, RBX, R14, R15, R13, R12],
+    funclet_pointer: RBX,
     frame_pointer_depth: 16,
     spare_floats_as_integers: false,
     float_displacers: &[],

@@ -5,9 +5,11 @@ use rootwise_ir::{Error, Function, Interruptible};
 use rootwise_lsra::{Allocator, Effort, RegSet, RegisterFile};
 
 use crate::emit::{Assembly, Frame};
+use crate::listing::Draft;
 use crate::machine::MachineFunction;
 use crate::maps::MapBuilder;
-use crate::{Code, Features, Listing, Target, emit, facts, lower};
+use crate::parts::Parts;
+use crate::{Code, Features, Target, emit, facts, lower};
 
 /// Settings for a [`Backend`]. Only the first four can change the code or its GC info.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +50,8 @@ pub enum Phase {
 
 /// The code generator for one target. Keep one for each thread: it reuses its buffers.
 pub struct Backend<T: Target> {
+    parts: Parts,
+    order: lower::Order,
     lowering: lower::Buffers,
     machine: MachineFunction<T>,
     allocator: Allocator,
@@ -59,10 +63,12 @@ pub struct Backend<T: Target> {
 impl<T: Target> Default for Backend<T> {
     fn default() -> Self {
         Self {
+            parts: Parts::default(),
+            order: lower::Order::default(),
             lowering: lower::Buffers::default(),
             machine: MachineFunction::default(),
             allocator: Allocator::default(),
-            frame: Frame::default(),
+            frame: Frame::empty::<T>(),
             assembly: Assembly::default(),
             maps: MapBuilder::new(T::ARCH),
         }
@@ -70,7 +76,8 @@ impl<T: Target> Default for Backend<T> {
 }
 
 impl<T: Target> Backend<T> {
-    /// Compiles a function that has been morphed for `host`, calling `done` after each phase.
+    /// Compiles a function that has been morphed for `host`, calling `done` after each phase of each
+    /// part.
     pub fn compile(
         &mut self,
         function: &Function,
@@ -78,45 +85,67 @@ impl<T: Target> Backend<T> {
         options: &Options,
         done: &mut dyn FnMut(Phase),
     ) -> Result<Code, Error> {
-        let Self { lowering, machine, allocator, frame, assembly, maps } = self;
+        let Self { parts, order, lowering, machine, allocator, frame, assembly, maps } = self;
         let fault = |cause: String| Error::in_item(function.name(), cause);
-
-        lower::run(function, host, options, lowering, machine)?;
-        done(Phase::Lower);
-
+        let unencodable = |error| fault(format!("its GC info cannot be encoded: {error}"));
         let reserved = if host.has_context() { T::ABI.context.into() } else { RegSet::EMPTY };
-        let registers = RegisterFile {
-            allocatable: (T::ABI.volatile | T::ABI.callee_saved) - reserved,
-            callee_saved: T::ABI.callee_saved,
-            // A prolog saves 8 bytes of each, as arm64's callees do.
-            narrow: T::ABI.callee_saved,
-            preference: T::ABI.preference,
-        };
-        let allocation = machine.graph.allocate(allocator, &registers, options).map_err(fault)?;
-        machine.assign(allocation);
-        done(Phase::Allocate);
+        parts.compute(function)?;
+        order.compute(function, parts, options.stress);
 
-        frame.lay_out(T::ABI, function, host, &machine.needs, allocation).map_err(fault)?;
-        let input = emit::Input { function, host, options, machine, allocation, frame };
-        let (bytes, relocations) = emit::run(input, assembly).map_err(fault)?;
-        done(Phase::Emit);
+        let mut code = Code::empty(function.name().clone(), T::ARCH);
+        let mut draft = options.listing.then(|| Draft::new(function, parts));
+        for blocks in order.parts() {
+            let start = code.bytes.len().next_multiple_of(Code::ALIGNMENT) as u32;
+            let part = parts.part(function, blocks[0].block, start);
+            let source = lower::Input { function, host, options, parts, part, order, blocks };
+            lower::run(source, lowering, machine)?;
+            done(Phase::Lower);
 
-        let gc_info = maps
-            .encode(input, assembly)
-            .map_err(|error| fault(format!("its GC info cannot be encoded: {error}")))?;
+            let registers = register_file::<T>(reserved, part.is_funclet());
+            let allocation =
+                machine.graph.allocate(allocator, &registers, options).map_err(fault)?;
+            machine.assign(allocation);
+            done(Phase::Allocate);
+
+            frame.lay_out(source, machine, allocation).map_err(fault)?;
+            let input =
+                emit::Input { function, host, options, parts, part, machine, allocation, frame };
+            emit::run(input, assembly, &mut code).map_err(fault)?;
+            done(Phase::Emit);
+
+            maps.derive(input, assembly);
+            if options.unwind {
+                code.unwind.get_or_insert_default().extend(assembly.unwind_steps(part));
+            }
+            match (options.facts.then(|| facts::gather(input, assembly, reserved)), &mut code.facts)
+            {
+                (Some(facts), Some(main)) => main.funclets.push(facts),
+                (facts, main) => *main = facts,
+            }
+            if let Some(draft) = &mut draft {
+                let (map, roots) = maps.detailed(input, assembly).map_err(unencodable)?;
+                draft.add(input, assembly, &map, &roots, &code);
+            }
+            maps.keep(part, parts);
+            for &(resume, label) in &assembly.exceptions.resumes {
+                parts.resume_offsets[resume.block] = start + assembly.buffer.label_offset(label);
+            }
+            done(Phase::Encode);
+        }
+        maps.encode(&mut code.gc_info).map_err(unencodable)?;
         done(Phase::Encode);
-
-        let (symbol, arch) = (function.name().clone(), T::ARCH);
-        let unwind = options.unwind.then(|| assembly.unwind_steps());
-        let mut code =
-            Code { symbol, arch, bytes, gc_info, relocations, unwind, facts: None, listing: None };
-        if options.facts {
-            code.facts = Some(facts::gather(input, assembly, reserved));
-        }
-        if options.listing {
-            code.listing =
-                Some(Listing::new(input, assembly, maps.detailed(input, assembly), &code));
-        }
+        code.listing = draft.map(|draft| draft.finish(&code));
         Ok(code)
+    }
+}
+
+fn register_file<T: Target>(reserved: RegSet, is_funclet: bool) -> RegisterFile<'static> {
+    let own_pointer = if is_funclet { T::ABI.funclet_pointer.into() } else { RegSet::EMPTY };
+    RegisterFile {
+        allocatable: (T::ABI.volatile | T::ABI.callee_saved) - reserved - own_pointer,
+        callee_saved: T::ABI.callee_saved,
+        // A prolog saves 8 bytes of each, as arm64's callees do.
+        narrow: T::ABI.callee_saved,
+        preference: T::ABI.preference,
     }
 }

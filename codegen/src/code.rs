@@ -15,7 +15,8 @@ pub struct Code {
     pub symbol: Symbol,
     /// What it runs on.
     pub arch: Arch,
-    /// The instructions, then the read-only data that they address.
+    /// The main part and then each funclet: its instructions, then the read-only data that they
+    /// address.
     pub bytes: Vec<u8>,
     /// The encoded GC map and frame description.
     pub gc_info: Vec<u8>,
@@ -33,4 +34,9 @@ pub struct Code {
 impl Code {
     /// What the address of the first byte must be a multiple of.
     pub const ALIGNMENT: usize = 16;
+
+    pub(crate) fn empty(symbol: Symbol, arch: Arch) -> Self {
+        let (bytes, gc_info, relocations, unwind, facts, listing) = Default::default();
+        Self { symbol, arch, bytes, gc_info, relocations, unwind, facts, listing }
+    }
 }

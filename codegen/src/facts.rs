@@ -2,7 +2,7 @@
 //! from the allocation, or the verifier would only be checking it against itself.
 
 use hashbrown::HashMap;
-use rootwise_gcinfo::facts::{self, Convention, Fact, Facts, Pointers, Slot};
+use rootwise_gcinfo::facts::{self, Convention, Fact, Facts, Pointers, Resume, Slot};
 use rootwise_ir::{self as ir, Function, Signature};
 use rootwise_lsra::{RegClass, RegSet};
 
@@ -17,7 +17,7 @@ pub(crate) fn gather<T: Target>(
 ) -> Facts {
     let (function, buffer) = (input.function, &assembly.buffer);
     let mut facts = Facts::default();
-    facts.convention = convention(T::ABI, function.signature());
+    facts.convention = convention(T::ABI, input.part.signature);
     facts.reserved = kinds::generals(reserved);
     facts.slots = input.frame.slots().map(|(id, offset)| slot(function, id, offset)).collect();
     // The verifier works out for itself why the compiler's own regions cannot be stopped.
@@ -26,6 +26,16 @@ pub(crate) fn gather<T: Target>(
         .map(|region| assembly.forbidden(region))
         .filter(|offsets| !offsets.is_empty())
         .collect();
+
+    facts.resumes = (assembly.exceptions.resumes.iter())
+        .map(|&(resume, label)| Resume {
+            offset: buffer.label_offset(label),
+            handler: resume.handler,
+        })
+        .collect();
+    if !input.part.is_funclet() {
+        facts.handlers = input.parts.handlers().to_vec();
+    }
 
     let mut add_callee = |signature: &Signature| {
         facts.callees.push(convention(T::ABI, signature));

@@ -1,6 +1,7 @@
 //! What Rootwise's targets share.
 //!
-//! A [`Backend`] takes a morphed function through four phases:
+//! A [`Backend`] takes each part of a morphed function, its main part and then the funclets of its
+//! handlers, through four phases:
 //!
 //! | Phase | Module | Gives |
 //! |---|---|---|
@@ -26,6 +27,7 @@ mod listing;
 pub mod lower;
 pub mod machine;
 mod maps;
+mod parts;
 mod relocation;
 mod target;
 mod unwind;

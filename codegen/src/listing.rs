@@ -5,11 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::{self, Write};
 
 use cranelift_entity::EntityRef;
-use rootwise_gcinfo::{Activation, Change, GcInfo, GcMap, Kind, Location, Root, Run, Safepoint};
-use rootwise_ir::Trap;
+use rootwise_gcinfo::{
+    Activation, Change, GcInfo, GcMap, Handler, Kind, Location, Root, Run, Safepoint,
+};
+use rootwise_ir::analysis::ScopeKind;
+use rootwise_ir::{Block, Clause, Function};
 use rootwise_lsra::Origin;
 
 use crate::emit::{Assembly, Input, Label};
+use crate::parts::{Part, Parts};
 use crate::{Code, Reach, Relocation, Target};
 
 /// The most roots that a safepoint's line names. The changes before it still name them all.
@@ -35,7 +39,8 @@ impl Disassembled {
 ///
 /// A `;` line between two instructions says what holds there: `+` and `-` for a root that becomes
 /// live or dead, and `safepoint` with the tracked roots at a return address, the call's results last.
-/// `|` marks an instruction before which no collection may start.
+/// `|` marks an instruction before which no collection may start, and `; or` one that goes to a stub if
+/// it faults.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listing(String);
 
@@ -45,18 +50,100 @@ impl fmt::Display for Listing {
     }
 }
 
-impl Listing {
-    pub(crate) fn new<T: Target>(
+/// A listing in the making. Its offsets count from the function's start.
+pub(crate) struct Draft {
+    out: String,
+    main_frame: u32,
+    /// The name of each handler's funclet.
+    handlers: Vec<String>,
+    labels: BTreeMap<u32, String>,
+    taken: HashSet<String>,
+}
+
+fn block_name(function: &Function, block: Block) -> String {
+    function.block_name(block).map_or_else(|| block.to_string(), ToString::to_string)
+}
+
+impl Draft {
+    pub(crate) fn new(function: &Function, parts: &Parts) -> Self {
+        let entries: Vec<_> = parts.funclet_entries().collect();
+        let name = |handler: &Handler| block_name(function, entries[handler.funclet as usize]);
+        let (handlers, (out, main_frame, labels, taken)) =
+            (parts.handlers().iter().map(name).collect(), Default::default());
+        Self { out, main_frame, handlers, labels, taken }
+    }
+
+    /// Lists the last part of `code`, whose `roots` are encoded alone.
+    pub(crate) fn add<T: Target>(
+        &mut self,
         input: Input<'_, T>,
         assembly: &Assembly<T>,
         map: &GcMap,
+        roots: &[u8],
         code: &Code,
-    ) -> Self {
-        let insts = T::disassemble(&code.bytes[..map.code_len as usize]);
-        let labels = name_labels(input, assembly, &insts, code);
-        let mut lister = Lister { out: String::new(), assembly, map, code, labels };
+    ) {
+        let part = input.part;
+        let mut insts = T::disassemble(&code.bytes[part.start as usize..][..map.code_len as usize]);
+        for inst in &mut insts {
+            inst.offset += part.start;
+            inst.target = inst.target.map(|target| target.wrapping_add(part.start));
+        }
+        self.name_labels(input, assembly, &insts, code);
+        if !part.is_funclet() {
+            self.main_frame = map.frame.size;
+        }
+        let mut lister = Lister { draft: self, part, assembly, map, roots, code };
         lister.write(&insts).expect("a string accepts any text");
-        Self(lister.out)
+    }
+
+    pub(crate) fn finish(self, Code { symbol, bytes, gc_info, .. }: &Code) -> Listing {
+        let (size, info, frame) = (bytes.len(), gc_info.len(), self.main_frame);
+        let sizes = format!("{size} bytes of code, {info} of GC info, {frame} of frame");
+        Listing(format!("{symbol}:\n{:13}; {sizes}\n{}", "", self.out))
+    }
+
+    /// Gives a unique name to each offset that something refers to.
+    fn name_labels<T: Target>(
+        &mut self,
+        input: Input<'_, T>,
+        assembly: &Assembly<T>,
+        insts: &[Disassembled],
+        code: &Code,
+    ) {
+        let Assembly { buffer, exceptions, .. } = assembly;
+        let offset = |label: Label| input.part.start + buffer.label_offset(label);
+        let mut names = BTreeMap::new();
+        let mut name = |label: Label, name: String| _ = names.insert(offset(label), name);
+        for block in input.allocation.blocks().filter(|&b| assembly.destinations[b.index()] == b) {
+            let (to, prefix) = match input.allocation.origin(block) {
+                Origin::Block(origin) => (origin, ""),
+                Origin::Edge { to, .. } => (to, "to_"),
+            };
+            let own = block_name(input.function, input.machine.graph.blocks[to].source);
+            name(Label::new(block.index()), format!("{prefix}{own}"));
+        }
+        assembly.slow_paths.iter().for_each(|path| name(path.entry, "slow".to_owned()));
+        exceptions.stubs.iter().for_each(|stub| name(stub.label, stub.trap.to_string()));
+        let literals = buffer.literals().iter().filter_map(|&(label, _)| label);
+        literals.for_each(|label| name(label, "literal".to_owned()));
+        buffer.tables().for_each(|(label, _)| name(label, "table".to_owned()));
+
+        let direct = (0..insts.len()).filter(|&index| relocation(code, insts, index).is_none());
+        let unseen = (buffer.tables().flat_map(|(_, targets)| targets).copied())
+            .chain(exceptions.faults.iter().map(|access| access.stub))
+            .chain(exceptions.resumes.iter().map(|&(_, label)| label));
+        let mut used: BTreeSet<u32> =
+            direct.filter_map(|index| insts[index].target).chain(unseen.map(offset)).collect();
+        if input.part.is_funclet() {
+            names.insert(input.part.start, block_name(input.function, input.part.entry));
+            used.insert(input.part.start);
+        }
+        for offset in used {
+            self.labels.entry(offset).or_insert_with(|| {
+                let name = names.remove(&offset).unwrap_or_else(|| format!("L{offset:x}"));
+                if self.taken.insert(name.clone()) { name } else { format!("{name}.{offset:x}") }
+            });
+        }
     }
 }
 
@@ -66,49 +153,6 @@ fn relocation<'a>(code: &'a Code, insts: &[Disassembled], index: usize) -> Optio
     let next = code.relocations.partition_point(is_before);
     let end = insts.get(index + 1).map_or(u32::MAX, |inst| inst.offset);
     code.relocations.get(next).filter(|found| found.offset < end)
-}
-
-/// A unique name for each offset that something refers to.
-fn name_labels<T: Target>(
-    input: Input<'_, T>,
-    assembly: &Assembly<T>,
-    insts: &[Disassembled],
-    code: &Code,
-) -> BTreeMap<u32, String> {
-    let buffer = &assembly.buffer;
-    let mut names = BTreeMap::new();
-    let mut name = |label: Label, name: String| names.insert(buffer.label_offset(label), name);
-    for block in input.allocation.blocks().filter(|&b| assembly.destinations[b.index()] == b) {
-        let (to, prefix) = match input.allocation.origin(block) {
-            Origin::Block(origin) => (origin, ""),
-            Origin::Edge { to, .. } => (to, "to_"),
-        };
-        let source = input.machine.graph.blocks[to].source;
-        let own = input.function.block_name(source).map(ToString::to_string);
-        name(Label::new(block.index()), format!("{prefix}{}", own.unwrap_or(source.to_string())));
-    }
-    assembly.slow_paths.iter().for_each(|path| _ = name(path.entry, "slow".to_owned()));
-    for (trap, label) in Trap::ALL.iter().zip(assembly.traps) {
-        label.into_iter().for_each(|label| _ = name(label, trap.to_string()));
-    }
-    buffer
-        .literals()
-        .iter()
-        .filter_map(|&(label, _)| label)
-        .for_each(|label| _ = name(label, "literal".to_owned()));
-    buffer.tables().for_each(|(label, _)| _ = name(label, "table".to_owned()));
-
-    let direct = (0..insts.len()).filter(|&index| relocation(code, insts, index).is_none());
-    let tabled =
-        buffer.tables().flat_map(|(_, targets)| targets).map(|&to| buffer.label_offset(to));
-    let used: BTreeSet<u32> =
-        direct.filter_map(|index| insts[index].target).chain(tabled).collect();
-    let mut taken = HashSet::new();
-    let unique = used.into_iter().map(|offset| {
-        let name = names.remove(&offset).unwrap_or_else(|| format!("L{offset:x}"));
-        (offset, if taken.insert(name.clone()) { name } else { format!("{name}.{offset:x}") })
-    });
-    unique.collect()
 }
 
 /// Makes `changes` to `live`, and gives the roots that died and those that became live, net.
@@ -125,21 +169,19 @@ fn apply(changes: &[Change], live: &mut BTreeSet<Root>) -> [Vec<Root>; 2] {
 }
 
 struct Lister<'a, T: Target> {
-    out: String,
+    draft: &'a mut Draft,
+    part: Part<'a>,
     assembly: &'a Assembly<T>,
     map: &'a GcMap,
+    roots: &'a [u8],
     code: &'a Code,
-    labels: BTreeMap<u32, String>,
 }
 
 impl<T: Target> Lister<'_, T> {
     fn write(&mut self, insts: &[Disassembled]) -> fmt::Result {
-        let (Code { symbol, bytes, gc_info, .. }, map) = (self.code, self.map);
-        writeln!(self.out, "{symbol}:")?;
-        let (size, info, frame) = (bytes.len(), gc_info.len(), map.frame.size);
-        self.comment(format_args!("{size} bytes of code, {info} of GC info, {frame} of frame"))?;
+        let (map, start) = (self.map, self.part.start);
         for &Run { base, offset, words, kind, pinned } in &map.untracked {
-            let first = Self::root(Root::stack(base, offset, kind));
+            let first = self.root(Root::stack(base, offset, kind));
             let pinned = if pinned { ", pinned" } else { "" };
             self.comment(format_args!("untracked: {words} from {first}{pinned}"))?;
         }
@@ -150,26 +192,66 @@ impl<T: Target> Lister<'_, T> {
             assembly.regions.iter().map(|region| assembly.forbidden(region)).peekable();
         let mut live = BTreeSet::new();
         for (index, inst) in insts.iter().enumerate() {
-            let due = changes.partition_point(|change| change.offset <= inst.offset);
+            let here = inst.offset - start;
+            let due = changes.partition_point(|change| change.offset <= here);
             let [died, born] = apply(changes.split_off(..due).unwrap_or_default(), &mut live);
-            if let Some(safepoint) = safepoints.next_if(|found| found.offset == inst.offset) {
+            if let Some(safepoint) = safepoints.next_if(|found| found.offset == here) {
                 self.write_safepoint(safepoint)?;
+                self.write_handler(here - T::ARCH.code_unit())?;
             }
-            if let Some(label) = self.labels.get(&inst.offset) {
-                writeln!(self.out, ".{label}:")?;
+            if let Some(label) = self.draft.labels.get(&inst.offset) {
+                writeln!(self.draft.out, ".{label}:")?;
+            }
+            if index == 0 && self.part.is_funclet() {
+                let kind = match self.part.kind {
+                    ScopeKind::Handler(Clause::Catch(Some(class))) => {
+                        format!("catches class {class}")
+                    }
+                    ScopeKind::Filter => "filters".to_owned(),
+                    kind if kind.catches() => "catches".to_owned(),
+                    _ => "runs as an exception passes".to_owned(),
+                };
+                self.comment(format_args!(
+                    "a funclet that {kind}; {} bytes of frame",
+                    map.frame.size
+                ))?;
             }
             if !died.is_empty() || !born.is_empty() {
                 let signed =
                     died.iter().map(|root| ("-", root)).chain(born.iter().map(|root| ("+", root)));
-                self.comment(format_args!("{}", Self::roots(signed)))?;
+                self.comment(format_args!("{}", self.roots(signed)))?;
             }
 
-            while regions.next_if(|region| region.end <= inst.offset).is_some() {}
-            let in_region = regions.peek().is_some_and(|region| region.contains(&inst.offset));
+            while regions.next_if(|region| region.end <= here).is_some() {}
+            let in_region = regions.peek().is_some_and(|region| region.contains(&here));
             let text = inst.text.replace(Disassembled::TARGET, &self.target(insts, index));
-            writeln!(self.out, "{:6x} {} {text}", inst.offset, if in_region { '|' } else { ' ' })?;
+            write!(
+                self.draft.out,
+                "{:6x} {} {text}",
+                inst.offset,
+                if in_region { '|' } else { ' ' }
+            )?;
+            if let Ok(at) = map.faults.binary_search_by_key(&here, |fault| fault.offset) {
+                write!(
+                    self.draft.out,
+                    "  ; or .{}",
+                    self.draft.labels[&(start + map.faults[at].stub)]
+                )?;
+            }
+            writeln!(self.draft.out)?;
         }
         self.write_data()
+    }
+
+    fn write_handler(&mut self, offset: u32) -> fmt::Result {
+        let later = self.map.protected.partition_point(|it| it.range.end <= offset);
+        match self.map.protected.get(later).filter(|it| it.range.contains(&offset)) {
+            Some(found) => {
+                let handler = self.draft.handlers[found.handler as usize].clone();
+                self.comment(format_args!("throws to .{handler}"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Shows what a collector would read from the encoded map.
@@ -179,7 +261,7 @@ impl<T: Target> Lister<'_, T> {
             Location::Reg(reg) if safepoint.results.contains(reg) => results.push(root),
             _ => kept.extend(self.tracked(root)),
         };
-        let read = GcInfo::parse(&self.code.gc_info).and_then(|info| {
+        let read = GcInfo::parse(self.roots).and_then(|info| {
             let live = info.lookup(safepoint.offset, Activation::Active)?;
             live.map_or(Ok(()), |live| live.for_each(sort))
         });
@@ -192,18 +274,17 @@ impl<T: Target> Lister<'_, T> {
                 roots.truncate(SAFEPOINT_ROOTS);
             }
             roots.sort_unstable();
-            match (Self::roots(roots.iter().map(|root| ("", root))), hidden) {
+            match (self.roots(roots.iter().map(|root| ("", root))), hidden) {
                 (shown, 0) if shown.is_empty() => "none".to_owned(),
                 (shown, 0) => shown,
                 (shown, _) => format!("{shown} and {hidden} more"),
             }
         };
-        match results.is_empty() {
-            true => self.comment(format_args!("safepoint: {}", list(kept))),
-            false => {
-                self.comment(format_args!("safepoint: {}; returns {}", list(kept), list(results)))
-            }
-        }
+        let line = match results.is_empty() {
+            true => format!("safepoint: {}", list(kept)),
+            false => format!("safepoint: {}; returns {}", list(kept), list(results)),
+        };
+        self.comment(format_args!("{line}"))
     }
 
     /// The root, unless it is untracked and so listed once for the whole function.
@@ -215,25 +296,26 @@ impl<T: Target> Lister<'_, T> {
     }
 
     fn write_data(&mut self) -> fmt::Result {
-        let buffer = &self.assembly.buffer;
-        let name = |label| self.labels.get(&buffer.label_offset(label)).map_or("", String::as_str);
+        let (buffer, Draft { out, labels, .. }) = (&self.assembly.buffer, &mut *self.draft);
+        let place = |label| self.part.start + buffer.label_offset(label);
+        let name = |label| labels.get(&place(label)).map_or("", String::as_str);
         let mut offset = 0;
         for &(label, bits) in buffer.literals() {
-            offset = label.map_or(offset + 8, |label| buffer.label_offset(label));
-            label.map_or(Ok(()), |label| writeln!(self.out, ".{}:", name(label)))?;
-            writeln!(self.out, "{offset:6x}   .quad {bits:#x}")?;
+            offset = label.map_or(offset + 8, place);
+            label.map_or(Ok(()), |label| writeln!(out, ".{}:", name(label)))?;
+            writeln!(out, "{offset:6x}   .quad {bits:#x}")?;
         }
         for (label, targets) in buffer.tables() {
-            writeln!(self.out, ".{}:", name(label))?;
-            for (&target, offset) in targets.iter().zip((buffer.label_offset(label)..).step_by(4)) {
-                writeln!(self.out, "{offset:6x}   .long .{} - .{}", name(target), name(label))?;
+            writeln!(out, ".{}:", name(label))?;
+            for (&target, offset) in targets.iter().zip((place(label)..).step_by(4)) {
+                writeln!(out, "{offset:6x}   .long .{} - .{}", name(target), name(label))?;
             }
         }
         Ok(())
     }
 
     fn comment(&mut self, text: fmt::Arguments<'_>) -> fmt::Result {
-        writeln!(self.out, "{:13}; {text}", "")
+        writeln!(self.draft.out, "{:13}; {text}", "")
     }
 
     /// The name of the address in the instruction with this index.
@@ -250,16 +332,16 @@ impl<T: Target> Lister<'_, T> {
                     offset => format!("{}{offset:+}", found.symbol),
                 }
             }
-            None => format!(".{}", self.labels[&target]),
+            None => format!(".{}", self.draft.labels[&target]),
         }
     }
 
-    fn roots<'r>(prefixed: impl Iterator<Item = (&'r str, &'r Root)>) -> String {
-        let words = prefixed.map(|(prefix, &root)| format!("{prefix}{}", Self::root(root)));
+    fn roots<'r>(&self, prefixed: impl Iterator<Item = (&'r str, &'r Root)>) -> String {
+        let words = prefixed.map(|(prefix, &root)| format!("{prefix}{}", self.root(root)));
         words.collect::<Vec<_>>().join(", ")
     }
 
-    fn root(root: Root) -> String {
+    fn root(&self, root: Root) -> String {
         let kind = match root.kind {
             Kind::Ref => "ref",
             Kind::Interior => "byref",
@@ -268,7 +350,9 @@ impl<T: Target> Lister<'_, T> {
         match root.location {
             Location::Reg(reg) => format!("{} {kind}", T::register_name(reg.number())),
             Location::Stack { offset, .. } => {
-                let base = T::register_name(T::ARCH.frame_pointer().number());
+                let pointer =
+                    self.map.frame.frame_pointer.expect("a root on the stack is in a frame");
+                let base = T::register_name(pointer.reg.number());
                 let sign = if offset < 0 { '-' } else { '+' };
                 match offset.unsigned_abs() {
                     digit @ ..10 => format!("[{base}{sign}{digit}] {kind}"),

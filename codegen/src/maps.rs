@@ -7,11 +7,15 @@
 //! only its safepoints as a timeline.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use rootwise_gcinfo::{Arch, Base, Change, EncodeError, Encoder, GcMap, Root, Safepoint};
+use rootwise_gcinfo::{
+    Arch, Base, Change, EncodeError, Encoder, Fault, Funclet, GcMap, Position, Protected, Root,
+    Safepoint,
+};
 use rootwise_ir::Interruptible;
 use rootwise_lsra::{Location, RootChange, RootId};
 
 use crate::emit::{Assembly, Input, Mark};
+use crate::parts::{Part, Parts};
 use crate::{Target, kinds};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,7 +27,11 @@ struct RootState {
 }
 
 pub(crate) struct MapBuilder {
+    /// That of the latest part, and that of the function so far.
     map: GcMap,
+    whole: GcMap,
+    /// The code unit at which each call or fault throws, and the first handler for it.
+    throws: Vec<(u32, Option<u32>)>,
     encoder: Encoder,
     states: SecondaryMap<RootId, RootState>,
     /// The roots whose two states may differ.
@@ -32,15 +40,18 @@ pub(crate) struct MapBuilder {
 
 impl MapBuilder {
     pub(crate) fn new(arch: Arch) -> Self {
-        let (map, encoder) = (GcMap::new(arch), Encoder::new());
-        Self { map, encoder, states: SecondaryMap::new(), touched: Vec::new() }
+        Self {
+            map: GcMap::new(arch),
+            whole: GcMap::new(arch),
+            throws: Vec::new(),
+            encoder: Encoder::new(),
+            states: SecondaryMap::new(),
+            touched: Vec::new(),
+        }
     }
 
-    pub(crate) fn encode<T: Target>(
-        &mut self,
-        input: Input<'_, T>,
-        assembly: &Assembly<T>,
-    ) -> Result<Vec<u8>, EncodeError> {
+    /// Makes the map of the part that was just emitted.
+    pub(crate) fn derive<T: Target>(&mut self, input: Input<'_, T>, assembly: &Assembly<T>) {
         let (map, buffer) = (&mut self.map, &assembly.buffer);
         map.reset(T::ARCH);
         map.code_len = buffer.text_len();
@@ -67,22 +78,62 @@ impl MapBuilder {
                 assembly.safepoints.iter().map(|call| (call.mark, call.step)),
             );
         }
-
-        let mut bytes = Vec::new();
-        self.encoder.encode(&self.map, &mut bytes)?;
-        Ok(bytes)
+        self.describe_exceptions(input, assembly);
     }
 
-    /// The map that was last encoded, with its changes at every instruction, even where it cannot
-    /// be stopped.
+    fn describe_exceptions<T: Target>(&mut self, input: Input<'_, T>, assembly: &Assembly<T>) {
+        let Assembly { buffer, safepoints, exceptions, .. } = assembly;
+        let (map, unit) = (&mut self.map, T::ARCH.code_unit());
+        map.unfinished = exceptions.unfinished.map(|mark| buffer.offset(mark));
+        map.positions.extend(safepoints.iter().filter_map(|call| {
+            Some(Position { offset: buffer.offset(call.mark), position: call.site.position? })
+        }));
+        map.faults.extend(exceptions.faults.iter().map(|access| Fault {
+            offset: buffer.offset(access.mark),
+            stub: buffer.label_offset(access.stub),
+        }));
+        if !input.function.has_handlers() {
+            return;
+        }
+        self.throws.clear();
+        self.throws
+            .extend(safepoints.iter().map(|it| (buffer.offset(it.mark) - unit, it.site.handler)));
+        self.throws.extend(exceptions.faults.iter().map(|it| (buffer.offset(it.mark), it.handler)));
+        self.throws.sort();
+        map.protected.extend(self.throws.chunk_by(|a, b| a.1 == b.1).filter_map(|run| {
+            Some(Protected { range: run[0].0..run[run.len() - 1].0 + unit, handler: run[0].1? })
+        }));
+    }
+
+    /// Adds that map to the function's.
+    pub(crate) fn keep(&mut self, part: Part<'_>, parts: &Parts) {
+        if part.is_funclet() {
+            self.whole.funclets.push(Funclet { offset: part.start, map: self.map.clone() });
+        } else {
+            std::mem::swap(&mut self.map, &mut self.whole);
+            self.whole.handlers.extend_from_slice(parts.handlers());
+        }
+    }
+
+    pub(crate) fn encode(&mut self, out: &mut Vec<u8>) -> Result<(), EncodeError> {
+        self.encoder.encode(&self.whole, out)
+    }
+
+    /// For a listing: the latest map, with its changes at every instruction, even where it cannot be
+    /// stopped; and its roots as they will be encoded.
     pub(crate) fn detailed<T: Target>(
         &mut self,
         input: Input<'_, T>,
         assembly: &Assembly<T>,
-    ) -> &GcMap {
+    ) -> Result<(GcMap, Vec<u8>), EncodeError> {
+        let (mut roots_alone, mut encoded) = (self.map.clone(), Vec::new());
+        roots_alone.protected.clear();
+        self.encoder.encode(&roots_alone, &mut encoded)?;
         self.map.changes.clear();
         self.replay(input, assembly, assembly.timeline.iter().copied());
-        &self.map
+        let detailed = self.map.clone();
+        self.map.changes = roots_alone.changes;
+        Ok((detailed, encoded))
     }
 
     fn replay<T: Target>(

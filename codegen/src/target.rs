@@ -80,6 +80,9 @@ pub trait Target: Sized + 'static {
     /// Produces a scalar constant, writing only `to` and the flags.
     fn emit_constant(e: &mut Emitter<'_, Self>, to: Reg, ty: Type, constant: Constant);
 
+    /// Produces the address of a label, however far back it lies, writing only `to`.
+    fn emit_label_address(e: &mut Emitter<'_, Self>, to: Reg, label: Label);
+
     /// Copies a vector, between registers or to or from its spill slots.
     fn emit_vector_move(_: &mut Emitter<'_, Self>, _from: Location, _to: Location) {
         unreachable!("this target has no vectors")

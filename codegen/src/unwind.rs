@@ -19,8 +19,8 @@ pub struct Unwind {
 pub enum UnwindStep {
     /// The caller's stack pointer is the stack pointer plus this.
     StackPointer(i32),
-    /// The caller's stack pointer is the frame pointer plus this, wherever the stack pointer goes.
-    FramePointer(i32),
+    /// The caller's stack pointer is this register plus this, wherever the stack pointer goes.
+    FramePointer(Reg, i32),
     /// A value lies at this offset from the caller's stack pointer.
     Saved(CallerValue, i32),
     /// A value is back where it was on entry.
@@ -29,6 +29,8 @@ pub enum UnwindStep {
     BeginEpilog,
     /// It has left. The code from here on has the frame that there was at `BeginEpilog`.
     EndEpilog,
+    /// A funclet starts here, as a function does.
+    Funclet,
 }
 
 /// Something that a function keeps for its caller.

@@ -4,7 +4,7 @@
 //! index and the offset are summed there, and the last instruction adds the base.
 
 use rootwise_codegen::RelocationKind;
-use rootwise_codegen::ir::Symbol;
+use rootwise_codegen::ir::{Slot, Symbol};
 use rootwise_codegen::lsra::Reg;
 use rootwise_codegen::machine::Base;
 
@@ -20,11 +20,14 @@ impl Assembler<'_, '_> {
         match (base, index) {
             (Base::Reg(base), None) => self.reach_offset(access, base.reg(), offset),
             (Base::Reg(base), Some(index)) => self.reach_indexed(access, base.reg(), index, offset),
+            (Base::Slot(slot), None) if self.0.frame().is_funclet() => {
+                self.reach_offset(access, FP, self.0.frame().slot(slot) + offset)
+            }
             (Base::Slot(slot), None) => {
                 self.reach_frame(access, self.0.frame().slot(slot) + offset)
             }
             (Base::Slot(slot), Some(index)) => {
-                let (base, offset) = self.nearer_base(self.0.frame().slot(slot) + offset);
+                let (base, offset) = self.in_slot(slot, offset);
                 self.reach_indexed(access, base, index, offset)
             }
             (Base::Symbol(symbol), _) => {
@@ -72,7 +75,7 @@ impl Assembler<'_, '_> {
     #[inline]
     pub(super) fn reach_frame(&mut self, access: Access, offset: i32) -> Opcode {
         let from_bottom = offset - self.0.frame().bottom();
-        let near = [Mode::Offset(SP, from_bottom), Mode::Offset(FP, offset)];
+        let near = [Mode::Offset(SP, from_bottom), Mode::Offset(self.0.frame().pointer(), offset)];
         if let Some(op) = near.into_iter().find_map(|mode| access.at(mode)) {
             return op;
         }
@@ -91,9 +94,9 @@ impl Assembler<'_, '_> {
         let (base, offset) = match (base, index) {
             (Base::Reg(base), _) => (base.reg(), offset),
             (Base::Slot(slot), None) => {
-                return self.frame_address(dst, self.0.frame().slot(slot) + offset);
+                return self.slot_address(dst, slot, offset);
             }
-            (Base::Slot(slot), Some(_)) => self.nearer_base(self.0.frame().slot(slot) + offset),
+            (Base::Slot(slot), Some(_)) => self.in_slot(slot, offset),
             (Base::Symbol(symbol), _) => {
                 return self.symbol_address(dst, &self.0.function()[symbol], offset);
             }
@@ -122,8 +125,8 @@ impl Assembler<'_, '_> {
         self.put(add.d(dst).n(base));
     }
 
-    pub(super) fn frame_address(&mut self, dst: Reg, offset: i32) {
-        let (base, offset) = self.nearer_base(offset);
+    pub(super) fn slot_address(&mut self, dst: Reg, slot: Slot, offset: i32) {
+        let (base, offset) = self.in_slot(slot, offset);
         self.add_constant(dst, base, offset);
     }
 
@@ -157,7 +160,12 @@ impl Assembler<'_, '_> {
     /// An offset from the frame pointer, as one from whichever end of the frame is nearer.
     fn nearer_base(&self, offset: i32) -> (Reg, i32) {
         let from_bottom = offset - self.0.frame().bottom();
-        if from_bottom <= -offset { (SP, from_bottom) } else { (FP, offset) }
+        if from_bottom <= -offset { (SP, from_bottom) } else { (self.0.frame().pointer(), offset) }
+    }
+
+    fn in_slot(&self, slot: Slot, offset: i32) -> (Reg, i32) {
+        let offset = self.0.frame().slot(slot) + offset;
+        if self.0.frame().is_funclet() { (FP, offset) } else { self.nearer_base(offset) }
     }
 
     fn sum_in_scratch(&mut self, Index { value, extend, shift, .. }: Index, offset: i32) {

@@ -8,7 +8,7 @@ use rootwise_codegen::lsra::{Reg, RegClass};
 use super::{Assembler, whole_load};
 use crate::Arm64;
 use crate::encoding::{Access, Cond, Extend, Jump, Opcode, Size, Sum, Writeback};
-use crate::registers::{FP, LR, SCRATCH, SP, ZR};
+use crate::registers::{LR, SCRATCH, SP, ZR};
 
 const STORE_WORD: Access = Access::store(8, RegClass::Int);
 
@@ -22,7 +22,9 @@ struct Save {
 }
 
 impl Save {
-    const LINKAGE: Self = Self { offset: 0, lower: FP, upper: Some(LR) };
+    fn linkage(frame: &Frame) -> Self {
+        Self { offset: 0, lower: frame.pointer(), upper: Some(LR) }
+    }
 
     /// From the top of the frame down.
     fn all(frame: &Frame) -> impl Iterator<Item = Self> + use<> {
@@ -64,10 +66,10 @@ impl Save {
 impl Assembler<'_, '_> {
     pub(crate) fn prolog(&mut self) {
         let frame = self.0.frame();
-        self.move_save(Save::LINKAGE, false, SP, -16, Writeback::Before);
+        self.move_save(Save::linkage(frame), false, SP, -16, Writeback::Before);
         self.0.unwind(UnwindStep::StackPointer(16));
-        self.add_constant(FP, SP, 0);
-        self.0.unwind(UnwindStep::FramePointer(16));
+        self.add_constant(frame.pointer(), SP, 0);
+        self.0.note_frame_pointer();
 
         let saved_bytes = (8 * frame.saved().len() as u32).next_multiple_of(16);
         let made = if frame.is_large() { 16 + saved_bytes } else { frame.size() };
@@ -84,7 +86,7 @@ impl Assembler<'_, '_> {
         if let Some(handover @ Handover { words: 1.., .. }) = handover {
             // Its arguments are at the bottom of the frame, so no save is.
             self.move_saves(true);
-            self.move_save(Save::LINKAGE, true, FP, 0, Writeback::Never);
+            self.move_save(Save::linkage(frame), true, frame.pointer(), 0, Writeback::Never);
             self.0.unwind(UnwindStep::StackPointer(frame.size() as i32));
             return self.0.hand_over(handover);
         }
@@ -92,10 +94,10 @@ impl Assembler<'_, '_> {
             self.move_saves(true);
             match Save::at_bottom(frame) {
                 Some(save) => self.move_save(save, true, SP, -save.offset, Writeback::After),
-                None if frame.bottom() != 0 => self.add_constant(SP, FP, 0),
+                None if frame.bottom() != 0 => self.add_constant(SP, frame.pointer(), 0),
                 None => {}
             }
-            self.move_save(Save::LINKAGE, true, SP, 16, Writeback::After);
+            self.move_save(Save::linkage(frame), true, SP, 16, Writeback::After);
             self.0.unwind(UnwindStep::StackPointer(0));
         }
         self.0.release_stack(0, frame.popped() as i32);
@@ -108,7 +110,7 @@ impl Assembler<'_, '_> {
     fn move_saves(&mut self, loads: bool) {
         let frame = self.0.frame();
         for save in Save::all(frame).filter(|save| save.offset != frame.bottom()) {
-            self.move_save(save, loads, FP, save.offset, Writeback::Never);
+            self.move_save(save, loads, frame.pointer(), save.offset, Writeback::Never);
         }
     }
 
@@ -195,7 +197,7 @@ impl LoadStore for Arm64 {
     fn zero_words(e: &mut Emitter<'_, Self>, mut offset: i32, words: u32) {
         let (asm, end) = (&mut Assembler(e), offset + 8 * words as i32);
         while offset < end {
-            let pair = [(SP, offset - asm.0.frame().bottom()), (FP, offset)]
+            let pair = [(SP, offset - asm.0.frame().bottom()), (asm.0.frame().pointer(), offset)]
                 .into_iter()
                 .find_map(|(base, at)| Opcode::pair(false, [ZR; 2], base, at, Writeback::Never));
             let (op, bytes) = match pair.filter(|_| end - offset >= 16) {

@@ -85,7 +85,7 @@ impl Assembler<'_, '_> {
                 self.page(to, RelocationKind::Arm64Cell, symbol, 0);
                 self.load_pointed_to(Storage::I64, to, to);
             }
-            Constant::Slot(slot) => self.frame_address(to, self.0.frame().slot(slot)),
+            Constant::Slot(slot) => self.slot_address(to, slot, 0),
             Constant::Vector(_) => unreachable!("it is no scalar"),
             Constant::Context => self.mov(to, ABI.context),
         }

@@ -86,7 +86,7 @@ impl Branch for Jump {
     fn size(self, distance: i64) -> u8 {
         match (self.near(distance), self) {
             (Some(_), _) => 4,
-            (None, Self::Address(_)) => 4 + 4 * (distance / STRIDE + 1) as u8,
+            (None, Self::Address(_)) => 4 + 4 * (distance.abs() / STRIDE + 1) as u8,
             (None, _) => 8,
         }
     }
@@ -106,11 +106,12 @@ impl Branch for Jump {
             Self::IfBit { reg, bit, zero } => Self::IfBit { reg, bit, zero: !zero },
             Self::Address(reg) => {
                 out.extend(near(self, distance % 0x1000));
-                let mut rest = distance & !0xfff;
+                let mut rest = distance - distance % 0x1000;
                 for _ in 1..size / 4 {
-                    let add = Opcode::sum_immediate(Sum::Add, Size::S64, rest.min(STRIDE));
+                    let step = rest.clamp(-STRIDE, STRIDE);
+                    let add = Opcode::sum_immediate(Sum::Add, Size::S64, step);
                     out.extend(add.expect("it is whole pages").d(reg).n(reg).bytes());
-                    rest -= rest.min(STRIDE);
+                    rest -= step;
                 }
                 return;
             }

@@ -1,6 +1,7 @@
 //! Reaching any address, from the one address mode that there is.
 
-use rootwise_codegen::ir::{Symbol, Type};
+use rootwise_codegen::emit::Label;
+use rootwise_codegen::ir::{Slot, Symbol, Type};
 use rootwise_codegen::lsra::Reg;
 use rootwise_codegen::machine::Base;
 use rootwise_codegen::{Feature, RelocationKind};
@@ -15,7 +16,7 @@ impl Assembler<'_, '_> {
     pub(super) fn access(&mut self, access: Access, reg: Reg, Mem { sum, temp, holds }: Mem) {
         let (mut base, offset) = match sum.base {
             Base::Reg(base) => (base.reg(), sum.offset),
-            Base::Slot(slot) => self.in_frame(self.0.frame().slot(slot) + sum.offset),
+            Base::Slot(slot) => self.in_slot(slot, sum.offset),
             Base::Symbol(symbol) => {
                 let symbol = &self.0.function()[symbol];
                 self.0.buffer().refer_to_symbol(RelocationKind::Riscv64Address, symbol, sum.offset);
@@ -64,7 +65,7 @@ impl Assembler<'_, '_> {
     pub(super) fn address_of(&mut self, dst: Reg, Sum { base, index, offset }: Sum) {
         let (base, offset) = match base {
             Base::Reg(base) => (base.reg(), offset),
-            Base::Slot(slot) => self.in_frame(self.0.frame().slot(slot) + offset),
+            Base::Slot(slot) => self.in_slot(slot, offset),
             Base::Symbol(symbol) => {
                 return self.symbol_address(dst, &self.0.function()[symbol], offset);
             }
@@ -87,6 +88,11 @@ impl Assembler<'_, '_> {
 
     pub(super) fn symbol_address(&mut self, dst: Reg, symbol: &Symbol, offset: i32) {
         self.0.buffer().refer_to_symbol(RelocationKind::Riscv64Address, symbol, offset);
+        self.relative_address(dst);
+    }
+
+    pub(crate) fn label_address(&mut self, dst: Reg, label: Label) {
+        self.0.buffer().refer_to_label(RelocationKind::Riscv64Address, label, 0);
         self.relative_address(dst);
     }
 
@@ -123,7 +129,13 @@ impl Assembler<'_, '_> {
     pub(super) fn in_frame(&self, offset: i32) -> (Reg, i32) {
         let from_bottom = offset - self.0.frame().bottom();
         let is_better = is_immediate(from_bottom.into()) || from_bottom < -offset;
-        if is_better { (SP, from_bottom) } else { (FP, offset) }
+        if is_better { (SP, from_bottom) } else { (self.0.frame().pointer(), offset) }
+    }
+
+    #[inline]
+    pub(super) fn in_slot(&self, slot: Slot, offset: i32) -> (Reg, i32) {
+        let offset = self.0.frame().slot(slot) + offset;
+        if self.0.frame().is_funclet() { (FP, offset) } else { self.in_frame(offset) }
     }
 
     /// Moves a base into the scratch if its offset is too far for an access.

@@ -8,7 +8,7 @@ use rootwise_codegen::lsra::{Reg, RegClass};
 use super::{Assembler, whole_load};
 use crate::Riscv64;
 use crate::encoding::{Access, Cond, Jump, Opcode};
-use crate::registers::{ABI, FP, RA, SCRATCH, SP, ZERO};
+use crate::registers::{ABI, RA, SCRATCH, SP, ZERO};
 
 const STORE_WORD: Access = Access::store(8, RegClass::Int);
 
@@ -22,7 +22,7 @@ fn first_part(frame: &Frame) -> i32 {
 }
 
 fn saves(frame: &Frame) -> impl Iterator<Item = (Reg, i32)> + use<> {
-    [(RA, -8), (FP, -16)].into_iter().chain(frame.saves())
+    [(RA, -8), (frame.pointer(), -16)].into_iter().chain(frame.saves())
 }
 
 impl Assembler<'_, '_> {
@@ -35,8 +35,8 @@ impl Assembler<'_, '_> {
             self.put(Access::store(8, reg.class()).at(reg, SP, made + offset));
             self.0.note_saved(reg, offset);
         }
-        self.add_constant(FP, SP, made);
-        self.0.unwind(UnwindStep::FramePointer(0));
+        self.add_constant(frame.pointer(), SP, made);
+        self.0.note_frame_pointer();
         self.0.finish_prolog(made as u32);
     }
 
@@ -44,7 +44,7 @@ impl Assembler<'_, '_> {
         let frame = self.0.frame();
         if let Some(handover @ Handover { words: 1.., .. }) = handover {
             // A far save is reached from the frame pointer, so that comes back last.
-            for (reg, offset) in frame.saves().chain([(RA, -8), (FP, -16)]) {
+            for (reg, offset) in frame.saves().chain([(RA, -8), (frame.pointer(), -16)]) {
                 self.access_frame(whole_load(reg.class()), reg, offset);
                 self.0.note_restored(reg);
             }
@@ -54,7 +54,7 @@ impl Assembler<'_, '_> {
         if frame.exists() {
             let made = first_part(frame);
             if made != frame.size() as i32 {
-                self.add_constant(SP, FP, -made);
+                self.add_constant(SP, frame.pointer(), -made);
             }
             self.0.unwind(UnwindStep::StackPointer(made));
             for (reg, offset) in saves(frame) {

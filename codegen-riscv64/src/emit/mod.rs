@@ -90,7 +90,7 @@ impl Assembler<'_, '_> {
                 self.access_relative(Access::load(Storage::I64), to, to, Type::I64);
             }
             Constant::Slot(slot) => {
-                let (base, offset) = self.in_frame(self.0.frame().slot(slot));
+                let (base, offset) = self.in_slot(slot, 0);
                 self.add_constant(to, base, offset);
             }
             Constant::Vector(_) => unreachable!("it is no scalar"),

@@ -1,6 +1,5 @@
 //! Switches. An `i32` is sign-extended, as its cases are, so both widths are treated alike.
 
-use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::{Dispatch, Emitter, Label, Table};
 use rootwise_codegen::ir::{CasesRef, Storage, Type};
 use rootwise_codegen::lsra::Reg;
@@ -41,8 +40,7 @@ impl Dispatch<Riscv64> for Switch {
         asm.add_constant(index, self.value, table.low.wrapping_neg());
         jump_if(asm.0, index, Cond::Geu, table.entries.into(), outside);
 
-        asm.0.buffer().refer_to_label(RelocationKind::Riscv64Address, table.label, 0);
-        asm.relative_address(SCRATCH);
+        asm.label_address(SCRATCH, table.label);
         asm.add_shifted(temp, SCRATCH, index, 2, temp);
         asm.access_at(Access::load(Storage::I32), temp, temp, 0, Type::I32);
         // A jump through t0 would be predicted as a return.

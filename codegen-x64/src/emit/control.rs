@@ -161,7 +161,7 @@ impl Dispatch<X64> for Switch {
         }
         asm.alu_imm(Alu::Cmp, self.size, index, table.entries as i32);
         asm.jump_if(Cc::AboveOrEqual, outside);
-        asm.lea(Size::S64, start, Place::Label(table.label));
+        asm.label_address(start, table.label);
         let distance = asm.access(Rm::Mem(Mem::at(start, 0).indexed(index, Scale::Four)));
         asm.movsxd(entry, distance);
         asm.alu(Alu::Add, Size::S64, entry, start);

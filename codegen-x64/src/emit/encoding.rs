@@ -139,7 +139,7 @@ impl<'a> Assembler<'_, 'a> {
             Location::Reg(reg) => Place::Reg(reg),
             Location::Outgoing(word) => Place::at(RSP, 8 * i32::from(word)),
             Location::Slot(_) | Location::Incoming(_) => {
-                Place::at(RBP, self.0.frame().offset(location))
+                Place::at(self.0.frame().pointer(), self.0.frame().offset(location))
             }
         }
     }
@@ -155,6 +155,10 @@ impl<'a> Assembler<'_, 'a> {
             }
         };
         Place::Memory { base, index, displacement: offset + mem.displacement }
+    }
+
+    pub(crate) fn label_address(&mut self, to: Reg, label: Label) {
+        self.lea(Size::S64, to, Place::Label(label));
     }
 
     /// Everything of an instruction but its immediate.

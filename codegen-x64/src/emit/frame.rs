@@ -2,8 +2,8 @@
 
 use rootwise_codegen::emit::{Frame, Handover, Label};
 use rootwise_codegen::gcinfo::Run;
+use rootwise_codegen::ir::Storage;
 use rootwise_codegen::ir::host::ContextField;
-use rootwise_codegen::ir::{Storage, Trap};
 use rootwise_codegen::lsra::Reg;
 use rootwise_codegen::{CallerValue, UnwindStep};
 
@@ -20,11 +20,11 @@ const UNROLLED_WORDS: u32 = 8;
 impl Assembler<'_, '_> {
     pub(crate) fn prolog(&mut self) {
         let frame = self.0.frame();
-        self.push(RBP);
+        self.push(frame.pointer());
         self.0.unwind(UnwindStep::StackPointer(16));
-        self.0.note_saved(RBP, -16);
-        self.mov(Size::S64, RBP, RSP);
-        self.0.unwind(UnwindStep::FramePointer(16));
+        self.0.note_saved(frame.pointer(), -16);
+        self.mov(Size::S64, frame.pointer(), RSP);
+        self.0.note_frame_pointer();
         for (reg, offset) in frame.saves() {
             self.push(reg);
             self.0.note_saved(reg, offset - 16);
@@ -54,7 +54,7 @@ impl Assembler<'_, '_> {
                 self.alu_imm(Alu::Add, Size::S64, RSP, frame.local_bytes() as i32);
             }
             let saved = (0..16).rev().map(Reg::int).filter(|&reg| frame.saved().contains(reg));
-            for reg in saved.chain([RBP]) {
+            for reg in saved.chain([frame.pointer()]) {
                 self.pop(reg);
                 self.0.note_restored(reg);
             }
@@ -125,7 +125,7 @@ impl Assembler<'_, '_> {
             self.alu_imm(Alu::Add, Size::S64, SCRATCH, bytes as i32);
             self.alu(Alu::Cmp, Size::S64, RSP, SCRATCH);
             self.jump_if(Cc::AboveOrEqual, fits);
-            self.0.call_trap_routine(Trap::StackOverflow);
+            self.0.overflow_in_prolog();
             self.0.buffer().bind(fits);
         }
         self.repeat(bytes / Frame::PAGE, |asm| {

@@ -6,7 +6,6 @@ use rootwise_codegen::lsra::{Location, Reg};
 use super::Assembler;
 use super::encoding::{Field, Opcode, Place};
 use crate::inst::{Form, Packed, Size, Spelling, Vector};
-use crate::registers::RBP;
 
 impl Assembler<'_, '_> {
     pub(super) fn vector(&mut self, Vector { op, dst, rhs, immediate, .. }: Vector) {
@@ -28,7 +27,7 @@ impl Assembler<'_, '_> {
 
     pub(crate) fn copy_vector(&mut self, from: Location, to: Location) {
         let frame = self.0.frame();
-        let slot = |location| Place::at(RBP, frame.wide_offset(location));
+        let slot = |location| Place::at(frame.pointer(), frame.wide_offset(location));
         match (from, to) {
             (Location::Reg(from), Location::Reg(to)) => self.movaps(to, from),
             (_, Location::Reg(to)) => self.load(Storage::V128, Size::S64, to, slot(from)),

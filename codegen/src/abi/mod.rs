@@ -39,6 +39,8 @@ pub struct Abi {
     pub prolog_scratch: Reg,
     /// The order in which to pick among equally good registers.
     pub preference: &'static [Reg],
+    /// A funclet's frame pointer. The platform's holds that of the main part throughout.
+    pub funclet_pointer: Reg,
     /// The caller's stack pointer minus the frame pointer.
     pub frame_pointer_depth: i32,
     /// Whether a float argument that finds no float register travels as an integer would.

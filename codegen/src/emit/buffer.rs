@@ -135,6 +135,11 @@ impl<B: Branch> Buffer<B> {
         self.labels.push(None)
     }
 
+    /// Makes a label for a place so many bytes before the first.
+    pub(crate) fn label_before(&mut self, distance: u32) -> Label {
+        self.labels.push(Some(Mark { bytes: distance.wrapping_neg(), branches: 0 }))
+    }
+
     /// Binds a label to the next instruction.
     #[inline]
     pub fn bind(&mut self, label: Label) {
@@ -212,12 +217,18 @@ impl<B: Branch> Buffer<B> {
         self.table_entries.clear();
     }
 
-    /// Sizes the branches, appends the data, and gives the finished bytes.
-    pub(crate) fn finish(&mut self, relax: bool) -> Result<(Vec<u8>, Vec<Relocation>), String> {
+    /// Sizes the branches, and appends the code and its data to `out`, whose end is aligned.
+    pub(crate) fn finish(
+        &mut self,
+        relax: bool,
+        out: &mut Vec<u8>,
+        relocations: &mut Vec<Relocation>,
+    ) -> Result<(), String> {
+        let start = out.len();
         let data_bytes = 8 + 8 * self.literals.len() + 4 * self.table_entries.len();
         let branch_bytes: usize =
             self.branches.iter().map(|pending| usize::from(pending.size)).sum();
-        if self.bytes.len() + branch_bytes + data_bytes > B::LIMIT as usize {
+        if start + self.bytes.len() + branch_bytes + data_bytes > B::LIMIT as usize {
             return Err(format!("its code passes the limit of {} bytes", B::LIMIT));
         }
         // The data is at its farthest, too, until its padding is known.
@@ -238,28 +249,38 @@ impl<B: Branch> Buffer<B> {
         // With no branches counted, a mark is a final offset.
         self.place_data(Mark { bytes: data_start, branches: 0 });
 
-        let mut out = Vec::with_capacity(self.text_len as usize + data_bytes);
+        out.reserve(self.text_len as usize + data_bytes);
         let mut copied = 0;
         for &PendingBranch { at, target, branch, size } in &self.branches {
             out.extend_from_slice(&self.bytes[copied..at as usize]);
-            branch.encode(i64::from(self.label_offset(target)) - out.len() as i64, size, &mut out);
+            branch.encode(self.distance(target, (out.len() - start) as u32), size, out);
             copied = at as usize;
         }
         out.extend_from_slice(&self.bytes[copied..]);
-        out.resize(data_start as usize, 0);
-        self.append_data(&mut out);
+        out.resize(start + data_start as usize, 0);
+        self.append_data(out);
 
         for &Fixup { at, kind, target, addend } in &self.fixups {
-            let place = self.offset(at);
-            let target = u64::from(self.label_offset(target)).wrapping_add_signed(addend.into());
-            kind.apply(&mut out[place as usize..], place.into(), target)
-                .expect("the size was limited");
+            let place = start + self.offset(at) as usize;
+            let distance = self.distance(target, self.offset(at)) + i64::from(addend);
+            kind.apply(
+                &mut out[place..],
+                place as u64,
+                (place as u64).wrapping_add_signed(distance),
+            )
+            .expect("the size was limited");
         }
-        let relocations = self.relocations.drain(..).map(|Fixup { at, kind, target, addend }| {
-            let offset = at.bytes + self.branch_bytes[at.branches as usize];
+        relocations.extend(self.relocations.drain(..).map(|Fixup { at, kind, target, addend }| {
+            let offset = start as u32 + at.bytes + self.branch_bytes[at.branches as usize];
             Relocation { offset, kind, symbol: target, addend }
-        });
-        Ok((out, relocations.collect()))
+        }));
+        Ok(())
+    }
+
+    /// How far a label lies after an offset.
+    #[inline]
+    fn distance(&self, label: Label, from: u32) -> i64 {
+        self.label_offset(label).wrapping_sub(from).cast_signed().into()
     }
 
     fn sum_branches(&mut self) {
@@ -277,8 +298,7 @@ impl<B: Branch> Buffer<B> {
         for index in 0..self.branches.len() {
             let PendingBranch { at, target, branch, size } = self.branches[index];
             let start = at + self.branch_bytes[index];
-            self.branches[index].size =
-                branch.size(i64::from(self.label_offset(target)) - i64::from(start));
+            self.branches[index].size = branch.size(self.distance(target, start));
             shrank |= self.branches[index].size < size;
         }
         shrank

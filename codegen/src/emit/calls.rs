@@ -1,10 +1,10 @@
-//! Calls, tail calls and traps, and what they leave in the emitter's record.
+//! Calls and tail calls, and what they leave in the emitter's record.
 
 use rootwise_gcinfo::facts::Fact;
-use rootwise_ir::{Callee, SymbolRef, Trap};
+use rootwise_ir::SymbolRef;
 use rootwise_lsra::{Reg, RegSet};
 
-use super::{Emitter, Note, ReturnAddress};
+use super::{Emitter, Note, ReturnAddress, Site};
 use crate::Target;
 use crate::machine::CallSite;
 
@@ -28,26 +28,6 @@ pub struct Handover {
 }
 
 impl<T: Target> Emitter<'_, T> {
-    /// Calls the host's routine for a trap, right here.
-    pub fn call_trap_routine(&mut self, trap: Trap) {
-        let Callee { symbol, signature } = self.input.host.trap(trap);
-        if !signature.params.is_empty() || signature.returns {
-            self.refusal =
-                Some(format!("the host's `{symbol}` must take nothing and never return"));
-        } else if signature.collects && self.is_in_region() {
-            self.refusal =
-                Some(format!("the host's `{symbol}` must not collect: a prolog calls it"));
-        }
-        T::emit_before_call(self, Transfer::Call, &symbol);
-        self.note(Note::Trap(trap));
-        T::emit_call(self, Transfer::Call, &symbol);
-        if signature.collects {
-            self.safepoint(0, RegSet::EMPTY);
-        }
-        // Keeps the return address inside the function.
-        T::emit_halt(self);
-    }
-
     /// Makes a call, through `register` if it is indirect. It ends the current instruction.
     pub(super) fn call(&mut self, site: CallSite, register: Option<Reg>) {
         let call = self.input.machine.calls[site];
@@ -55,7 +35,7 @@ impl<T: Target> Emitter<'_, T> {
         self.last_return_address = Some(self.out.buffer.mark());
         self.results_ready();
         if self.input.function[call.signature].collects {
-            self.safepoint(self.step + 1, call.results);
+            self.safepoint(self.step + 1, call.results, self.site());
         }
         if call.popped > 0 {
             T::emit_reserve_stack(self, call.popped);
@@ -84,6 +64,9 @@ impl<T: Target> Emitter<'_, T> {
         let symbol = symbol.map(|symbol| &self.input.function[symbol]);
         symbol.into_iter().for_each(|symbol| T::emit_before_call(self, how, symbol));
         self.note(note);
+        if let Note::Call(signature) = note {
+            self.note_handler(self.input.function[signature].collects);
+        }
         match (to, symbol) {
             (Some(register), _) => T::emit_indirect_call(self, how, register),
             (None, Some(symbol)) => T::emit_call(self, how, symbol),
@@ -91,7 +74,12 @@ impl<T: Target> Emitter<'_, T> {
         }
     }
 
-    fn safepoint(&mut self, step: u32, results: RegSet) {
-        self.out.safepoints.push(ReturnAddress { mark: self.out.buffer.mark(), step, results });
+    pub(super) fn safepoint(&mut self, step: u32, results: RegSet, site: Site) {
+        self.out.safepoints.push(ReturnAddress {
+            mark: self.out.buffer.mark(),
+            step,
+            results,
+            site,
+        });
     }
 }

@@ -3,14 +3,14 @@
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts::{Conversion, Fact};
 use rootwise_ir::host::Host;
-use rootwise_ir::{Function, Trap, Type};
-use rootwise_lsra::{Origin, OutBlock, Reg};
+use rootwise_ir::{Function, Type};
+use rootwise_lsra::{Inst, Origin, OutBlock, Reg};
 
 use super::{Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Reason, Region, SlowPath};
 use crate::machine::Bump;
 use crate::{Features, Target, kinds};
 
-/// The state of emitting one function.
+/// The state of emitting one part of a function.
 pub struct Emitter<'a, T: Target> {
     pub(super) input: Input<'a, T>,
     pub(super) out: &'a mut Assembly<T>,
@@ -18,6 +18,11 @@ pub struct Emitter<'a, T: Target> {
     pub(super) refusal: Option<String>,
     every_step: bool,
     pub(super) step: u32,
+    /// The current instruction, and the first handler for what it throws.
+    pub(super) inst: Inst,
+    pub(super) guard: Option<u32>,
+    /// Where a fault of its access leads, until that is emitted.
+    pub(super) fault_stub: Option<Label>,
     successors: &'a [OutBlock],
     next_block: Option<Label>,
     /// How many no-GC regions are open, and the outermost.
@@ -92,18 +97,12 @@ impl<'a, T: Target> Emitter<'a, T> {
         self.jump(other);
     }
 
-    /// The place to jump to for a trap.
-    #[inline]
-    pub fn trap(&mut self, trap: Trap) -> Label {
-        *self.out.traps[trap as usize].get_or_insert_with(|| self.out.buffer.label())
-    }
-
     /// Emits the current instruction's `fast` path, which may jump to its slow one. That is emitted
     /// later, starts with the roots from before the instruction, and comes back to its end.
     pub(super) fn with_slow_path(&mut self, fast: impl FnOnce(&mut Self, Label)) {
         let (entry, resume) = (self.out.buffer.label(), self.out.buffer.label());
-        let (step, in_region) = (self.step, self.region_depth > 0);
-        self.out.slow_paths.push(SlowPath { entry, resume, step, in_region });
+        let (step, guard, in_region) = (self.step, self.guard, self.region_depth > 0);
+        self.out.slow_paths.push(SlowPath { entry, resume, step, guard, in_region });
         fast(self, entry);
         self.out.buffer.bind(resume);
     }
@@ -165,6 +164,9 @@ impl<'a, T: Target> Emitter<'a, T> {
         if self.input.options.facts {
             self.note(Note::Fact(Fact::Access(kinds::pointer_kind(ty))));
         }
+        if let Some(stub) = self.fault_stub.take() {
+            self.note_fault(stub);
+        }
     }
 
     /// Tells the verifier that the last machine instruction left a new kind of value in `reg`.
@@ -183,6 +185,9 @@ impl<'a, T: Target> Emitter<'a, T> {
             refusal: None,
             every_step,
             step: 0,
+            inst: Inst::new(0),
+            guard: None,
+            fault_stub: None,
             successors: &[],
             next_block: None,
             region_depth: 0,
@@ -203,6 +208,7 @@ impl<'a, T: Target> Emitter<'a, T> {
         self.next_block = next.map(|next| self.block_label(next));
         if let Origin::Block(origin) = self.input.allocation.origin(block) {
             self.successors = self.input.allocation.successors(origin);
+            self.guard = self.input.parts.guard(self.input.machine.graph.blocks[origin].source);
         }
     }
 

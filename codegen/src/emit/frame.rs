@@ -13,18 +13,18 @@
 //!   ---------------------- the stack pointer, a multiple of 16
 //! ```
 //!
-//! A leaf that needs none of this has no frame at all.
+//! A leaf that needs none of this has no frame at all. A funclet's has no slots, and a frame pointer
+//! in another register: it reaches the main part's slots through the platform's.
 
 use cranelift_entity::SecondaryMap;
 use rootwise_gcinfo::{self as gcinfo, Arch, Base, FramePointer, ReturnAddress, Run};
-use rootwise_ir::host::{ContextField, Host};
+use rootwise_ir::host::ContextField;
 use rootwise_ir::{Function, Slot};
-use rootwise_lsra::{Allocation, Location, Reg, RegSet};
+use rootwise_lsra::{Allocation, Location, Reg, RegClass, RegSet};
 
-use crate::abi::Abi;
-use crate::kinds;
-use crate::lower::require_context;
-use crate::machine::FrameNeeds;
+use crate::lower::{self, require_context};
+use crate::machine::MachineFunction;
+use crate::{Target, kinds};
 
 /// The return address and the caller's frame pointer.
 const LINKAGE_BYTES: u32 = 16;
@@ -33,9 +33,11 @@ const LINKAGE_BYTES: u32 = 16;
 const LIMIT: u64 = 1 << 29;
 
 /// The layout of one function's frame. Offsets count from the frame pointer.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Frame {
     exists: bool,
+    is_funclet: bool,
+    pointer: Reg,
     has_locals: bool,
     saved: RegSet,
     /// The caller's stack pointer minus the frame pointer, and minus the stack pointer.
@@ -50,31 +52,57 @@ pub struct Frame {
     stack_limit: Option<ContextField>,
 }
 
+fn platform_pointer<T: Target>() -> Reg {
+    Reg::int(T::ARCH.frame_pointer().number())
+}
+
 impl Frame {
     /// A frame larger than this is probed as it is made, and checked against the limit beforehand.
     pub const PAGE: u32 = 4096;
 
-    pub(crate) fn lay_out(
+    pub(crate) fn empty<T: Target>() -> Self {
+        Self {
+            exists: false,
+            is_funclet: false,
+            pointer: platform_pointer::<T>(),
+            has_locals: false,
+            saved: RegSet::EMPTY,
+            pointer_depth: 0,
+            size: 0,
+            popped: 0,
+            spills: 0,
+            slots: SecondaryMap::new(),
+            by_size: Vec::new(),
+            untracked: Vec::new(),
+            stack_limit: None,
+        }
+    }
+
+    /// Lays out the frame of one part. That of a funclet remembers the main part's slots.
+    pub(crate) fn lay_out<T: Target>(
         &mut self,
-        abi: &Abi,
-        function: &Function,
-        host: &dyn Host,
-        needs: &FrameNeeds,
+        lower::Input { function, host, part, .. }: lower::Input<'_>,
+        machine: &MachineFunction<T>,
         allocation: &Allocation,
     ) -> Result<(), String> {
+        let (abi, needs) = (T::ABI, &machine.needs);
+        self.is_funclet = part.is_funclet();
+        self.pointer = if self.is_funclet { abi.funclet_pointer } else { platform_pointer::<T>() };
         self.saved = allocation.written() & abi.callee_saved;
         self.pointer_depth = abi.frame_pointer_depth;
         self.popped = needs.popped;
 
         let mut depth = u64::from(LINKAGE_BYTES) + 8 * self.saved.len() as u64;
-        if allocation.num_slots() > 1 && function.has_vectors() {
+        if allocation.num_slots() > 1 && machine.graph.values.iter().any(|value| value.is_wide) {
             depth = depth.next_multiple_of(16);
         }
         self.spills = self.pointer_depth - depth as i32;
         depth += 8 * u64::from(allocation.num_slots());
 
         self.by_size.clear();
-        self.by_size.extend(function.slots().map(|(slot, _)| slot));
+        if !self.is_funclet {
+            self.by_size.extend(function.slots().map(|(slot, _)| slot));
+        }
         self.by_size.sort_unstable_by_key(|&slot| (function[slot].size(), slot));
         for &slot in &self.by_size {
             let layout = &function[slot];
@@ -91,6 +119,7 @@ impl Frame {
         self.size = depth as u32;
         self.exists = self.size > LINKAGE_BYTES
             || needs.calls
+            || (function.has_handlers() && !self.is_funclet)
             || needs.incoming_bytes > 0
             || !self.by_size.is_empty();
         self.find_untracked(function);
@@ -120,6 +149,18 @@ impl Frame {
     /// Whether the function has a frame, and so a prolog and a frame pointer.
     pub fn exists(&self) -> bool {
         self.exists
+    }
+
+    /// Whether it is a funclet's, in which only the platform's frame pointer reaches a slot.
+    #[inline]
+    pub fn is_funclet(&self) -> bool {
+        self.is_funclet
+    }
+
+    /// The register that its offsets count from, but for those of slots.
+    #[inline]
+    pub fn pointer(&self) -> Reg {
+        self.pointer
     }
 
     /// Whether anything but padding lies below the saved registers.
@@ -175,7 +216,7 @@ impl Frame {
         self.stack_limit
     }
 
-    /// Where one of the IR's slots starts.
+    /// Where one of the IR's slots starts, from the platform's frame pointer.
     #[inline]
     pub fn slot(&self, slot: Slot) -> i32 {
         self.slots[slot]
@@ -223,12 +264,18 @@ impl Frame {
         if !self.exists {
             return;
         }
-        let reg = arch.frame_pointer();
+        let reg = kinds::general(self.pointer());
         frame.size = self.size;
         frame.popped = self.popped;
         frame.frame_pointer = Some(FramePointer { reg, to_caller_sp: self.pointer_depth });
         frame.return_address = ReturnAddress::Stack(-8);
-        let saved = std::iter::once(reg).chain(kinds::generals(self.saved).iter());
-        saved.zip(2..).for_each(|(reg, word)| frame.saved.insert(reg, -8 * word));
+        frame.saved.insert(reg, -(LINKAGE_BYTES as i32));
+        for (reg, offset) in self.saves() {
+            let saved = match reg.class() {
+                RegClass::Int => &mut frame.saved,
+                RegClass::Float => &mut frame.saved_floats,
+            };
+            saved.insert(gcinfo::Reg::new(reg.number()), offset - self.pointer_depth);
+        }
     }
 }

@@ -5,7 +5,6 @@
 //! overwrite it to reach a far offset. The second is allocated, but destroyed by every call and
 //! free in a prolog.
 
-use rootwise_ir::Trap;
 use rootwise_ir::host::ContextField;
 use rootwise_lsra::Reg;
 
@@ -92,7 +91,7 @@ impl<T: LoadStore> Emitter<'_, T> {
                 T::load_scalar(self, spare, T::ABI.context, limit.0);
                 T::add_constant(self, spare, spare, rest as i32);
                 T::jump_if_below(self, false, T::STACK_POINTER, spare, fits);
-                self.call_trap_routine(Trap::StackOverflow);
+                self.overflow_in_prolog();
                 self.buffer().bind(fits);
             }
             if rest >= Frame::PAGE {
@@ -102,12 +101,11 @@ impl<T: LoadStore> Emitter<'_, T> {
         }
         self.move_stack_pointer(-(rest as i32));
 
-        let frame_pointer = Reg::int(T::ARCH.frame_pointer().number());
         for run in frame.untracked() {
             if run.words <= T::UNROLLED_WORDS {
                 T::zero_words(self, run.offset, run.words);
             } else {
-                T::add_constant(self, spare, frame_pointer, run.offset);
+                T::add_constant(self, spare, frame.pointer(), run.offset);
                 T::zero_loop(self, spare, run.words);
             }
         }

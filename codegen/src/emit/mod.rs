@@ -1,6 +1,6 @@
 //! From the allocator's schedule to bytes.
 //!
-//! The code is the body, then the out-of-line slow paths, then one call for each kind of trap. The
+//! The code is the body, then the out-of-line slow paths, then the calls of trap routines. The
 //! emitter holds no GC state. It records only *which step of the schedule* each place in the code
 //! stands at, where calls return, and where no-GC regions lie; the maps are derived from that once
 //! offsets are final.
@@ -8,6 +8,7 @@
 mod buffer;
 mod calls;
 mod emitter;
+mod exceptions;
 mod frame;
 mod load_store;
 mod switch;
@@ -25,18 +26,22 @@ pub(crate) use buffer::Mark;
 pub use buffer::{Branch, Buffer, Label, fits};
 pub use calls::{Handover, Transfer};
 pub use emitter::Emitter;
+pub(crate) use exceptions::Site;
 pub use frame::Frame;
 pub use load_store::LoadStore;
 pub use switch::{Dispatch, Table};
 
 use crate::machine::{Inst, MachineFunction, Var};
-use crate::{Options, Relocation, Target, UnwindStep};
+use crate::parts::{Part, Parts};
+use crate::{Code, Options, Relocation, Target, UnwindStep};
 
 /// What the earlier phases have produced.
 pub(crate) struct Input<'a, T: Target> {
     pub(crate) function: &'a Function,
     pub(crate) host: &'a dyn Host,
     pub(crate) options: &'a Options,
+    pub(crate) parts: &'a Parts,
+    pub(crate) part: Part<'a>,
     pub(crate) machine: &'a MachineFunction<T>,
     pub(crate) allocation: &'a Allocation,
     pub(crate) frame: &'a Frame,
@@ -90,6 +95,7 @@ pub(crate) struct ReturnAddress {
     /// The roots there are those before the step with this index.
     pub(crate) step: u32,
     pub(crate) results: RegSet,
+    pub(crate) site: Site,
 }
 
 /// A [`Fact`], or what is needed to make one once offsets are known.
@@ -107,10 +113,11 @@ pub(crate) struct SlowPath {
     pub(crate) entry: Label,
     resume: Label,
     step: u32,
+    guard: Option<u32>,
     in_region: bool,
 }
 
-/// The emitter's record of one function.
+/// The emitter's record of one part.
 pub(crate) struct Assembly<T: Target> {
     pub(crate) buffer: Buffer<T::Branch>,
     /// From each mark on, the roots are those before the step with this index. It is kept
@@ -121,7 +128,7 @@ pub(crate) struct Assembly<T: Target> {
     pub(crate) notes: Vec<(Mark, Note)>,
     unwind: Vec<(Mark, UnwindStep)>,
     pub(crate) slow_paths: Vec<SlowPath>,
-    pub(crate) traps: [Option<Label>; Trap::ALL.len()],
+    pub(crate) exceptions: exceptions::Exceptions,
     /// Where a jump to each block goes: to the block, or past it if it only jumps on. The label of
     /// a block has the block's number.
     pub(crate) destinations: Vec<OutBlock>,
@@ -138,17 +145,19 @@ impl<T: Target> Default for Assembly<T> {
             notes: Vec::new(),
             unwind: Vec::new(),
             slow_paths: Vec::new(),
-            traps: [None; Trap::ALL.len()],
+            exceptions: exceptions::Exceptions::default(),
             destinations: Vec::new(),
             clusters: Vec::new(),
         }
     }
 }
 
+/// Appends one part to `code`.
 pub(crate) fn run<T: Target>(
     input: Input<'_, T>,
     out: &mut Assembly<T>,
-) -> Result<(Vec<u8>, Vec<Relocation>), String> {
+    code: &mut Code,
+) -> Result<(), String> {
     out.buffer.clear();
     out.timeline.clear();
     out.safepoints.clear();
@@ -156,7 +165,7 @@ pub(crate) fn run<T: Target>(
     out.notes.clear();
     out.unwind.clear();
     out.slow_paths.clear();
-    out.traps = [None; Trap::ALL.len()];
+    out.exceptions.clear();
     input.allocation.blocks().for_each(|_| _ = out.buffer.label());
     find_destinations(input, &mut out.destinations);
 
@@ -164,9 +173,12 @@ pub(crate) fn run<T: Target>(
     let mut e = Emitter::new(input, out, every_step);
     e.body();
     e.slow_paths();
-    e.traps()?;
+    e.stubs();
+    e.find_resumes();
+    e.refusal.map_or(Ok(()), Err)?;
     let long_branches = input.options.stress.is_some_and(|seed| seed % 2 == 1);
-    out.buffer.finish(!long_branches)
+    code.bytes.resize(input.part.start as usize, 0);
+    out.buffer.finish(!long_branches, &mut code.bytes, &mut code.relocations)
 }
 
 /// The bytes that `script` emits, and the symbols that they name. It lets a target's tests encode
@@ -177,11 +189,13 @@ pub fn assemble<T: Target>(
     host: &dyn Host,
     script: impl FnOnce(&mut Emitter<'_, T>),
 ) -> (Vec<u8>, Vec<Relocation>) {
-    let (options, machine, allocation, frame) = &Default::default();
-    let mut out = Assembly::default();
-    let input = Input { function, host, options, machine, allocation, frame };
+    let (options, parts, machine, allocation) = &Default::default();
+    let (frame, part) = (&Frame::empty::<T>(), Part::main(function));
+    let (mut out, mut bytes, mut relocations) = <(Assembly<T>, _, _)>::default();
+    let input = Input { function, host, options, parts, part, machine, allocation, frame };
     script(&mut Emitter::new(input, &mut out, false));
-    out.buffer.finish(true).expect("a script is short")
+    out.buffer.finish(true, &mut bytes, &mut relocations).expect("a script is short");
+    (bytes, relocations)
 }
 
 /// Threads jumps through the blocks that do nothing else.
@@ -249,8 +263,12 @@ impl<T: Target> Emitter<'_, T> {
 
     #[inline]
     fn inst(&mut self, inst: lsra::Inst) {
+        self.inst = inst;
         match self.input.machine.insts[inst.index()] {
             Inst::Isa(ref inst) => T::emit(self, inst),
+            Inst::Faulting(ref access) => self.faulting(access),
+            Inst::Resume(block) => self.resume_at(block),
+            Inst::Halt => T::emit_halt(self),
             Inst::Entry(_) => self.prolog(),
             Inst::Copy { .. } => {}
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
@@ -307,8 +325,9 @@ impl<T: Target> Emitter<'_, T> {
     fn slow_paths(&mut self) {
         let Input { machine, allocation, .. } = self.input;
         for index in 0..self.out.slow_paths.len() {
-            let SlowPath { entry, resume, step, in_region } = self.out.slow_paths[index];
+            let SlowPath { entry, resume, step, guard, in_region } = self.out.slow_paths[index];
             let Step::Inst(inst) = allocation.steps()[step as usize] else { unreachable!() };
+            (self.inst, self.guard) = (inst, guard);
             self.out.buffer.bind(entry);
             self.start_step(step);
             if in_region {
@@ -327,17 +346,5 @@ impl<T: Target> Emitter<'_, T> {
                 self.end_no_gc();
             }
         }
-    }
-
-    fn traps(&mut self) -> Result<(), String> {
-        for &trap in Trap::ALL {
-            if let Some(label) = self.out.traps[trap as usize] {
-                self.out.buffer.bind(label);
-                // Nothing is live before the first step, and nothing here.
-                self.start_step(0);
-                self.call_trap_routine(trap);
-            }
-        }
-        self.refusal.take().map_or(Ok(()), Err)
     }
 }

@@ -3,6 +3,7 @@
 use rootwise_lsra::Reg;
 
 use super::{Assembly, Emitter};
+use crate::parts::Part;
 use crate::{Target, Unwind, UnwindStep, kinds};
 
 impl<T: Target> Emitter<'_, T> {
@@ -12,6 +13,13 @@ impl<T: Target> Emitter<'_, T> {
         if self.input.options.unwind {
             self.out.unwind.push((self.out.buffer.mark(), step));
         }
+    }
+
+    /// Says that it set the frame pointer.
+    #[inline]
+    pub fn note_frame_pointer(&mut self) {
+        let reg = kinds::general(self.input.frame.pointer());
+        self.unwind(UnwindStep::FramePointer(reg, T::ABI.frame_pointer_depth));
     }
 
     /// Says that it stored the caller's `reg` at this offset from the caller's stack pointer.
@@ -42,8 +50,10 @@ impl<T: Target> Emitter<'_, T> {
 }
 
 impl<T: Target> Assembly<T> {
-    pub(crate) fn unwind_steps(&self) -> Vec<Unwind> {
-        let placed = |&(mark, step)| Unwind { offset: self.buffer.offset(mark), step };
-        self.unwind.iter().map(placed).collect()
+    pub(crate) fn unwind_steps(&self, part: Part<'_>) -> impl Iterator<Item = Unwind> {
+        let funclet = Unwind { offset: part.start, step: UnwindStep::Funclet };
+        let placed =
+            move |&(mark, step)| Unwind { offset: part.start + self.buffer.offset(mark), step };
+        part.is_funclet().then_some(funclet).into_iter().chain(self.unwind.iter().map(placed))
     }
 }

@@ -2,8 +2,8 @@
 //! store of a stack argument, so each pointer is a root wherever it is on its way.
 
 use cranelift_entity::EntityRef;
-use rootwise_ir::{self as ir, BumpRef, Call, Clobbers, Constant, Signature, Values};
-use rootwise_lsra::{self as lsra, Operand, RegSet};
+use rootwise_ir::{self as ir, BumpRef, Call, Clobbers, Constant, Op, Signature, Values};
+use rootwise_lsra::{Operand, RegSet};
 
 use super::{Lowering, require_context};
 use crate::Target;
@@ -53,7 +53,7 @@ impl<T: Target> Lowering<'_, T> {
             let length = self.want(self.function.list(call.args)[1]);
             self.machine.fixed.push(Operand::read(length).fixed(reg));
         }
-        let result = lsra::Value::new(self.function.results(inst).get(0).index());
+        let result = self.register(self.function.results(inst).get(0));
         if header != object {
             self.machine.fixed.push(Operand::temp(header.class()).fixed(header));
         }
@@ -84,7 +84,7 @@ impl<T: Target> Lowering<'_, T> {
     }
 
     pub(super) fn tail_call(&mut self, call: Call) {
-        self.place(self.function.signature());
+        self.place(self.part.signature);
         let (room, needs) = (self.placement.stack_bytes, self.machine.needs);
         let site = self.call_site(call, Values::default());
         // It leaves no frame behind, and nothing needs to survive it.
@@ -106,7 +106,7 @@ impl<T: Target> Lowering<'_, T> {
 
     pub(super) fn ret(&mut self, values: &[ir::Value]) -> Inst<T::Inst, T::Test> {
         let start = self.machine.fixed.len() as u32;
-        if self.place(self.function.signature()) {
+        if self.place(self.part.signature) {
             for (index, &value) in values.iter().enumerate() {
                 self.send(value, Passing::Reg(self.placement.results[index]));
             }
@@ -116,10 +116,13 @@ impl<T: Target> Lowering<'_, T> {
 
     /// Appends the instruction that defines the parameters.
     pub(super) fn entry(&mut self) {
-        self.place(self.function.signature());
+        self.place(self.part.signature);
         let start = self.machine.fixed.len() as u32;
-        let params = self.function.params(self.function.entry());
-        for (index, &param) in params.iter().enumerate() {
+        let (function, entry) = (self.function, self.part.entry);
+        let insts = if self.part.is_funclet() { function.insts(entry) } else { &[] };
+        let exception = insts.iter().find(|&&inst| *function.op(inst) == Op::Exception);
+        let exception = exception.and_then(|&inst| function.result(inst));
+        for (index, param) in function.params(entry).iter().copied().chain(exception).enumerate() {
             self.receive(param, self.placement.params[index]);
         }
         // The instructions are still in reverse.

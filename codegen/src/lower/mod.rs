@@ -16,6 +16,7 @@
 mod address;
 mod atomic;
 mod calls;
+mod faults;
 mod order;
 mod vector;
 
@@ -30,17 +31,20 @@ use rootwise_lsra::{self as lsra, ValueInfo};
 
 pub use address::Address;
 pub use atomic::AtomicAccess;
-use order::Order;
+pub(crate) use order::{Order, Placed};
 pub use vector::Shuffle;
 
 use crate::abi::Placement;
 use crate::machine::{BlockData, Inst, MachineFunction, Var};
+use crate::parts::{Part, Parts};
 use crate::{Features, Options, Target, kinds};
 
 /// What the sweeps know about one IR value.
 #[derive(Clone, Copy, Debug)]
 struct Usage {
-    /// Its own number, unless a free conversion made it.
+    /// The value whose register it shares: itself, unless a free conversion made it.
+    owner: ir::Value,
+    /// Its number in the part that is being lowered.
     register: lsra::Value,
     /// That of the instruction that defines it; zero for other values.
     epoch: u32,
@@ -52,7 +56,6 @@ struct Usage {
 
 #[derive(Debug, Default)]
 pub(crate) struct Buffers {
-    order: Order,
     usage: Vec<Usage>,
     placement: Placement,
     /// How many instructions each block has, last block first.
@@ -65,6 +68,9 @@ pub struct Lowering<'a, T: Target> {
     function: &'a Function,
     host: &'a dyn Host,
     options: &'a Options,
+    parts: &'a Parts,
+    part: Part<'a>,
+    null_fault_limit: u32,
     machine: &'a mut MachineFunction<T>,
     usage: &'a mut [Usage],
     placement: &'a mut Placement,
@@ -75,27 +81,45 @@ pub struct Lowering<'a, T: Target> {
     refusal: Option<String>,
 }
 
+/// What to lower.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub(crate) function: &'a Function,
+    pub(crate) host: &'a dyn Host,
+    pub(crate) options: &'a Options,
+    pub(crate) parts: &'a Parts,
+    pub(crate) part: Part<'a>,
+    pub(crate) order: &'a Order,
+    pub(crate) blocks: &'a [Placed],
+}
+
+/// Lowers one part. The main part must come first.
 pub(crate) fn run<T: Target>(
-    function: &Function,
-    host: &dyn Host,
-    options: &Options,
+    input: Input<'_>,
     buffers: &mut Buffers,
     machine: &mut MachineFunction<T>,
 ) -> Result<(), Error> {
-    let Buffers { order, usage, placement, lengths, arrivals } = buffers;
+    let Input { function, host, options, parts, part, order, blocks } = input;
+    let Buffers { usage, placement, lengths, arrivals } = buffers;
     let fault = |cause: String| Error::in_item(function.name(), cause);
-    if !ir::Platform::has_vectors(T::ABI) && function.has_vectors() {
-        return Err(fault("it has a `v128`, so this target needs it scalarized".to_owned()));
-    }
-    order.compute(function, options.stress);
     machine.clear();
-    describe_values(function, host, usage, &mut machine.graph.values).map_err(fault)?;
-    calls::check_own_signature(T::ABI, function.signature(), placement).map_err(fault)?;
+    if part.is_funclet() {
+        name_values(function, blocks, &mut machine.named);
+    } else if !ir::Platform::has_vectors(T::ABI) && function.has_vectors() {
+        return Err(fault("it has a `v128`, so this target needs it scalarized".to_owned()));
+    } else {
+        machine.named.extend((0..function.value_bound()).map(ir::Value::new));
+    }
+    describe_values(input, &machine.named, usage, &mut machine.graph.values).map_err(fault)?;
+    calls::check_own_signature(T::ABI, part.signature, placement).map_err(fault)?;
 
     let mut cx = Lowering {
         function,
         host,
         options,
+        parts,
+        part,
+        null_fault_limit: host.null_fault_limit(),
         machine,
         usage,
         placement,
@@ -103,15 +127,16 @@ pub(crate) fn run<T: Target>(
         epoch: 0,
         refusal: None,
     };
-    for placed in order.blocks() {
+    for placed in blocks {
         cx.count_uses(placed.block);
     }
     lengths.clear();
-    for placed in order.blocks().iter().rev() {
+    for placed in blocks.iter().rev() {
         let start = cx.machine.insts.len();
         cx.block(placed.block)?;
-        if placed.block == function.entry() {
+        if placed.block == part.entry {
             cx.entry();
+            cx.came_from(function.insts(part.entry)[0]);
         }
         lengths.push((cx.machine.insts.len() - start) as u32);
     }
@@ -119,30 +144,49 @@ pub(crate) fn run<T: Target>(
         return Err(fault(format!("it has more than {} values", Var::LIMIT)));
     }
     cx.machine.insts.reverse();
-    cx.describe_blocks(order, lengths);
+    cx.machine.sources.reverse();
+    cx.describe_blocks(order, blocks, lengths);
     cx.machine.collect_operands();
     Ok(())
 }
 
+/// Lists the values of a funclet, so that it costs nothing for those of the other parts.
+fn name_values(function: &Function, blocks: &[Placed], named: &mut Vec<ir::Value>) {
+    for placed in blocks {
+        named.extend_from_slice(function.params(placed.block));
+        for &inst in function.insts(placed.block) {
+            named.extend(function.results(inst).iter());
+            function.for_each_operand(inst, |value| named.push(value));
+        }
+    }
+    named.sort_unstable();
+    named.dedup();
+}
+
 fn describe_values(
-    function: &Function,
-    host: &dyn Host,
+    Input { function, host, part, .. }: Input<'_>,
+    named: &[ir::Value],
     usage: &mut Vec<Usage>,
     infos: &mut Vec<ValueInfo>,
 ) -> Result<(), String> {
-    let values = (0..function.value_bound()).map(ir::Value::new);
     let mut uses_context = false;
-    infos.extend(values.clone().map(|value| {
+    infos.extend(named.iter().map(|&value| {
         uses_context |= function.constant(value) == Some(Constant::Context);
         value_info(function.ty(value), function.constant(value).is_some())
     }));
-    usage.clear();
-    usage.extend(values.map(|value| Usage {
-        register: lsra::Value::new(value.index()),
+    let unused = named.iter().enumerate().map(|(number, &owner)| Usage {
+        owner,
+        register: lsra::Value::new(number),
         epoch: 0,
         uses: 0,
         wanted: false,
-    }));
+    });
+    if part.is_funclet() {
+        unused.for_each(|unused| usage[unused.owner.index()] = unused);
+    } else {
+        usage.clear();
+        usage.extend(unused);
+    }
     if uses_context { require_context(host) } else { Ok(()) }
 }
 
@@ -242,9 +286,7 @@ impl<'a, T: Target> Lowering<'a, T> {
     /// The virtual register for an instruction's first result, or a placeholder if it has none.
     #[inline]
     pub fn result(&self, inst: ir::Inst) -> Var {
-        self.function
-            .result(inst)
-            .map_or(Var::TEMP, |result| lsra::Value::new(result.index()).into())
+        self.function.result(inst).map_or(Var::TEMP, |result| self.register(result).into())
     }
 
     /// The operation that defines `value`, if the current instruction is its only user and may do
@@ -302,14 +344,27 @@ impl<T: Target> Lowering<'_, T> {
 
     #[inline]
     fn want(&mut self, value: ir::Value) -> lsra::Value {
-        let register = self.usage[value.index()].register;
-        self.usage[register.index()].wanted = true;
-        register
+        let owner = self.usage[value.index()].owner;
+        self.usage[owner.index()].wanted = true;
+        self.register(value)
+    }
+
+    #[inline]
+    fn register(&self, value: ir::Value) -> lsra::Value {
+        self.usage[value.index()].register
+    }
+
+    /// Says where the instructions since the last such call come from.
+    #[inline]
+    fn came_from(&mut self, source: ir::Inst) {
+        self.machine.sources.resize(self.machine.insts.len(), source);
     }
 
     fn count_uses(&mut self, block: ir::Block) {
         self.epoch += 1;
+        let mut previous = None;
         for &inst in self.function.insts(block) {
+            let check = previous.replace(inst);
             self.function.for_each_operand(inst, |value| {
                 let uses = &mut self.usage[value.index()].uses;
                 *uses = uses.saturating_add(1);
@@ -318,13 +373,15 @@ impl<T: Target> Lowering<'_, T> {
             match (op.effect(), self.function.result(inst)) {
                 (Effect::Ordered, _) => self.epoch += 1,
                 (Effect::Traps | Effect::EndsBlock, _) | (Effect::None, None) => {}
+                (Effect::None, Some(_)) if check.is_some_and(|it| self.can_fault(it, op)) => {}
                 (Effect::None, Some(result)) => {
                     let result = result.index();
                     self.usage[result].epoch = self.epoch;
                     if let Op::Convert(conversion, _, operand) = *op
                         && T::is_free(self.function, conversion, operand)
                     {
-                        self.usage[result].register = self.usage[operand.index()].register;
+                        let Usage { owner, register, .. } = self.usage[operand.index()];
+                        self.usage[result] = Usage { owner, register, ..self.usage[result] };
                     }
                 }
             }
@@ -333,7 +390,8 @@ impl<T: Target> Lowering<'_, T> {
 
     /// Appends a block's instructions in reverse.
     fn block(&mut self, block: ir::Block) -> Result<(), Error> {
-        for &inst in self.function.insts(block).iter().rev() {
+        let mut insts = self.function.insts(block).iter().copied().rev().peekable();
+        while let Some(inst) = insts.next() {
             let op = self.function.op(inst);
             match op.effect() {
                 Effect::None => {
@@ -354,7 +412,20 @@ impl<T: Target> Lowering<'_, T> {
                 }
             }
             let start = self.machine.insts.len();
-            self.inst(inst, op);
+            match op {
+                Op::Trap(_) if insts.peek().is_some_and(|&it| self.never_returns(it)) => {
+                    self.machine.insts.push(Inst::Halt)
+                }
+                Op::Leave(_) if let Some(resume) = self.parts.resumed_by(self.function, block) => {
+                    self.machine.insts.push(Inst::Resume(resume))
+                }
+                _ => self.inst(inst, op),
+            }
+            let check = insts.next_if(|&check| self.can_fault(check, op));
+            if check.is_some() {
+                self.let_fault();
+            }
+            self.came_from(check.unwrap_or(inst));
             if let several @ [_, _, ..] = &mut self.machine.insts[start..] {
                 several.reverse();
             }
@@ -364,6 +435,10 @@ impl<T: Target> Lowering<'_, T> {
         }
         self.epoch -= 1;
         Ok(())
+    }
+
+    fn never_returns(&self, inst: ir::Inst) -> bool {
+        matches!(self.function.op(inst), Op::Call(call) if !self.function[call.signature].returns)
     }
 
     #[inline]
@@ -402,7 +477,11 @@ impl<T: Target> Lowering<'_, T> {
             Op::KeepAlive(pointer) => Inst::KeepAlive(self.var(pointer)),
             Op::NoGcBegin => Inst::NoGcBegin,
             Op::NoGcEnd => Inst::NoGcEnd,
-            Op::Jump(_) => Inst::Jump,
+            Op::Jump(_) | Op::Try(..) | Op::Leave(_) => Inst::Jump,
+            // The entry defines it.
+            Op::Exception => return,
+            Op::EndFinally => self.ret(&[]),
+            Op::EndFilter(accepts) => self.ret(&[accepts]),
             Op::Return(values) => self.ret(self.function.list(values)),
             Op::Trap(trap) => {
                 self.machine.needs.calls = true;
@@ -416,7 +495,7 @@ impl<T: Target> Lowering<'_, T> {
         self.machine.insts.push(shared);
     }
 
-    fn describe_blocks(&mut self, order: &Order, lengths: &[u32]) {
+    fn describe_blocks(&mut self, order: &Order, blocks: &[Placed], lengths: &[u32]) {
         let (function, graph) = (self.function, &mut self.machine.graph);
         let mut list = |values: &[ir::Value]| {
             let start = graph.value_lists.len() as u32;
@@ -424,20 +503,29 @@ impl<T: Target> Lowering<'_, T> {
             start..graph.value_lists.len() as u32
         };
         let mut first_inst = 0;
-        for (placed, length) in order.blocks().iter().zip(lengths.iter().rev()) {
+        for (placed, length) in blocks.iter().zip(lengths.iter().rev()) {
             let first_edge = graph.successors.len() as u32;
-            for edge in function.edges(placed.block).iter() {
-                graph.successors.push(lsra::Block::from_u32(order.place(function.target(edge))));
-                graph.arguments.push(list(function.args(edge)));
+            let (own_edges, resumes) = match function.terminator(placed.block) {
+                Op::Try(..) => (1, self.parts.resumes(placed.block)),
+                Op::Leave(_) if self.parts.resumed_by(function, placed.block).is_some() => {
+                    (0, &[][..])
+                }
+                _ => (usize::MAX, &[][..]),
+            };
+            let edges = function.edges(placed.block).iter().take(own_edges);
+            let edges = edges.map(|edge| (function.target(edge), function.args(edge)));
+            for (target, args) in edges.chain(resumes.iter().map(|it| (it.block, &[][..]))) {
+                graph.successors.push(lsra::Block::from_u32(order.place(target)));
+                graph.arguments.push(list(args));
             }
-            let is_entry = placed.block == function.entry();
+            let is_entry = placed.block == self.part.entry;
             graph.blocks.push(BlockData {
                 source: placed.block,
                 insts: first_inst..first_inst + length,
                 edges: first_edge..graph.successors.len() as u32,
                 params: list(if is_entry { &[] } else { function.params(placed.block) }),
                 loop_depth: placed.loop_depth,
-                cold: placed.cold,
+                cold: placed.cold && !is_entry,
             });
             first_inst += length;
         }

@@ -3,7 +3,8 @@
 //! The allocator needs each block after its dominators. Any topological order of the edges that do
 //! not close a cycle gives that; among those we keep as close to the front end's order as we can,
 //! and then move the cold blocks to the end. A hot block always has a hot predecessor before it, so
-//! its dominators are hot too, and the move keeps the property.
+//! its dominators are hot too, and the move keeps the property. So does taking the blocks of
+//! one part alone.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,10 +13,12 @@ use cranelift_entity::EntityRef;
 use rootwise_ir::analysis::DepthFirst;
 use rootwise_ir::{Block, Function, Op};
 
+use crate::parts::Parts;
+
 /// A block, in its place.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Placed {
-    pub(super) block: Block,
+pub(crate) struct Placed {
+    pub(crate) block: Block,
     pub(super) loop_depth: u32,
     pub(super) cold: bool,
 }
@@ -33,17 +36,19 @@ struct Node {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Order {
+pub(crate) struct Order {
     walk: DepthFirst,
     nodes: Vec<Node>,
     ready: BinaryHeap<Reverse<(u32, Block)>>,
     loops_ending: Vec<u32>,
     cold: Vec<Placed>,
     placed: Vec<Placed>,
+    /// Where each part ends in that.
+    part_ends: Vec<usize>,
 }
 
 impl Order {
-    pub(super) fn compute(&mut self, function: &Function, stress: Option<u64>) {
+    pub(crate) fn compute(&mut self, function: &Function, parts: &Parts, stress: Option<u64>) {
         self.walk.compute(function);
         self.nodes.clear();
         self.nodes.resize(function.block_bound(), Node::default());
@@ -59,8 +64,15 @@ impl Order {
 
         self.cold.extend(self.placed.extract_if(.., |placed| placed.cold));
         self.placed.append(&mut self.cold);
-        for (placed, place) in self.placed.iter().zip(0..) {
-            self.nodes[placed.block.index()].place = place;
+        self.part_ends.clear();
+        if function.has_handlers() {
+            self.placed.sort_by_key(|placed| parts.owner(placed.block));
+        }
+        let mut end = 0;
+        for part in self.placed.chunk_by(|a, b| parts.owner(a.block) == parts.owner(b.block)) {
+            part.iter().zip(0..).for_each(|(it, place)| self.nodes[it.block.index()].place = place);
+            end += part.len();
+            self.part_ends.push(end);
         }
     }
 
@@ -105,11 +117,13 @@ impl Order {
         }
     }
 
-    pub(super) fn blocks(&self) -> &[Placed] {
-        &self.placed
+    /// The blocks of each part.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &[Placed]> {
+        let starts = [0].into_iter().chain(self.part_ends.iter().copied());
+        starts.zip(&self.part_ends).map(|(start, &end)| &self.placed[start..end])
     }
 
-    /// A block's index in [`blocks`](Self::blocks).
+    /// A block's index in its part.
     pub(super) fn place(&self, block: Block) -> u32 {
         self.nodes[block.index()].place
     }

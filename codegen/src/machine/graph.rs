@@ -30,7 +30,7 @@ pub(crate) struct Graph {
     /// Each edge's stretch of `value_lists`.
     pub(crate) arguments: Vec<Range<u32>>,
     pub(crate) value_lists: Vec<Value>,
-    /// The IR's values keep their numbers; those that lowering made follow.
+    /// The IR's values, and then those that lowering made.
     pub(crate) values: Vec<ValueInfo>,
     /// Every instruction's operands end to end, where each one's start, and its clobbers.
     pub(super) operands: Vec<Operand>,

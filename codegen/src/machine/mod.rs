@@ -74,7 +74,13 @@ pub(crate) enum Inst<I, Test> {
     /// Reads the results, and stands for the epilog.
     Return(Fixed),
     Trap(Trap),
+    /// Ends a catch. The function goes on at this block.
+    Resume(ir::Block),
+    /// Follows a call that never returns.
+    Halt,
     Isa(I),
+    /// A load or store that is its own null check.
+    Faulting(I),
 }
 
 /// What the function's code asks of its frame.
@@ -92,6 +98,10 @@ pub(crate) struct FrameNeeds {
 pub(crate) struct MachineFunction<T: Target> {
     pub(crate) graph: Graph,
     pub(crate) insts: Vec<Inst<T::Inst, T::Test>>,
+    /// The IR instruction that each comes from.
+    pub(crate) sources: Vec<ir::Inst>,
+    /// The IR values that the first virtual registers stand for.
+    pub(crate) named: Vec<ir::Value>,
     /// For each value that lowering made, its type, and its bits if it is a constant.
     pub(crate) made: Vec<(Type, u64)>,
     /// The bits of the vectors among those constants, which have an index here instead.
@@ -106,6 +116,8 @@ impl<T: Target> Default for MachineFunction<T> {
         Self {
             graph: Graph::default(),
             insts: Vec::new(),
+            sources: Vec::new(),
+            named: Vec::new(),
             made: Vec::new(),
             vectors: Vec::new(),
             calls: PrimaryMap::new(),
@@ -119,6 +131,8 @@ impl<T: Target> MachineFunction<T> {
     pub(crate) fn clear(&mut self) {
         self.graph.clear();
         self.insts.clear();
+        self.sources.clear();
+        self.named.clear();
         self.made.clear();
         self.vectors.clear();
         self.calls.clear();
@@ -170,27 +184,26 @@ impl<T: Target> MachineFunction<T> {
                 visit.clobber(T::ABI.thread_local_clobbers);
             }
             Inst::KeepAlive(pointer) => visit.read_anywhere(pointer),
-            Inst::NoGcBegin | Inst::NoGcEnd | Inst::Jump | Inst::Trap(_) => {}
-            Inst::Isa(inst) => T::operands(inst, visit),
+            Inst::NoGcBegin | Inst::NoGcEnd | Inst::Jump | Inst::Trap(_) | Inst::Halt => {}
+            Inst::Resume(_) => visit.clobber(T::ABI.results[0][0].into()),
+            Inst::Isa(inst) | Inst::Faulting(inst) => T::operands(inst, visit),
         }
     }
 
     /// The bits of a vector that the allocator knows as a constant.
     pub(crate) fn vector(&self, function: &ir::Function, value: Value) -> u128 {
-        match value.index().checked_sub(function.value_bound()) {
+        match value.index().checked_sub(self.named.len()) {
             Some(made) => self.vectors[self.made[made].1 as usize],
-            None => {
-                function.vector_literal(ir::Value::new(value.index())).expect("it is a constant")
-            }
+            None => function.vector_literal(self.named[value.index()]).expect("it is a constant"),
         }
     }
 
     /// The type and contents of a scalar that the allocator knows as a constant.
     pub(crate) fn constant(&self, function: &ir::Function, value: Value) -> (Type, ir::Constant) {
-        match value.index().checked_sub(function.value_bound()) {
+        match value.index().checked_sub(self.named.len()) {
             Some(made) => (self.made[made].0, ir::Constant::Bits(self.made[made].1)),
             None => {
-                let value = ir::Value::new(value.index());
+                let value = self.named[value.index()];
                 (function.ty(value), function.constant(value).expect("only constants are rebuilt"))
             }
         }

@@ -2,14 +2,21 @@
 
 use gimli::write::{
     Address, CallFrameInstruction as Instruction, CommonInformationEntry, EhFrame, EndianVec,
-    FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation,
+    FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation, RelocationTarget,
 };
 use gimli::{Encoding, Format, LittleEndian, Register};
 
-use crate::{CallerValue, Code, Target, UnwindStep};
+use crate::{CallerValue, Code, Target, Unwind, UnwindStep};
 
-/// The section, and for each function the offset of the field that needs the distance to it.
-pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<usize>) {
+/// A field that needs the distance to a place in a function.
+pub(super) struct Distance {
+    pub(super) field: usize,
+    pub(super) function: usize,
+    pub(super) offset: i64,
+}
+
+/// The section, with an entry for each main part and each funclet.
+pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<Distance>) {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
     let (unit, returns) =
         (target.arch().code_unit() as u8, register(target, CallerValue::ReturnAddress));
@@ -25,12 +32,19 @@ pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<usize>
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
     for (symbol, code) in functions.iter().enumerate() {
-        let start = Address::Symbol { symbol, addend: 0 };
-        let mut entry = FrameDescriptionEntry::new(start, code.bytes.len() as u32);
-        for unwind in code.unwind.iter().flatten() {
-            entry.add_instruction(unwind.offset, instruction(target, unwind.step));
+        let steps = code.unwind.as_deref().unwrap_or_default();
+        let is_funclet = |unwind: &Unwind| unwind.step == UnwindStep::Funclet;
+        let ends = steps.iter().filter(|it| is_funclet(it)).map(|funclet| funclet.offset);
+        let mut start = 0;
+        for (steps, end) in steps.split(is_funclet).zip(ends.chain([code.bytes.len() as u32])) {
+            let address = Address::Symbol { symbol, addend: start.into() };
+            let mut entry = FrameDescriptionEntry::new(address, end - start);
+            for unwind in steps {
+                entry.add_instruction(unwind.offset - start, instruction(target, unwind.step));
+            }
+            table.add_fde(common, entry);
+            start = end;
         }
-        table.add_fde(common, entry);
     }
     let mut out = EhFrame(Output { bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
     table.write_eh_frame(&mut out).expect("frames are made of words");
@@ -38,10 +52,11 @@ pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<usize>
 }
 
 fn instruction(target: Target, step: UnwindStep) -> Instruction {
-    let frame_pointer = register(target, CallerValue::General(target.arch().frame_pointer()));
     match step {
         UnwindStep::StackPointer(offset) => Instruction::Cfa(stack_pointer(target), offset),
-        UnwindStep::FramePointer(offset) => Instruction::Cfa(frame_pointer, offset),
+        UnwindStep::FramePointer(reg, offset) => {
+            Instruction::Cfa(register(target, CallerValue::General(reg)), offset)
+        }
         UnwindStep::Saved(value, offset) => Instruction::Offset(register(target, value), offset),
         UnwindStep::Restored(value) => Instruction::Restore(register(target, value)),
         UnwindStep::BeginEpilog => Instruction::RememberState,
@@ -77,7 +92,7 @@ fn register(target: Target, value: CallerValue) -> Register {
 
 struct Output {
     bytes: EndianVec<LittleEndian>,
-    distances: Vec<usize>,
+    distances: Vec<Distance>,
 }
 
 impl RelocateWriter for Output {
@@ -91,8 +106,10 @@ impl RelocateWriter for Output {
         &mut self.bytes
     }
 
-    /// Only the start of a function is an address, and they come in order.
-    fn relocate(&mut self, relocation: Relocation) {
-        self.distances.push(relocation.offset);
+    /// Only the start of a part is an address.
+    fn relocate(&mut self, Relocation { offset: field, target, addend, .. }: Relocation) {
+        if let RelocationTarget::Symbol(function) = target {
+            self.distances.push(Distance { field, function, offset: addend });
+        }
     }
 }

@@ -163,7 +163,11 @@ impl<'a> Writer<'a> {
     fn add_eh_frame(&mut self) {
         let (bytes, distances) = eh_frame::write(self.source.target, &self.source.functions);
         let start = self.add_table(".eh_frame", &bytes, 8);
-        self.refer_to_functions(start, &distances);
+        for eh_frame::Distance { field, function, offset } in distances {
+            let part = self.place(&self.source.functions[function].symbol).plus(offset as usize);
+            let part = self.in_section(part);
+            self.distance(start.plus(field), part);
+        }
     }
 
     fn add_table(&mut self, name: &str, bytes: &[u8], alignment: usize) -> Place {

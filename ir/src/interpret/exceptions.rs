@@ -59,7 +59,9 @@ impl<'m> Interpreter<'m> {
     pub(super) fn throw(&mut self, object: u64) -> Result<(), Stop> {
         let class = self.memory.load(object, Storage::I64).ok().map(u64::cast_signed);
         let frame = self.stack.frames.last().expect("a frame is running");
-        self.raise(object, class, Stop::in_frame(frame, Cause::Uncaught(class)))
+        let trap = Trap::ALL.iter().copied().find(|trap| class == Some(trap.class()));
+        let cause = trap.map_or(Cause::Uncaught(class), Cause::Trap);
+        self.raise(object, class, Stop::in_frame(frame, cause))
     }
 
     /// Makes an exception of `stop`, if it is a failed check.
@@ -68,7 +70,7 @@ impl<'m> Interpreter<'m> {
             return Err(stop);
         };
         if trap == Trap::StackOverflow && self.stack.overflowed.replace(depth).is_some() {
-            return Err(stop);
+            return Err(stop.with_trace(Trace::of(&self.stack.frames)));
         }
         let object = self.allocate(&TRAPPED, 0).and_then(|object| {
             self.memory.store(object, Storage::I64, trap.class() as u64).and(Ok(object))
