@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rootwise_ir::host::{
     Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Event, Hook, Host, Moment,
-    Place, Polls, TagScheme, ThreadLocal, Word,
+    Place, Polls, TagScheme, ThreadLocal, Throwing, Word,
 };
 use rootwise_ir::{self as ir, Callee, Error, Function, Layout, Module, Storage, Symbol, Trap};
 use rootwise_runtime::reference::{
@@ -16,6 +16,9 @@ use super::{GcStress, RunOptions};
 
 /// An object's header is the word before its first field.
 const HEADER_BYTES: u32 = 8;
+
+/// Linux maps nothing below this, and nor does the emulator.
+const NULL_PAGE: u32 = 4096;
 
 /// The [`Host`] for one module on the reference runtime.
 #[derive(Debug)]
@@ -108,6 +111,14 @@ fn shape(layout: &Layout) -> Shape {
 impl Host for ReferenceHost {
     fn trap(&self, trap: Trap) -> Callee {
         self.traps[trap as usize].clone()
+    }
+
+    fn throwing(&self) -> Option<Throwing> {
+        Some(Throwing { throw: callee(Routine::Throw), rethrow: callee(Routine::Rethrow) })
+    }
+
+    fn null_fault_limit(&self) -> u32 {
+        NULL_PAGE
     }
 
     fn has_context(&self) -> bool {
