@@ -107,8 +107,11 @@ impl Machine<'_> {
             })
         };
         for reg in regs.iter() {
-            let value = &mut state.regs[reg.index()];
-            *value = collect(Place::Reg(reg), *value, claims.regs[reg.index()]);
+            let (value, claim) = (&mut state.regs[reg.index()], claims.regs[reg.index()]);
+            // At a call, most registers have just been clobbered.
+            if !matches!((*value, claim), (Value::Junk, Claim::Nothing)) {
+                *value = collect(Place::Reg(reg), *value, claim);
+            }
         }
         if (state.words, claims.words) != self.collected {
             let zip = Zip::Collect { decides_zeros };

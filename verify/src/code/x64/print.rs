@@ -22,12 +22,15 @@ pub(super) fn instruction(text: &[u8], offset: u32, symbol: Option<&str>) -> Str
     options.set_signed_immediate_operands(true);
     let mut line = String::new();
     formatter.format(&inst, &mut line);
-    match symbol {
-        Some(symbol) if inst.is_jmp_near() => format!("jmp {symbol}"),
-        Some(symbol) if inst.is_ip_rel_memory_operand() => {
-            line.replace(&format!("[{:#x}]", inst.ip_rel_memory_address()), &format!("[{symbol}]"))
-        }
-        Some(symbol) => format!("{line} ({symbol})"),
-        None => line,
+    let target = inst.is_ip_rel_memory_operand().then(|| inst.ip_rel_memory_address() as i64);
+    let naming =
+        |target: i64, name: &str| line.replace(&format!("[{target:#x}]"), &format!("[{name}]"));
+    match (symbol, target) {
+        (Some(symbol), _) if inst.is_jmp_near() => format!("jmp {symbol}"),
+        (Some(symbol), Some(target)) => naming(target, symbol),
+        (Some(symbol), None) => format!("{line} ({symbol})"),
+        // A catch's resume lies before its own start.
+        (None, Some(target @ ..0)) => naming(target, &format!("-{:#x}", target.unsigned_abs())),
+        (None, _) => line,
     }
 }
