@@ -11,7 +11,7 @@ declare -A seeds=([generated]=0..12 [c-calls]=0..30)
 choose_parts() {
     local part
     parts=()
-    (($#)) || set -- objects c-calls runtime examples endings generated
+    (($#)) || set -- objects c-calls runtime examples endings exceptions generated
     for part; do
         if [[ $part =~ ^(generated|c-calls)=((0|[1-9][0-9]*)\.\.([1-9][0-9]*))$ ]]; then
             ((BASH_REMATCH[3] < BASH_REMATCH[4])) || die "the range in $part is empty"
@@ -65,12 +65,18 @@ transcript() {
     echo "exit status $status"
 }
 
-# expect TRANSCRIPT ARG...: `rootwise run ARG...` on the target gives that. A CPU limit ends a hang.
+without_trace() { grep -Ev '^  (at|\.\.\.) ' <<<"$1"; }
+
+# expect TRANSCRIPT ARG...: `rootwise run ARG...` on the target gives that. Its stack trace is compared
+# only if the transcript has one. A CPU limit ends a hang.
 expect() {
     local got
     # Only the extensions that a test names, and not all that qemu has.
     set -- "$@" --features none
     got=$(ulimit -t 120 && transcript rootwise_on "$target" run "${@:2}")
+    # The trace of an overflow depends on the size of the stack.
+    [[ $1 != *'stack overflow'* ]] || set -- "$(without_trace "$1")" "${@:2}"
+    [[ $1 == *$'\n  at '* ]] || got=$(without_trace "$got")
     [[ $got != "$1" ]] || return 0
     echo "FAILED: scripts/cross $target run ${*:2}"
     diff --unified --label expected --label got <(echo "$1") <(echo "$got") | head -30
@@ -145,6 +151,17 @@ test_endings() {
     done
     example "$file $n" '--opt '{min,full}' --gc-stress safepoint'
     job stepping_is_refused
+}
+
+test_exceptions() {
+    local run expected folder=driver/tests/exceptions
+    for run in {order,roots,checks,native,threads}.rw 'overflow.rw 0' 'uncaught.rw '{2,3,5}; do
+        expected=$(transcript "$host" run --interpret $folder/$run)
+        job expect "$expected" $folder/$run --gc-stress safepoint --interruptible full
+        job expect "$expected" $folder/$run --opt min
+    done
+    example "$folder/overflow.rw 1" '--opt full'
+    example "$folder/overflow.rw 2" '--opt full'
 }
 
 stepping_is_refused() {

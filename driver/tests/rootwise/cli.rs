@@ -8,7 +8,7 @@ use rootwise::{Feature, Features, Target};
 use crate::support::example;
 
 /// The exit status, standard output and standard error.
-fn rootwise(args: &[&str], input: &[u8]) -> (i32, String, String) {
+pub(crate) fn rootwise(args: &[&str], input: &[u8]) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rootwise"));
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
@@ -32,7 +32,11 @@ fn run_passes_arguments_and_prints_results() {
         assert_eq!(run(&["-42", "6"]), (0, "-7\n".into(), String::new()));
         assert_eq!(
             run(&["1", "0"]),
-            (1, String::new(), "error: division by zero in `main`\n".into())
+            (
+                1,
+                String::new(),
+                "error: division by zero in `main`\n  at main (<stdin>:2:13)\n".into()
+            )
         );
     }
 }

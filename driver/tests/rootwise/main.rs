@@ -4,6 +4,7 @@ mod cases;
 mod cli;
 mod embedding;
 mod examples;
+mod exceptions;
 mod hosts;
 mod same_bytes;
 mod support;

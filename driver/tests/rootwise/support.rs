@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rootwise::ir::{Module, text};
-use rootwise::reference::{self, GcStress, Outcome, ReferenceHost, RunOptions};
+use rootwise::ir::{Module, Trap, text};
+use rootwise::reference::{self, Failure, GcStress, Outcome, ReferenceHost, RunOptions, Trace};
 use rootwise::{Compiler, Features, Interruptible, Opt, Options, Target};
 
 pub(crate) fn example(name: &str) -> PathBuf {
@@ -63,14 +63,21 @@ pub(crate) fn runtime(stress: Option<GcStress>) -> RunOptions {
     options
 }
 
-/// What a run printed, followed by why it ended early, if it did.
-fn transcript(run: impl FnOnce(&mut Vec<u8>) -> Outcome) -> String {
+/// What a run printed, followed by why it ended early, if it did. Also its trace, unless that depends
+/// on the size of the stack.
+fn transcript(run: impl FnOnce(&mut Vec<u8>) -> Outcome) -> (String, Option<Trace>) {
     let mut output = Vec::new();
-    let ending = run(&mut output).result.err().map(|failure| format!("error: {failure}\n"));
-    String::from_utf8(output).unwrap() + &ending.unwrap_or_default()
+    let Outcome { result, trace, .. } = run(&mut output);
+    let has_overflowed = matches!(result, Err(Failure::Trap(Trap::StackOverflow, _)));
+    let ending = result.err().map(|failure| format!("error: {failure}\n")).unwrap_or_default();
+    (String::from_utf8(output).unwrap() + &ending, (!has_overflowed).then_some(trace))
 }
 
 pub(crate) fn interpret(module: &Module, args: &[i64]) -> String {
+    interpret_traced(module, args).0
+}
+
+fn interpret_traced(module: &Module, args: &[i64]) -> (String, Option<Trace>) {
     let host = ReferenceHost::new(module, &runtime(None)).unwrap();
     transcript(|output| reference::interpret(module, &host, args, output))
 }
@@ -81,6 +88,15 @@ pub(crate) fn run(
     options: Options,
     stress: Option<GcStress>,
 ) -> String {
+    run_traced(module, args, options, stress).0
+}
+
+fn run_traced(
+    module: &Module,
+    args: &[i64],
+    options: Options,
+    stress: Option<GcStress>,
+) -> (String, Option<Trace>) {
     let host = ReferenceHost::new(module, &runtime(stress)).unwrap();
     let code = Compiler::new(options).compile_module(module, &host);
     let code = code.unwrap_or_else(|error| panic!("{options:?}: {error}"));
@@ -102,11 +118,15 @@ pub(crate) fn agreed_output(
     args: &[i64],
     stresses: &[Option<GcStress>],
 ) -> String {
-    let expected = interpret(module, args);
+    let expected = interpret_traced(module, args);
     for options in compile_modes() {
         for &stress in stresses {
-            assert_eq!(run(module, args, options, stress), expected, "{options:?}, {stress:?}");
+            assert_eq!(
+                run_traced(module, args, options, stress),
+                expected,
+                "{options:?}, {stress:?}"
+            );
         }
     }
-    expected
+    expected.0
 }

@@ -1,6 +1,7 @@
 //! Whole programs on every target, under the emulator. `scripts/campaign programs` runs these.
 
 mod endings;
+mod exceptions;
 mod faults;
 mod frames;
 mod hostility;

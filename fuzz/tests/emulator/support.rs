@@ -1,7 +1,7 @@
 //! Running a program on each target. The verifier is always on.
 
-use rootwise::ir::{Module, text};
-use rootwise::reference::{self, GcStress, Outcome, ReferenceHost, RunOptions};
+use rootwise::ir::{Module, Trap, text};
+use rootwise::reference::{self, Failure, GcStress, Outcome, ReferenceHost, RunOptions, Trace};
 use rootwise::{Code, Compiler, Features, Interruptible, Opt, Options, Target};
 use rootwise_fuzz::{chosen_targets, emulator};
 
@@ -45,14 +45,21 @@ pub(crate) fn runtime(stress: Option<GcStress>) -> RunOptions {
     options
 }
 
-/// What a run printed, followed by why it ended early, if it did.
-fn transcript(run: impl FnOnce(&mut Vec<u8>) -> Outcome) -> String {
+/// What a run printed, followed by why it ended early, if it did. Also its trace, unless that depends
+/// on the size of the stack.
+fn transcript(run: impl FnOnce(&mut Vec<u8>) -> Outcome) -> (String, Option<Trace>) {
     let mut output = Vec::new();
-    let ending = run(&mut output).result.err().map(|failure| format!("error: {failure}\n"));
-    String::from_utf8(output).unwrap() + &ending.unwrap_or_default()
+    let Outcome { result, trace, .. } = run(&mut output);
+    let has_overflowed = matches!(result, Err(Failure::Trap(Trap::StackOverflow, _)));
+    let ending = result.err().map(|failure| format!("error: {failure}\n")).unwrap_or_default();
+    (String::from_utf8(output).unwrap() + &ending, (!has_overflowed).then_some(trace))
 }
 
 pub(crate) fn interpret(module: &Module, args: &[i64]) -> String {
+    interpret_traced(module, args).0
+}
+
+fn interpret_traced(module: &Module, args: &[i64]) -> (String, Option<Trace>) {
     let host = ReferenceHost::new(module, &runtime(None)).unwrap();
     transcript(|output| reference::interpret(module, &host, args, output))
 }
@@ -80,6 +87,10 @@ impl<'a> Built<'a> {
     }
 
     pub(crate) fn run(&self, args: &[i64]) -> String {
+        self.run_traced(args).0
+    }
+
+    fn run_traced(&self, args: &[i64]) -> (String, Option<Trace>) {
         let Self { module, host, options, code } = self;
         transcript(|output| emulator::run(options, module, host, code, args, output))
     }
@@ -91,12 +102,12 @@ pub(crate) fn agreed_output(
     args: &[i64],
     stresses: &[Option<GcStress>],
 ) -> String {
-    let expected = interpret(module, args);
+    let expected = interpret_traced(module, args);
     for options in compile_modes() {
         for &stress in stresses {
-            let output = Built::new(module, options, runtime(stress)).run(args);
+            let output = Built::new(module, options, runtime(stress)).run_traced(args);
             assert_eq!(output, expected, "{options:?}, {stress:?}");
         }
     }
-    expected
+    expected.0
 }
