@@ -8,7 +8,10 @@ use rootwise_ir::interpret::{self, Cause, Datum, Externs, Guest, Interpreter, Re
 use rootwise_ir::{Convention, Module, Symbol, Trap};
 use rootwise_runtime::reference::{Routine, format};
 
-use super::{Calls, Failure, Outcome, ReferenceHost, Stats, entry_point, library, print_results};
+use super::{
+    Calls, Failure, Outcome, ReferenceHost, Stats, Trace, TraceFrame, entry_point, library,
+    print_results,
+};
 
 /// Interprets `main`. The step budget counts IR instructions, and GC stress has no effect.
 pub fn interpret(
@@ -18,10 +21,11 @@ pub fn interpret(
     output: &mut dyn Write,
 ) -> Outcome {
     let mut library = Library { output, write_error: None, counts: HashMap::new() };
-    let result = try_interpret(module, host, args, &mut library);
+    let mut trace = Trace::default();
+    let result = try_interpret(module, host, args, &mut library, &mut trace);
     let mut profile: Vec<_> = library.counts.into_values().collect();
     profile.sort_by(|a, b| a.function.cmp(&b.function));
-    Outcome { result, stats: Stats::default(), profile, trace: Default::default() }
+    Outcome { result, stats: Stats::default(), profile, trace }
 }
 
 fn try_interpret(
@@ -29,6 +33,7 @@ fn try_interpret(
     host: &ReferenceHost,
     args: &[i64],
     library: &mut Library<'_>,
+    trace: &mut Trace,
 ) -> Result<(), Failure> {
     let (_, args) = entry_point(module, args)?;
     library::check_externs(module)?;
@@ -42,14 +47,24 @@ fn try_interpret(
     match (results, library.write_error.take()) {
         (_, Some(error)) => Err(error.into()),
         (Ok(results), None) => Ok(print_results(&results, library.output)?),
-        (Err(stop), None) => Err(failure(stop)),
+        (Err(stop), None) => {
+            *trace = runtime_trace(stop.trace());
+            Err(failure(stop))
+        }
     }
+}
+
+fn runtime_trace(trace: &interpret::Trace) -> Trace {
+    let frames = (trace.frames.iter())
+        .map(|&(ref name, position)| TraceFrame { function: name.as_str().into(), position });
+    Trace { frames: frames.collect(), omitted: trace.omitted }
 }
 
 fn failure(stop: Stop) -> Failure {
     let function = stop.function().clone();
     match *stop.cause() {
         Cause::Trap(trap) => Failure::Trap(trap, function),
+        Cause::Uncaught(class) => Failure::Uncaught(class, function),
         Cause::HeapExhausted => Failure::HeapExhausted(function),
         Cause::OutOfSteps => Failure::OutOfSteps(function),
         Cause::Refused(_) => Failure::Refused(stop.into()),

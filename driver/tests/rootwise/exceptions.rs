@@ -96,11 +96,11 @@ fn uncaught(way: &str) -> (String, String) {
 fn an_uncaught_exception_prints_where_it_was_first_thrown() {
     const SEVEN: &str = "uncaught exception of class 7 in `raise`";
     let endings = [
-        ("0", "1", SEVEN, "raise 12:5, watch 25:5, main 73:5"),
-        ("1", "1", "uncaught exception in `raise`", "raise 12:5, watch 25:5, main 76:5"),
-        ("2", "1", "null reference in `read`", "read 16:13, watch 25:5, main 79:5"),
-        ("3", "1", SEVEN, "raise 12:5, pass_on 44:17, watch 25:5, main 82:5"),
-        ("4", "1", SEVEN, "raise 12:5, replace 56:17, watch 25:5, main 85:5"),
+        ("0", "1", SEVEN, "raise 12:5, watch 25:5, main 74:5"),
+        ("1", "1", "uncaught exception in `raise`", "raise 12:5, watch 25:5, main 77:5"),
+        ("2", "1", "null reference in `read`", "read 16:13, watch 25:5, main 80:5"),
+        ("3", "1", SEVEN, "raise 12:5, pass_on 44:17, watch 25:5, main 83:5"),
+        ("4", "1", SEVEN, "raise 12:5, replace 56:17, watch 25:5, main 86:5"),
         ("5", "", SEVEN, "raise 12:5, pass_on 44:17"),
     ];
     for (way, output, message, frames) in endings {
@@ -116,5 +116,5 @@ fn a_long_trace_keeps_both_ends() {
     let lines: Vec<_> = error.lines().collect();
     assert_eq!(lines.len(), 66);
     assert_eq!(lines[..2], ["error: division by zero in `deep`", "  at deep (<stdin>:66:42)"]);
-    assert_eq!([lines[33], lines[65]], ["  ... 38 more", "  at main (<stdin>:91:5)"]);
+    assert_eq!([lines[33], lines[65]], ["  ... 38 more", "  at main (<stdin>:92:5)"]);
 }

@@ -23,9 +23,8 @@ static TRAPPED: LazyLock<Layout> = LazyLock::new(|| {
 #[derive(Debug)]
 pub(super) struct Thrown {
     pub(super) object: u64,
-    class: Option<i64>,
-    /// How the run ends if nothing catches it.
-    uncaught: Stop,
+    /// Where it was first thrown.
+    origin: Stop,
 }
 
 /// A scope of the frame with this index.
@@ -57,11 +56,8 @@ impl Note {
 impl<'m> Interpreter<'m> {
     /// Throws `object` from the newest frame.
     pub(super) fn throw(&mut self, object: u64) -> Result<(), Stop> {
-        let class = self.memory.load(object, Storage::I64).ok().map(u64::cast_signed);
         let frame = self.stack.frames.last().expect("a frame is running");
-        let trap = Trap::ALL.iter().copied().find(|trap| class == Some(trap.class()));
-        let cause = trap.map_or(Cause::Uncaught(class), Cause::Trap);
-        self.raise(object, class, Stop::in_frame(frame, cause))
+        self.raise(object, Stop::in_frame(frame, Cause::Uncaught(self.class_of(object))))
     }
 
     /// Makes an exception of `stop`, if it is a failed check.
@@ -76,12 +72,24 @@ impl<'m> Interpreter<'m> {
             self.memory.store(object, Storage::I64, trap.class() as u64).and(Ok(object))
         });
         let object = object.map_err(|cause| Stop::in_item(stop.function(), cause))?;
-        self.raise(object, Some(trap.class()), stop)
+        self.raise(object, stop)
     }
 
-    fn raise(&mut self, object: u64, class: Option<i64>, stop: Stop) -> Result<(), Stop> {
-        let uncaught = stop.with_trace(Trace::of(&self.stack.frames));
-        self.rethrow(Rc::new(Thrown { object, class, uncaught }))
+    fn raise(&mut self, object: u64, stop: Stop) -> Result<(), Stop> {
+        let origin = stop.with_trace(Trace::of(&self.stack.frames));
+        self.rethrow(Rc::new(Thrown { object, origin }))
+    }
+
+    /// It is read at each use, since a filter or a handler may change it.
+    fn class_of(&self, object: u64) -> Option<i64> {
+        self.memory.load(object, Storage::I64).ok().map(u64::cast_signed)
+    }
+
+    /// How the run ends. An exception with the class of a trap is that trap, whoever has thrown it.
+    fn uncaught(&self, thrown: &Thrown) -> Stop {
+        let class = self.class_of(thrown.object);
+        let trap = Trap::ALL.iter().find(|trap| Some(trap.class()) == class);
+        thrown.origin.with_cause(trap.map_or(Cause::Uncaught(class), |&trap| Cause::Trap(trap)))
     }
 
     /// Leaves the innermost scope of the newest frame. Gives the edge to follow, unless a `finally`
@@ -119,7 +127,7 @@ impl<'m> Interpreter<'m> {
                 ScopeKind::Protected => {
                     let may_take = |&handler: &Scope| match scopes[handler].kind {
                         ScopeKind::Handler(Clause::Catch(class)) => {
-                            class.is_none() || class == thrown.class
+                            class.is_none() || class == self.class_of(thrown.object)
                         }
                         kind => kind == ScopeKind::Filter,
                     };
@@ -136,7 +144,7 @@ impl<'m> Interpreter<'m> {
                 }
                 ScopeKind::Filter => return self.unwind(thrown, self.top().1, (index, scope)),
                 ScopeKind::Handler(_) => scope = scopes[scope].parent,
-                ScopeKind::Function if index == 0 => return Err(thrown.uncaught.clone()),
+                ScopeKind::Function if index == 0 => return Err(self.uncaught(&thrown)),
                 ScopeKind::Function => (index, scope) = (index - 1, self.scope_of(index - 1)),
             }
             tried = scope;

@@ -111,6 +111,14 @@ impl Stop {
         Self { trace: Box::new(trace), ..self }
     }
 
+    pub(super) fn with_cause(&self, cause: Cause) -> Self {
+        if cause == self.cause {
+            return self.clone();
+        }
+        let message = Error::in_item(self.function(), cause.to_string());
+        Self { cause, message: message.at_position(self.position()), trace: self.trace.clone() }
+    }
+
     /// Where the uncaught exception or trap came from. It is empty for any other cause.
     pub fn trace(&self) -> &Trace {
         &self.trace

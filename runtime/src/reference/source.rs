@@ -62,7 +62,8 @@ mod tests {
     #[test]
     fn columns_count_characters_and_no_byte_order_mark() {
         let frame = |position| TraceFrame { function: "f".into(), position };
-        let trace = [Some(10), Some(4), None, Some(5)].map(frame).into_iter().collect();
+        let frames = [Some(10), Some(4), None, Some(5)].map(frame).into();
+        let trace = Trace { frames, omitted: 0 };
         assert_eq!(
             SourceMap::new("a.rw", "\u{feff}ab\r\né c", [10, 4, 10]).show(&trace),
             "  at f (a.rw:2:3)\n  at f (a.rw:1:2)\n  at f\n  at f (position 5)\n"

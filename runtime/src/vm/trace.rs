@@ -12,7 +12,6 @@ use super::{CodeMap, StackFrame};
 /// A running funclet stands for its function, which appears once. Of a deep stack, only
 /// [`KEPT`](Self::KEPT) frames from each end are kept. It displays as a line for each frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Trace {
     /// The frames that are kept.
     pub frames: Vec<TraceFrame>,
@@ -50,15 +49,6 @@ impl Trace {
     }
 }
 
-/// From every frame, innermost first.
-impl FromIterator<TraceFrame> for Trace {
-    fn from_iter<I: IntoIterator<Item = TraceFrame>>(all: I) -> Self {
-        let mut ends = Ends::default();
-        all.into_iter().for_each(|frame| ends.push(frame));
-        ends.into_trace(Some)
-    }
-}
-
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.display(|position| format!("position {position}")).fmt(f)
@@ -71,7 +61,9 @@ impl fmt::Display for Trace {
 /// catch runs, so a rethrow completes the same trace by going on from there.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Trail {
-    stops: Ends<(u64, Activation)>,
+    innermost: Vec<(u64, Activation)>,
+    outermost: VecDeque<(u64, Activation)>,
+    omitted: usize,
     /// The caller's stack pointer of the last frame.
     reached: u64,
 }
@@ -79,11 +71,19 @@ pub(super) struct Trail {
 impl Trail {
     /// Records a frame, unless it is no further out than the last.
     pub(super) fn pass(&mut self, frame: &StackFrame<'_>) {
-        if frame.caller_sp > self.reached {
-            self.reached = frame.caller_sp;
-            let pc = frame.function().code().start + u64::from(frame.offset());
-            self.stops.push((pc, frame.activation()));
+        if frame.caller_sp <= self.reached {
+            return;
         }
+        self.reached = frame.caller_sp;
+        let stop = (frame.function().code().start + u64::from(frame.offset()), frame.activation());
+        if self.innermost.len() < Trace::KEPT {
+            return self.innermost.push(stop);
+        }
+        if self.outermost.len() == Trace::KEPT {
+            self.outermost.pop_front();
+            self.omitted += 1;
+        }
+        self.outermost.push_back(stop);
     }
 
     /// Passes a frame for which its funclet stands.
@@ -92,43 +92,13 @@ impl Trail {
     }
 
     pub(super) fn resolve(self, code: &CodeMap) -> Trace {
-        self.stops.into_trace(|(pc, activation)| {
+        let frame = |(pc, activation)| {
             let function = code.find_stopped(pc, activation)?;
             let info = function.info().ok().filter(|_| activation == Activation::Caller);
             let position = info.and_then(|info| info.position(function.offset(pc)).ok()?);
             Some(TraceFrame { function: function.name().into(), position })
-        })
-    }
-}
-
-/// The first and the last [`Trace::KEPT`] items of a sequence.
-#[derive(Clone, Debug)]
-struct Ends<T> {
-    first: Vec<T>,
-    last: VecDeque<T>,
-    omitted: usize,
-}
-
-impl<T> Default for Ends<T> {
-    fn default() -> Self {
-        Self { first: Vec::new(), last: VecDeque::new(), omitted: 0 }
-    }
-}
-
-impl<T> Ends<T> {
-    fn push(&mut self, item: T) {
-        if self.first.len() < Trace::KEPT {
-            return self.first.push(item);
-        }
-        if self.last.len() == Trace::KEPT {
-            self.last.pop_front();
-            self.omitted += 1;
-        }
-        self.last.push_back(item);
-    }
-
-    fn into_trace(self, frame: impl FnMut(T) -> Option<TraceFrame>) -> Trace {
-        let frames = self.first.into_iter().chain(self.last).filter_map(frame).collect();
+        };
+        let frames = self.innermost.into_iter().chain(self.outermost).filter_map(frame).collect();
         Trace { frames, omitted: self.omitted }
     }
 }
