@@ -1,7 +1,8 @@
 //! Runs code compiled by Rootwise, and finds its roots.
 //!
 //! - [`vm`] is for any VM: a code map, a stack walker that gives an updatable slot for every root,
-//!   trampolines between Rust and compiled code, and thread suspension. It knows no object model.
+//!   an unwinder, trampolines between Rust and compiled code, and thread suspension. It knows no
+//!   object model.
 //! - [`mod@reference`] is one such VM: a small moving collector, its stress modes and a library.
 //! - [`linked`] makes that VM a static library, which runs the program that it is linked with.
 //!

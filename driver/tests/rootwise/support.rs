@@ -73,25 +73,12 @@ fn transcript(run: impl FnOnce(&mut Vec<u8>) -> Outcome) -> (String, Option<Trac
     (String::from_utf8(output).unwrap() + &ending, (!has_overflowed).then_some(trace))
 }
 
-pub(crate) fn interpret(module: &Module, args: &[i64]) -> String {
-    interpret_traced(module, args).0
-}
-
-fn interpret_traced(module: &Module, args: &[i64]) -> (String, Option<Trace>) {
+fn interpret(module: &Module, args: &[i64]) -> (String, Option<Trace>) {
     let host = ReferenceHost::new(module, &runtime(None)).unwrap();
     transcript(|output| reference::interpret(module, &host, args, output))
 }
 
-pub(crate) fn run(
-    module: &Module,
-    args: &[i64],
-    options: Options,
-    stress: Option<GcStress>,
-) -> String {
-    run_traced(module, args, options, stress).0
-}
-
-fn run_traced(
+fn run(
     module: &Module,
     args: &[i64],
     options: Options,
@@ -118,14 +105,10 @@ pub(crate) fn agreed_output(
     args: &[i64],
     stresses: &[Option<GcStress>],
 ) -> String {
-    let expected = interpret_traced(module, args);
+    let expected = interpret(module, args);
     for options in compile_modes() {
         for &stress in stresses {
-            assert_eq!(
-                run_traced(module, args, options, stress),
-                expected,
-                "{options:?}, {stress:?}"
-            );
+            assert_eq!(run(module, args, options, stress), expected, "{options:?}, {stress:?}");
         }
     }
     expected.0

@@ -95,7 +95,7 @@ impl Runtime<'_> {
     /// The first word of an object, if it has one that is no pointer.
     fn class_of(&self, caller: &impl Caller, object: u64) -> Result<Option<i64>, Cause> {
         let read = |address: u64| {
-            if address % 8 != 0 || !caller.can_read(address..address.saturating_add(8)) {
+            if !address.is_multiple_of(8) || !caller.can_read(address..address.saturating_add(8)) {
                 return Err(Fault::Memory(address));
             }
             // SAFETY: whoever called `serve` vouches for the ref. Other threads may write the word.

@@ -89,7 +89,7 @@ struct Machine<'a> {
 }
 
 enum Ended {
-    Resumed(Resumption),
+    Resumed(Box<Resumption>),
     Left(Unwinding),
 }
 
@@ -147,7 +147,7 @@ impl Machine<'_> {
         if let Some(Resumption { integers, .. }) = &resumption {
             self.log.push(format!("resume frame {}", integers[SAVED.index()].unwrap() - 1000));
         }
-        Ok(Some(resumption.map_or(Ended::Left(unwinding), Ended::Resumed)))
+        Ok(Some(resumption.map(Box::new).map_or(Ended::Left(unwinding), Ended::Resumed)))
     }
 
     /// Throws, or else rethrows.
