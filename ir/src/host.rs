@@ -18,7 +18,8 @@ pub trait Host {
     }
 
     /// How many bytes from address zero are sure to fault. A load or store within them may be its own
-    /// null check: if it faults, the runtime goes on at the stub that the GC info names.
+    /// null check: if it faults, the runtime goes on at the stub that the GC info names. It counts only
+    /// if the routine for [`Trap::NullReference`] may collect.
     fn null_fault_limit(&self) -> u32 {
         0
     }

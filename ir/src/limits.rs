@@ -37,6 +37,10 @@ pub const SCOPES: usize = 256;
 /// The most instructions that the copies of one function's `finally` handlers may add.
 pub const FINALLY_COPIES: usize = 1 << 20;
 
+/// The most values that are live into one function's handlers and out of them, counting each for
+/// each handler.
+pub const HANDLER_VALUES: usize = 1 << 21;
+
 /// The most steps spent on turning one function's variables into block parameters.
 pub const SSA_STEPS: usize = 1 << 25;
 

@@ -3,6 +3,7 @@
 //! The IR keeps every check explicit, so no pass needs to know of faults. Here, one that stands just
 //! before an access through its pointer is dropped, and the access stays in its place.
 
+use rootwise_ir::host::Host;
 use rootwise_ir::{self as ir, Condition, Definition, Op, Trap, Type};
 
 use super::Lowering;
@@ -11,6 +12,15 @@ use crate::machine::Inst;
 
 /// Below this, an aligned access is one instruction on every target.
 const REACH: u32 = 2048;
+
+/// The end of the offsets at which an access can be its own check. The runtime will walk the stack from
+/// the stub's call, so that must be a safepoint.
+pub(super) fn limit(host: &dyn Host) -> u32 {
+    match host.null_fault_limit().min(REACH) {
+        limit @ 1.. if host.trap(Trap::NullReference).signature.collects => limit,
+        _ => 0,
+    }
+}
 
 impl<T: Target> Lowering<'_, T> {
     /// Whether `access` would fault just where `check`, which comes before it, would trap.
@@ -26,9 +36,8 @@ impl<T: Target> Lowering<'_, T> {
         };
         let Definition::Result(test) = function.definition(test) else { return false };
         let (base, bytes) = (address.base(), storage.bytes());
-        let is_near = |offset: u32| {
-            offset.is_multiple_of(bytes) && offset + bytes <= self.null_fault_limit.min(REACH)
-        };
+        let is_near =
+            |offset: u32| offset.is_multiple_of(bytes) && offset + bytes <= self.null_fault_limit;
         matches!(*function.op(test), Op::Compare(Condition::Eq, a, b) if a == base && function.literal(b) == Some(0))
             && matches!(function.ty(base), Type::Ref | Type::Byref)
             && function.constant(base).is_none()

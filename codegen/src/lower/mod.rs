@@ -119,7 +119,7 @@ pub(crate) fn run<T: Target>(
         options,
         parts,
         part,
-        null_fault_limit: host.null_fault_limit(),
+        null_fault_limit: faults::limit(host),
         machine,
         usage,
         placement,

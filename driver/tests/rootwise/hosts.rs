@@ -4,7 +4,7 @@ use rootwise::Compiler;
 use rootwise::ir::generate::Generator;
 use rootwise::ir::host::{
     Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Host, Moment, Place, Polls,
-    Word,
+    Throwing, Word,
 };
 use rootwise::ir::{Callee, Layout, Param, Role, Signature, Symbol, Trap, Type};
 
@@ -37,8 +37,16 @@ impl Varied {
 impl Host for Varied {
     fn trap(&self, trap: Trap) -> Callee {
         let signature = Signature::new([], []).c().no_return();
-        let collects = self.chooses(0) && trap != Trap::StackOverflow;
-        Callee::new(trap.name(), if collects { signature } else { signature.no_gc() })
+        Callee::new(trap.name(), if self.chooses(0) { signature } else { signature.no_gc() })
+    }
+
+    fn throwing(&self) -> Option<Throwing> {
+        let routine = |name, params| Callee::new(name, self.signature(21, params, &[]).no_return());
+        Some(Throwing { throw: routine("throw", &[Type::Ref]), rethrow: routine("rethrow", &[]) })
+    }
+
+    fn null_fault_limit(&self) -> u32 {
+        u32::from(self.chooses(22)) << if self.chooses(23) { 16 } else { 4 }
     }
 
     fn has_context(&self) -> bool {

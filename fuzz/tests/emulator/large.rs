@@ -11,7 +11,7 @@ use crate::support::{Built, EVERY_STRESS, agreed_output, interpret, options, par
 #[test]
 fn a_function_of_over_2_mb() {
     // The loop, its exits and the traps all span the body, as does the way from the switch and the
-    // float to their data. A ref is live throughout.
+    // float to their data, and from the catch to where it resumes. A ref is live throughout.
     let mut body = String::new();
     for n in 0..68_000_u64 {
         let [a, b, c] = [1, 2, 3].map(|k| (3 * n + k).wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64);
@@ -26,7 +26,17 @@ fn a_function_of_over_2_mb() {
          func main(turns: i64) -> i64 {{
              cell = new Cell
              x = turns
-             jump again
+             try fail, catch caught
+         fail:
+             call @collect()
+             branch (eq turns, 1), thrown, passed
+         thrown:
+             throw cell
+         passed:
+             leave again
+         caught:
+             x = 7
+             leave again
          again:
              x = add x, (to_int.i64 (mul (from_int.f64 turns), 1234.567))
              branch (ne (and turns, 64), 0), done, choose
@@ -65,8 +75,15 @@ fn a_frame_of_over_1_mb_with_refs_at_both_ends() {
          func main() -> i64, i64 {
              slot wide: Wide
              store.ref [&wide + Wide.first], (call @box(1))
-             store.ref [&wide + Wide.last], (call @box(2))
+             try body, catch caught
+         body:
+             throw (call @box(2))
+         caught:
+             store.ref [&wide + Wide.last], (exception)
              call @collect()
+             store.ref [&wide + Wide.first], (load.ref [&wide + Wide.first])
+             leave done
+         done:
              first = load.ref [&wide + Wide.first]
              last = load.ref [&wide + Wide.last]
              return (load.i64 [first]), (load.i64 [last])

@@ -1,4 +1,4 @@
-//! Where things are live, for the few blocks that ask.
+//! What is live into the blocks where an exception brings control.
 //!
 //! It follows 64 things at a time, backward from their reads, so the time is that of the blocks in
 //! which each group is live, and no table is blocks × things.
@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::EntityRef;
 
 use super::Grouped;
-use crate::{Block, Function};
+use crate::{Block, Error, Function, limits};
 
 /// The number of a thing, and a block that mentions it.
 pub(crate) type Mention = (usize, Block);
@@ -21,7 +21,7 @@ pub(crate) fn live_into(
     reads: &[Mention],
     writes: &[Mention],
     asked: impl Fn(Block) -> bool,
-) -> Vec<Mention> {
+) -> Result<Vec<Mention>, Error> {
     let edges = function.blocks().iter().flat_map(|&from| {
         function.edges(from).iter().map(move |edge| (function.target(edge).index(), from))
     });
@@ -57,6 +57,13 @@ pub(crate) fn live_into(
             found.extend(members.map(|bit| (64 * group + bit, block)));
         }
         writes.get(group).iter().for_each(|&(block, _)| written[block.index()] = 0);
+        if found.len() > limits::HANDLER_VALUES {
+            let cause = format!(
+                "its handlers need over {} values in all; split it into smaller functions",
+                limits::HANDLER_VALUES
+            );
+            return Err(Error::in_item(function.name(), cause));
+        }
     }
-    found
+    Ok(found)
 }

@@ -32,7 +32,7 @@ impl Variables {
         if function.has_handlers() && self.solve(function, dominators)?.is_some() {
             let mut scopes = Scopes::default();
             scopes.compute(function)?;
-            let unseen = self.unseen(function, &scopes);
+            let unseen = self.unseen(function, &scopes)?;
             self.read_back(function, &unseen);
         }
         self.resolve(function, dominators)
@@ -41,7 +41,11 @@ impl Variables {
     /// Each variable that must be read back at the start of a block: at a handler's, if the body
     /// assigns it, and after a `finally` that does. A filter runs before handlers that lie within
     /// its region, so what one assigns is read back by all.
-    fn unseen(&self, function: &Function, scopes: &Scopes) -> Vec<(Variable, Block)> {
+    fn unseen(
+        &self,
+        function: &Function,
+        scopes: &Scopes,
+    ) -> Result<Vec<(Variable, Block)>, Error> {
         let mut unseen_scopes = Vec::new();
         for (scope, data) in scopes.iter().skip(1) {
             unseen_scopes.extend((data.part == scope).then_some((data.entry.index(), data.body)));
@@ -70,12 +74,12 @@ impl Variables {
         };
         let (reads, writes) = (numbered(&self.placeholders), numbered(&self.writes));
         let asked = |block: Block| !unseen_scopes.get(block.index()).is_empty();
-        let live = live_into(function, self.declared.len(), &reads, &writes, asked).into_iter();
+        let live = live_into(function, self.declared.len(), &reads, &writes, asked)?.into_iter();
         let is_unseen = |&(variable, block): &(Variable, Block)| {
             let mut scopes = unseen_scopes.get(block.index()).iter();
             filtered.contains(&variable) || scopes.any(|&it| assigned_in.contains(&(variable, it)))
         };
-        live.map(|(number, block)| (Variable::new(number), block)).filter(is_unseen).collect()
+        Ok(live.map(|(number, block)| (Variable::new(number), block)).filter(is_unseen).collect())
     }
 
     /// Has each variable read back from a home as its block starts.

@@ -5,6 +5,7 @@ mod examples;
 mod generate;
 mod generate_coverage;
 mod generate_signatures;
+mod handlers;
 mod interpret;
 mod interpret_arithmetic;
 mod morph;

@@ -45,7 +45,7 @@ pub(super) fn separate_funclets(function: &mut Function) -> Result<(), Error> {
     }
     let written = places.iter().filter_map(|(value, place)| Some((value.index(), (*place)?.0)));
     let writes: Vec<_> = written.collect();
-    let crossing = live_into(function, function.value_bound(), &reads, &writes, |it| is_entry[it]);
+    let crossing = live_into(function, function.value_bound(), &reads, &writes, |it| is_entry[it])?;
 
     let mut variables = Variables::default();
     let mut variable_of = SecondaryMap::<Value, PackedOption<Variable>>::new();
