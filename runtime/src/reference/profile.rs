@@ -40,7 +40,7 @@ impl Profile {
         Ok(match self.0.entry(address) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let function = code.find(address).filter(|found| found.code().start == address);
+                let function = code.find(address).filter(|found| found.entry() == address);
                 let function = function.ok_or(Cause::NotAFunction(address))?.name().into();
                 new.insert(Calls { function, ..Calls::default() })
             }

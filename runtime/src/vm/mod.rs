@@ -2,10 +2,11 @@
 //! Rust and compiled code.
 //!
 //! A [`CodeMap`] knows each function's GC info. A [`Stack`] is a stopped thread, and yields an
-//! updatable [`Slot`] for every root. Both take the architecture and the registers as values, and
-//! contain no `unsafe`. On x64, arm64 and riscv64 Linux, `enter` runs compiled code, and a `Native`
-//! is how that code calls back into Rust. Threads that share a heap are each a [`Mutator`] of one
-//! [`World`], and any of them can stop the rest.
+//! updatable [`Slot`] for every root; it can also [throw](Stack::throw), and give a [`Trace`]. Both
+//! take the architecture and the registers as values, and contain no `unsafe`. On x64, arm64 and
+//! riscv64 Linux, `enter` runs compiled code, and a `Native` is how that code calls back into Rust.
+//! Threads that share a heap are each a [`Mutator`] of one [`World`], and any of them can stop the
+//! rest.
 
 mod code_map;
 #[cfg(all(
