@@ -98,7 +98,9 @@ impl MapBuilder {
         self.throws.clear();
         self.throws
             .extend(safepoints.iter().map(|it| (buffer.offset(it.mark) - unit, it.site.handler)));
-        self.throws.extend(exceptions.faults.iter().map(|it| (buffer.offset(it.mark), it.handler)));
+        self.throws.extend(exceptions.faults.iter().flat_map(|it| {
+            [buffer.offset(it.mark), buffer.offset(it.end) - unit].map(|at| (at, it.handler))
+        }));
         self.throws.sort();
         map.protected.extend(self.throws.chunk_by(|a, b| a.1 == b.1).filter_map(|run| {
             Some(Protected { range: run[0].0..run[run.len() - 1].0 + unit, handler: run[0].1? })

@@ -30,6 +30,7 @@ pub(crate) struct Stub {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Faulting {
     pub(crate) mark: Mark,
+    pub(crate) end: Mark,
     pub(crate) stub: Label,
     pub(crate) handler: Option<u32>,
 }
@@ -87,12 +88,14 @@ impl<T: Target> Emitter<'_, T> {
         self.fault_stub = Some(self.trap(Trap::NullReference));
         T::emit(self, access);
         assert!(self.fault_stub.is_none(), "a load or store notes its access");
+        let noted = self.out.exceptions.faults.last_mut().expect("it has been noted");
+        noted.end = self.out.buffer.mark();
     }
 
     /// Says that the next machine instruction is that access.
     pub(super) fn note_fault(&mut self, stub: Label) {
         let (mark, handler) = (self.out.buffer.mark(), self.guard);
-        self.out.exceptions.faults.push(Faulting { mark, stub, handler });
+        self.out.exceptions.faults.push(Faulting { mark, end: mark, stub, handler });
         self.note(Note::Fact(Fact::MayFault));
         self.note_handler(true);
     }

@@ -105,11 +105,16 @@ pub(crate) fn agreed_output(
     args: &[i64],
     stresses: &[Option<GcStress>],
 ) -> String {
-    let expected = interpret(module, args);
+    let (expected, expected_trace) = interpret(module, args);
     for options in compile_modes() {
         for &stress in stresses {
-            assert_eq!(run(module, args, options, stress), expected, "{options:?}, {stress:?}");
+            let (output, trace) = run(module, args, options, stress);
+            assert_eq!(output, expected, "{options:?}, {stress:?}");
+            // Compiler stress may make tail calls, which leave no frame.
+            if options.stress.is_none() {
+                assert_eq!(trace, expected_trace, "{options:?}, {stress:?}");
+            }
         }
     }
-    expected.0
+    expected
 }

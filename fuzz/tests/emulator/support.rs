@@ -102,12 +102,16 @@ pub(crate) fn agreed_output(
     args: &[i64],
     stresses: &[Option<GcStress>],
 ) -> String {
-    let expected = interpret_traced(module, args);
+    let (expected, expected_trace) = interpret_traced(module, args);
     for options in compile_modes() {
         for &stress in stresses {
-            let output = Built::new(module, options, runtime(stress)).run_traced(args);
+            let (output, trace) = Built::new(module, options, runtime(stress)).run_traced(args);
             assert_eq!(output, expected, "{options:?}, {stress:?}");
+            // Compiler stress may make tail calls, which leave no frame.
+            if options.stress.is_none() {
+                assert_eq!(trace, expected_trace, "{options:?}, {stress:?}");
+            }
         }
     }
-    expected.0
+    expected
 }
