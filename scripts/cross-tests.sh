@@ -7,16 +7,19 @@ declare -A small=([binary-trees]=0 [fannkuch]=4 [n-body]=2 [spectral-norm]=2)
 features=lse,zba,zbb
 
 declare -A seeds=([generated]=0..12 [c-calls]=0..30)
+thread_runs=2
 
 choose_parts() {
     local part
     parts=()
-    (($#)) || set -- objects c-calls runtime examples endings exceptions generated
+    (($#)) || set -- objects c-calls runtime examples endings exceptions generated threads
     for part; do
         if [[ $part =~ ^(generated|c-calls)=((0|[1-9][0-9]*)\.\.([1-9][0-9]*))$ ]]; then
             ((BASH_REMATCH[3] < BASH_REMATCH[4])) || die "the range in $part is empty"
             part=${BASH_REMATCH[1]}
             seeds[$part]=${BASH_REMATCH[2]}
+        elif [[ $part =~ ^threads=([1-9][0-9]*)$ ]]; then
+            part=threads thread_runs=${BASH_REMATCH[1]}
         fi
         declare -F "test_$part" >/dev/null || die "there is no part called $part; see --help"
         parts+=("$part")
@@ -131,6 +134,10 @@ example() {
     local flags expected
     expected=$("$host" run --interpret $1)$'\nexit status 0'
     for flags in "${@:2}"; do job expect "$expected" $1 $flags; done
+}
+
+test_threads() {
+    job scripts/threads "$thread_runs" $(runner "$target") "$target_dir/${triple[$target]}/cross/rootwise"
 }
 
 test_endings() {

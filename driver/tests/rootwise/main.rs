@@ -8,4 +8,5 @@ mod exceptions;
 mod hosts;
 mod same_bytes;
 mod support;
+mod threads;
 mod traps;

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use rootwise::ir::Module;
 
-use crate::support::{EVERY_STRESS, NO_STRESS, agreed_output, parse};
+use crate::support::{
+    Built, EVERY_STRESS, NO_STRESS, agreed_output, compile_modes, parse, runtime,
+};
 
 /// The name and contents of each `.rw` file in a directory of the project.
 fn programs(directory: &str) -> Vec<(String, Module)> {
@@ -20,6 +22,13 @@ fn programs(directory: &str) -> Vec<(String, Module)> {
     programs
 }
 
+fn refuses_to_spawn(module: &Module) {
+    for options in compile_modes() {
+        let output = Built::new(module, options, runtime(None)).run(&[]);
+        assert!(output.contains("the emulator runs only one thread"), "{options:?}: {output}");
+    }
+}
+
 #[test]
 fn examples() {
     for (name, module) in programs("examples") {
@@ -29,6 +38,11 @@ fn examples() {
             "fannkuch" => (&[7], &[4]),
             "n-body" => (&[1000], &[2]),
             "spectral-norm" => (&[50], &[2]),
+            // The driver's tests and `scripts/threads` run it on real threads.
+            "threads" => {
+                refuses_to_spawn(&module);
+                continue;
+            }
             _ => (&[], &[]),
         };
         println!("{name}");

@@ -66,5 +66,4 @@ pub trait ThreadData: Send {
 /// Another thread has [halted](Stopped::halt) the world. This one should leave its compiled code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("another thread has ended the run")]
-#[non_exhaustive]
 pub struct Halted;

@@ -15,6 +15,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "arm64/mod.rs")]
 #[cfg_attr(target_arch = "riscv64", path = "riscv64/mod.rs")]
 mod arch;
+mod suspension;
 mod trampolines;
 
 use std::collections::HashMap;

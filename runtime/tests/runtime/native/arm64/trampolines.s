@@ -102,3 +102,18 @@ function save
     note "call"
     epilog
     note "end"
+
+function linger
+    prolog
+    note "+ x1 ref"
+    mov w2, 1
+    str w2, [x0]
+2:  ldr w2, [x0, 4]
+    cbz w2, 2b
+    note "["
+3:  ldr w2, [x0, 4]
+    tbz w2, 1, 3b
+    note "]"
+    mov x0, x1
+    epilog
+    note "end"

@@ -102,3 +102,18 @@ function save
     note "call"
     epilog
     note "end"
+
+function linger
+    prolog
+    note "+ x11 ref"
+    li a2, 1
+    sw a2, 0(a0)
+2:  lw a3, 4(a0)
+    beqz a3, 2b
+    note "["
+3:  lw a3, 4(a0)
+    beq a3, a2, 3b
+    note "]"
+    mv a0, a1
+    epilog
+    note "end"

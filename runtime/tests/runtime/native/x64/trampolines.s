@@ -116,3 +116,19 @@ function save
     note "call"
     epilog
     note "end"
+
+# linger(gate, root): sets the gate's first half, spins in a no-GC region until its second is 1, and
+# then interruptibly until that is 2. Returns the root, which it keeps in a scratch register.
+function linger
+    prolog
+    note "+ rsi ref"
+    mov dword ptr [rdi], 1
+2:  cmp dword ptr [rdi + 4], 1
+    jb 2b
+    note "["
+3:  cmp dword ptr [rdi + 4], 2
+    jb 3b
+    note "]"
+    mov rax, rsi
+    epilog
+    note "end"

@@ -1,0 +1,278 @@
+//! Programs of several threads. One whose thread cannot be stopped never ends.
+
+use rootwise::ir::Module;
+use rootwise::reference::{self, GcStress, ReferenceHost, Stats};
+use rootwise::{Compiler, Interruptible, Options};
+
+use crate::support::{
+    EVERY_STRESS, NO_STRESS, checked_options, compile_modes, example, parse, read, run, runtime,
+};
+
+/// Where a thread would take too many steps to collect at each.
+const WITHOUT_STEPPING: &[Option<GcStress>] =
+    &[None, Some(GcStress::Alloc), Some(GcStress::Safepoint)];
+
+/// `await` returns once some thread has set `ready`.
+const PRELUDE: &str = "
+    extern c func spawn(i64, ref) -> i64
+    extern c func join(i64) -> ref
+    extern c func sleep(i64)
+    extern c func collect()
+    extern c func call_back(i64, ref) -> ref
+    extern c func print_i64(i64)
+    layout Link { next: ref, value: i64 }
+    global ready: i32
+
+    func link(next: ref, value: i64) -> ref {
+        link = new Link
+        store.ref [link + Link.next], next
+        store.i64 [link + Link.value], value
+        return link
+    }
+    func value(link: ref) -> i64 { return (load.i64 [link + Link.value]) }
+    func await() {
+        jump wait
+    wait:
+        call @sleep(50)
+        branch (atomic_load.i32 [@ready]), done, wait
+    done:
+        return
+    }
+    func sleeper(held: ref) -> ref {
+        atomic_store.i32 [@ready], 1
+        call @sleep(1_000_000_000_000)
+        return held
+    }
+";
+
+fn program(source: &str) -> Module {
+    parse(&format!("{PRELUDE}{source}"))
+}
+
+#[track_caller]
+fn check(source: &str, expected: &str, stresses: &[Option<GcStress>]) {
+    let module = program(source);
+    for options in compile_modes() {
+        for &stress in stresses {
+            assert_eq!(run(&module, &[], options, stress), expected, "{options:?}, {stress:?}");
+        }
+    }
+}
+
+fn stats(module: &Module, options: Options) -> Stats {
+    let host = ReferenceHost::new(module, &runtime(None)).unwrap();
+    let code = Compiler::new(options).compile_module(module, &host).unwrap();
+    // SAFETY: the code is this module's, which does nothing undefined.
+    let outcome = unsafe { reference::run(module, &host, &code, &[], &mut Vec::new()) };
+    outcome.result.unwrap();
+    outcome.stats
+}
+
+#[test]
+fn the_example_is_stopped_by_polls_or_by_signals() {
+    let module = read(&example("threads"));
+    for options in compile_modes() {
+        let Stats { collections, collections_by_signal, threads_started, .. } =
+            stats(&module, options);
+        let by_signal = if options.interruptible == Interruptible::Full { 120 } else { 0 };
+        assert_eq!((threads_started, collections, collections_by_signal), (3, 120, by_signal));
+    }
+}
+
+#[test]
+fn a_thread_can_be_stopped_whatever_it_spins_in() {
+    for body in [
+        "jump spin\nspin:\njump spin",
+        "jump spin\nspin:\nstore.ref [held], held\njump spin",
+        "jump spin\nspin:\nnogc.begin\nstore.i64 [(to_raw held) + 8], 1\nnogc.end\njump spin",
+        "jump spin\nspin:\nheld = exchange.ref [held], held\nheld = load.ref [@own]\njump spin",
+        "jump spin\nspin:\nnew Link\njump spin",
+        "jump spin\nspin:\ncall @value(held)\njump spin",
+        "tail_call @ping(held)",
+        "call @branch_out(60)\nreturn held",
+    ] {
+        let source = format!(
+            "global own: ref
+            func ping(held: ref) -> ref {{ tail_call @pong(held) }}
+            func pong(held: ref) -> ref {{ tail_call @ping(held) }}
+            func branch_out(depth: i64) {{
+                branch (eq depth, 0), done, deeper
+            deeper:
+                call @branch_out((sub depth, 1))
+                call @branch_out((sub depth, 1))
+                jump done
+            done:
+                return
+            }}
+            func spinner(held: ref) -> ref {{\natomic_store.i32 [@ready], 1\n{body}\n}}
+            func main() -> i64 {{
+                store.ref [@own], (call @link(null, 1))
+                call @spawn(@spinner, (load.ref [@own]))
+                call @await()
+                call @collect()
+                call @collect()
+                return (call @value((load.ref [@own])))
+            }}"
+        );
+        println!("{body}");
+        check(&source, "1\n", NO_STRESS);
+    }
+}
+
+#[test]
+fn a_blocked_thread_holds_up_neither_a_collection_nor_the_end() {
+    let source = "
+        func main() -> i64 {
+            held = call @link(null, 7)
+            call @spawn(@sleeper, held)
+            call @await()
+            call @collect()
+            return (call @value(held))
+        }";
+    check(source, "7\n", EVERY_STRESS);
+}
+
+#[test]
+fn the_frames_under_callbacks_move_while_their_thread_is_blocked() {
+    let source = "
+        func collector(held: ref) -> ref {
+            call @collect()
+            return held
+        }
+        func descend(list: ref) -> ref {
+            depth = call @value(list)
+            branch (eq depth, 0), bottom, deeper
+        bottom:
+            return (call @join((call @spawn(@collector, list))))
+        deeper:
+            below = call @call_back(@descend, (call @link(list, (sub depth, 1))))
+            trap_if (ne (load.ref [below + Link.next]), list), assertion
+            call @print_i64((call @value(list)))
+            return list
+        }
+        func main() -> i64 {
+            return (call @value((call @join((call @spawn(@descend, (call @link(null, 3))))))))
+        }";
+    check(source, "1233\n", EVERY_STRESS);
+}
+
+#[test]
+fn threads_start_and_end_while_another_collects() {
+    let source = "
+        thread_local calls: i64 = 100
+        thread_local held: ref
+        func collector(unused: ref) -> ref {
+            jump again
+        again:
+            atomic_store.i32 [@ready], 1
+            call @collect()
+            jump again
+        }
+        # Its thread-locals must start afresh, though it may get the memory of the last thread.
+        func extend(list: ref) -> ref {
+            trap_if (ne (load.ref [(thread_address @held)]), null), assertion
+            store.ref [(thread_address @held)], list
+            calls = atomic_add.i64 [(thread_address @calls)], 1
+            call @sleep(0)
+            return (call @link((load.ref [(thread_address @held)]), (add (call @value(list)), calls)))
+        }
+        func main() -> i64 {
+            call @spawn(@collector, null)
+            call @await()
+            list = call @link(null, 0)
+            jump more
+        more:
+            call @spawn(@extend, list)
+            list = call @join((call @spawn(@extend, list)))
+            branch (lt (call @value(list)), 400), more, done
+        done:
+            return (call @value((load.ref [list + Link.next])))
+        }";
+    check(source, "300\n", EVERY_STRESS);
+}
+
+#[test]
+fn threads_fill_the_nursery_side_by_side() {
+    let source = "
+        layout Words { length: i64, items: [i64; length] }
+        # Keeps a list, and one word of its last array, among garbage of many sizes.
+        func churn(list: ref) -> ref {
+            n = 0
+            last = addr [list + Link.value]
+            jump more
+        more:
+            words = new Words, (add (urem (mul n, 37), 9000), 1)
+            trap_if (ne (load.i64 [words + Words.items]), 0), assertion
+            list = call @link(list, (add (call @value(list)), (load.i64 [last])))
+            last = addr [words + Words.items]
+            n = add n, 1
+            store.i64 [last], n
+            branch (lt n, 300), more, done
+        done:
+            return list
+        }
+        func main() -> i64, i64, i64 {
+            a = call @spawn(@churn, (call @link(null, 0)))
+            b = call @spawn(@churn, (call @link(null, 1)))
+            own = call @value((call @churn((call @link(null, 2)))))
+            return (call @value((call @join(a)))), (call @value((call @join(b)))), own
+        }";
+    let sum = (0..300).sum::<i64>();
+    check(source, &format!("{sum}\n{}\n{}\n", sum + 2, sum + 4), NO_STRESS);
+    assert!(stats(&program(source), checked_options()).collections >= 3);
+}
+
+#[test]
+fn an_error_in_any_thread_ends_the_program() {
+    let failures = [
+        ("return (load.ref [(load.ref [held])])", "null reference in `fail`", WITHOUT_STEPPING),
+        ("return (call @link((call @fail(held)), 0))", "stack overflow in `fail`", NO_STRESS),
+        ("new Huge, 1_000_000_000\nreturn held", "heap exhausted in `fail`", WITHOUT_STEPPING),
+    ];
+    let waits = [
+        "call @join((call @spawn(@fail, held)))",
+        "call @spawn(@fail, held)\ncall @sleeper(held)",
+        "call @spawn(@fail, held)\ncall @call_back(@spinner, held)",
+        "call @spawn(@spinner, held)\ncall @fail(held)",
+    ];
+    for ((body, error, stresses), wait) in failures.into_iter().cycle().zip(waits) {
+        let source = format!(
+            "layout Huge {{ length: i64, items: [i64; length] }}
+            func fail(held: ref) -> ref {{\n{body}\n}}
+            func spinner(held: ref) -> ref {{\njump spin\nspin:\njump spin\n}}
+            func main() {{
+                held = new Link
+                call @spawn(@sleeper, held)
+                {wait}
+                return
+            }}"
+        );
+        check(&source, &format!("error: {error}\n"), stresses);
+    }
+}
+
+#[test]
+fn a_thread_is_joined_once_and_by_another() {
+    for (body, number) in [
+        ("call @join(0)", 0),
+        ("call @join(1)", 1),
+        ("call @join(-1)", -1),
+        ("call @spawn(@same, null)\ncall @join(1)\ncall @join(1)", 1),
+    ] {
+        let source = format!(
+            "func same(held: ref) -> ref {{ return held }}\nfunc main() {{\n{body}\nreturn\n}}"
+        );
+        check(
+            &source,
+            &format!("error: there is no thread {number} to join in `main`\n"),
+            NO_STRESS,
+        );
+    }
+    let source = "
+        func own(held: ref) -> ref { return (call @join(1)) }
+        func main() {
+            call @sleeper((call @link(null, (call @spawn(@own, null)))))
+            return
+        }";
+    check(source, "error: there is no thread 1 to join in `own`\n", NO_STRESS);
+}
