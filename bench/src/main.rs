@@ -1,13 +1,15 @@
 //! Measures Rootwise against Cranelift. `docs/performance.md` gives the method.
 //!
 //! `workloads` makes the inputs, `ours` and `cranelift` each compile one, `measure` runs them in
-//! turn, and `report` has a module for each table.
+//! turn, and `report` has a module for each table. `threads` runs compiled loops, and stops them.
 
 mod cranelift;
 mod measure;
 mod ours;
 mod profile;
 mod report;
+#[cfg(target_os = "linux")]
+mod threads;
 mod workloads;
 
 use anyhow::{Result, ensure};
@@ -40,10 +42,18 @@ struct Arguments {
     /// Print the functions that Cranelift is given instead
     #[arg(long, conflicts_with = "alone")]
     clif: bool,
+    /// Measure stopping threads, and what being stoppable costs a hot loop, instead
+    #[cfg(target_os = "linux")]
+    #[arg(long, exclusive = true)]
+    threads: bool,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    #[cfg(target_os = "linux")]
+    if arguments.threads {
+        return report::threads::run();
+    }
     let is_picked = |recipe: &Recipe| recipe.name().contains(&arguments.only);
     let (mut compared, mut scaled) = (workloads::compared()?, workloads::scaled());
     let mut all = compared.clone();

@@ -57,7 +57,7 @@ fn mean(figures: impl Iterator<Item = f64>) -> Option<Figure> {
     (count > 0).then(|| ((sum / f64::from(count)).exp(), format!("geometric, of {count}")))
 }
 
-fn line(label: &str, figure: Option<Figure>, bar: Option<f64>) {
+pub(super) fn line(label: &str, figure: Option<Figure>, bar: Option<f64>) {
     let Some((figure, source)) = figure else { return };
     let verdict = bar.map_or_else(String::new, |bar| {
         format!("bar {bar}: {}", if figure <= bar { "met" } else { "MISSED" })

@@ -4,6 +4,8 @@ pub mod bars;
 pub mod comparison;
 pub mod scaling;
 pub mod targets;
+#[cfg(target_os = "linux")]
+pub mod threads;
 
 const NAME_WIDTH: usize = 18;
 const MIN_WIDTH: usize = 7;

@@ -1,8 +1,13 @@
 //! Programs of several threads. One whose thread cannot be stopped never ends.
 
-use rootwise::ir::Module;
+use std::io::sink;
+
+use rootwise::Interruptible::{Full, Partial};
+use rootwise::ir::host::{Access, Allocation, Barrier, Host, Polls};
+use rootwise::ir::{Callee, Layout, Module, Trap};
 use rootwise::reference::{self, GcStress, ReferenceHost, Stats};
-use rootwise::{Compiler, Interruptible, Options};
+use rootwise::runtime::vm::CAN_SINGLE_STEP;
+use rootwise::{Compiler, Opt, Options, Target};
 
 use crate::support::{
     EVERY_STRESS, NO_STRESS, checked_options, compile_modes, example, parse, read, run, runtime,
@@ -63,7 +68,7 @@ fn stats(module: &Module, options: Options) -> Stats {
     let host = ReferenceHost::new(module, &runtime(None)).unwrap();
     let code = Compiler::new(options).compile_module(module, &host).unwrap();
     // SAFETY: the code is this module's, which does nothing undefined.
-    let outcome = unsafe { reference::run(module, &host, &code, &[], &mut Vec::new()) };
+    let outcome = unsafe { reference::run(module, &host, &code, &[], &mut sink()) };
     outcome.result.unwrap();
     outcome.stats
 }
@@ -74,7 +79,7 @@ fn the_example_is_stopped_by_polls_or_by_signals() {
     for options in compile_modes() {
         let Stats { collections, collections_by_signal, threads_started, .. } =
             stats(&module, options);
-        let by_signal = if options.interruptible == Interruptible::Full { 120 } else { 0 };
+        let by_signal = if options.interruptible == Full { 120 } else { 0 };
         assert_eq!((threads_started, collections, collections_by_signal), (3, 120, by_signal));
     }
 }
@@ -275,4 +280,70 @@ fn a_thread_is_joined_once_and_by_another() {
             return
         }";
     check(source, "error: there is no thread 1 to join in `own`\n", NO_STRESS);
+}
+
+/// The reference host, with its polls on or off.
+struct Polling<'a>(&'a ReferenceHost, bool);
+
+impl Host for Polling<'_> {
+    fn trap(&self, trap: Trap) -> Callee {
+        self.0.trap(trap)
+    }
+
+    fn has_context(&self) -> bool {
+        true
+    }
+
+    fn allocation(&self, layout: &Layout) -> Result<Allocation, String> {
+        self.0.allocation(layout)
+    }
+
+    fn barrier(&self, access: Access) -> Option<Barrier> {
+        self.0.barrier(access)
+    }
+
+    fn polls(&self) -> Option<Polls> {
+        self.0.polls().filter(|_| self.1)
+    }
+}
+
+#[test]
+fn a_fully_interruptible_loop_executes_no_more_instructions_than_one_with_polls_off() {
+    let module = parse(
+        "layout Link { next: ref, value: i64 }
+        func main(n: i64) -> i64 {
+            at = new Link
+            store.ref [at + Link.next], at
+            jump round
+        round:
+            value = addr [at + Link.value]
+            at = exchange.ref [at + Link.next], (load.ref [at + Link.next])
+            store.ref [at + Link.next], at
+            store.i64 [value], (add (load.i64 [value]), n)
+            n = sub n, 1
+            branch (ne n, 0), round, done
+        done:
+            return (load.i64 [value])
+        }",
+    );
+    let host = ReferenceHost::new(&module, &runtime(Some(GcStress::Instruction))).unwrap();
+    let levels = |&target| [Opt::Min, Opt::Full].map(|opt| (target, opt));
+    for (target, opt) in Target::ALL.iter().flat_map(levels) {
+        let ways = [(Partial, false), (Partial, true), (Full, true)];
+        let [off, polled, full] = ways.map(|(interruptible, polls)| {
+            let mut options = checked_options();
+            (options.target, options.opt, options.interruptible) = (target, opt, interruptible);
+            Compiler::new(options).compile_module(&module, &Polling(&host, polls)).unwrap()
+        });
+        // Which settles it for the targets that cannot be stepped here.
+        assert_eq!(full[0].bytes, off[0].bytes, "{target}, {opt:?}");
+        if CAN_SINGLE_STEP && Some(target) == Target::HOST {
+            let [off, polled, full] = [off, polled, full].map(|code| {
+                // SAFETY: the code is this module's, and leaves out only checks that would pass.
+                let outcome = unsafe { reference::run(&module, &host, &code, &[50], &mut sink()) };
+                outcome.result.map(|()| outcome.stats.instructions).unwrap()
+            });
+            assert!(500 < full && full <= off && off + 100 <= polled, "{off}, {polled}, {full}");
+        }
+    }
 }
