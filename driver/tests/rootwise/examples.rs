@@ -80,6 +80,13 @@ fn thread_local() {
 }
 
 #[test]
+fn threads() {
+    let worth = 1_000_000_000 + (1 + 10_000) * (1..=60).sum::<i64>();
+    let expected = format!("121 links, worth {worth} in all\n0 steps round the ring were lost\n");
+    check_without_arguments("threads", &expected);
+}
+
+#[test]
 fn tail_calls() {
     let mix = |a: i64, b: i64| (31 * a + b) % 1_000_003;
     let (a, b) = (1..=8).rev().fold((1, 2), |(a, b), round| {

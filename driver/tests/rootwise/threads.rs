@@ -5,12 +5,13 @@ use std::io::sink;
 use rootwise::Interruptible::{Full, Partial};
 use rootwise::ir::host::{Access, Allocation, Barrier, Host, Polls};
 use rootwise::ir::{Callee, Layout, Module, Trap};
-use rootwise::reference::{self, GcStress, ReferenceHost, Stats};
+use rootwise::reference::{self, Failure, GcStress, ReferenceHost, Stats};
 use rootwise::runtime::vm::CAN_SINGLE_STEP;
 use rootwise::{Compiler, Opt, Options, Target};
 
 use crate::support::{
-    EVERY_STRESS, NO_STRESS, checked_options, compile_modes, example, parse, read, run, runtime,
+    EVERY_STRESS, NO_STRESS, agreed_output, checked_options, compile_modes, example, parse, read,
+    runtime,
 };
 
 /// Where a thread would take too many steps to collect at each.
@@ -45,8 +46,10 @@ const PRELUDE: &str = "
     }
     func sleeper(held: ref) -> ref {
         atomic_store.i32 [@ready], 1
+        jump sleep
+    sleep:
         call @sleep(1_000_000_000_000)
-        return held
+        jump sleep
     }
 ";
 
@@ -56,21 +59,15 @@ fn program(source: &str) -> Module {
 
 #[track_caller]
 fn check(source: &str, expected: &str, stresses: &[Option<GcStress>]) {
-    let module = program(source);
-    for options in compile_modes() {
-        for &stress in stresses {
-            assert_eq!(run(&module, &[], options, stress), expected, "{options:?}, {stress:?}");
-        }
-    }
+    assert_eq!(agreed_output(&program(source), &[], stresses), expected);
 }
 
-fn stats(module: &Module, options: Options) -> Stats {
+fn run(module: &Module, options: Options) -> Result<Stats, Failure> {
     let host = ReferenceHost::new(module, &runtime(None)).unwrap();
     let code = Compiler::new(options).compile_module(module, &host).unwrap();
     // SAFETY: the code is this module's, which does nothing undefined.
     let outcome = unsafe { reference::run(module, &host, &code, &[], &mut sink()) };
-    outcome.result.unwrap();
-    outcome.stats
+    outcome.result.map(|()| outcome.stats)
 }
 
 #[test]
@@ -78,7 +75,7 @@ fn the_example_is_stopped_by_polls_or_by_signals() {
     let module = read(&example("threads"));
     for options in compile_modes() {
         let Stats { collections, collections_by_signal, threads_started, .. } =
-            stats(&module, options);
+            run(&module, options).unwrap();
         let by_signal = if options.interruptible == Full { 120 } else { 0 };
         assert_eq!((threads_started, collections, collections_by_signal), (3, 120, by_signal));
     }
@@ -224,7 +221,84 @@ fn threads_fill_the_nursery_side_by_side() {
         }";
     let sum = (0..300).sum::<i64>();
     check(source, &format!("{sum}\n{}\n{}\n", sum + 2, sum + 4), NO_STRESS);
-    assert!(stats(&program(source), checked_options()).collections >= 3);
+    assert!(run(&program(source), checked_options()).unwrap().collections >= 3);
+}
+
+#[test]
+fn exceptions_are_thrown_while_other_threads_collect() {
+    let source = "
+        layout Error { class: i64, list: ref }
+        func raise(list: ref) -> ref {
+            try body, finally cleanup
+        body:
+            error = new Error
+            store.i64 [error + Error.class], 7
+            store.ref [error + Error.list], list
+            throw error
+        cleanup:
+            call @sleep(0)
+            end_finally
+        }
+        # Adds a link in a catch of its own exception, and another in that of a null check.
+        func grow(list: ref) -> ref {
+            jump more
+        more:
+            try body, filter test caught
+        body:
+            call @call_back(@raise, list)
+            trap unreachable
+        test:
+            call @collect()
+            end_filter (eq (load.ref [(exception) + Error.list]), list)
+        caught:
+            list = call @link((load.ref [(exception) + Error.list]), (add (call @value(list)), 1))
+            leave faulting
+        faulting:
+            try read, catch -1 faulted
+        read:
+            call @value(null)
+            trap unreachable
+        faulted:
+            list = call @link(list, (add (call @value(list)), 1))
+            leave next
+        next:
+            branch (lt (call @value(list)), 12), more, done
+        done:
+            return list
+        }
+        func main() -> i64, i64 {
+            other = call @spawn(@grow, (call @link(null, 1)))
+            own = call @grow((call @link(null, 0)))
+            return (call @value(own)), (call @value((call @join(other))))
+        }";
+    check(source, "12\n13\n", EVERY_STRESS);
+}
+
+#[test]
+fn the_end_of_the_run_is_no_exception() {
+    let source = "
+        func guarded(held: ref) -> ref {
+            try body, catch caught
+        body:
+            try inner, finally cleanup
+        inner:
+            call @call_back(@sleeper, held)
+            trap unreachable
+        cleanup:
+            call @print_i64(1)
+            end_finally
+        caught:
+            call @print_i64(2)
+            leave done
+        done:
+            return held
+        }
+        func main() {
+            call @spawn(@guarded, null)
+            call @await()
+            return
+        }";
+    check(source, "", EVERY_STRESS);
 }
 
 #[test]
@@ -232,6 +306,7 @@ fn an_error_in_any_thread_ends_the_program() {
     let failures = [
         ("return (load.ref [(load.ref [held])])", "null reference in `fail`", WITHOUT_STEPPING),
         ("return (call @link((call @fail(held)), 0))", "stack overflow in `fail`", NO_STRESS),
+        ("throw (new Huge, 7)", "uncaught exception of class 7 in `fail`", EVERY_STRESS),
         ("new Huge, 1_000_000_000\nreturn held", "heap exhausted in `fail`", WITHOUT_STEPPING),
     ];
     let waits = [
@@ -240,7 +315,7 @@ fn an_error_in_any_thread_ends_the_program() {
         "call @spawn(@fail, held)\ncall @call_back(@spinner, held)",
         "call @spawn(@spinner, held)\ncall @fail(held)",
     ];
-    for ((body, error, stresses), wait) in failures.into_iter().cycle().zip(waits) {
+    for ((body, error, stresses), wait) in failures.into_iter().zip(waits) {
         let source = format!(
             "layout Huge {{ length: i64, items: [i64; length] }}
             func fail(held: ref) -> ref {{\n{body}\n}}
@@ -258,28 +333,21 @@ fn an_error_in_any_thread_ends_the_program() {
 
 #[test]
 fn a_thread_is_joined_once_and_by_another() {
-    for (body, number) in [
-        ("call @join(0)", 0),
-        ("call @join(1)", 1),
-        ("call @join(-1)", -1),
-        ("call @spawn(@same, null)\ncall @join(1)\ncall @join(1)", 1),
+    for (body, error) in [
+        ("call @join(0)", "0 to join in `main`"),
+        ("call @join(1)", "1 to join in `main`"),
+        ("call @join(-1)", "-1 to join in `main`"),
+        ("call @join((call @spawn(@same, null)))\ncall @join(1)", "1 to join in `main`"),
+        ("call @spawn(@own, null)\ncall @sleeper(null)", "1 to join in `own`"),
     ] {
-        let source = format!(
-            "func same(held: ref) -> ref {{ return held }}\nfunc main() {{\n{body}\nreturn\n}}"
-        );
-        check(
-            &source,
-            &format!("error: there is no thread {number} to join in `main`\n"),
-            NO_STRESS,
-        );
+        let module = program(&format!(
+            "func same(held: ref) -> ref {{ return held }}
+            func own(held: ref) -> ref {{ return (call @join(1)) }}
+            func main() {{\n{body}\nreturn\n}}"
+        ));
+        let failure = run(&module, checked_options()).unwrap_err();
+        assert_eq!(failure.to_string(), format!("there is no thread {error}"));
     }
-    let source = "
-        func own(held: ref) -> ref { return (call @join(1)) }
-        func main() {
-            call @sleeper((call @link(null, (call @spawn(@own, null)))))
-            return
-        }";
-    check(source, "error: there is no thread 1 to join in `own`\n", NO_STRESS);
 }
 
 /// The reference host, with its polls on or off.

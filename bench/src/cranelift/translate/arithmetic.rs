@@ -123,7 +123,7 @@ impl Translator<'_, '_> {
             Conversion::Promote => ins.fpromote(to, a),
             Conversion::Demote => ins.fdemote(to, a),
             Conversion::Bitcast => ins.bitcast(to, MemFlagsData::new(), a),
-            Conversion::ToRaw => a,
+            Conversion::ToRaw | Conversion::ToPinned => a,
             Conversion::FromRaw => return Form::Interior(Interior::raw(a)),
         })
     }

@@ -57,6 +57,8 @@ pub fn translate(
 ) -> Result<(), Unsupported> {
     if source.has_vectors() {
         return Err(Unsupported::Operation("v128"));
+    } else if source.has_handlers() {
+        return Err(Unsupported::Operation("try"));
     }
     let mut translator = Translator {
         source,
@@ -86,7 +88,7 @@ impl Translator<'_, '_> {
         let source = self.source;
         self.b.func.signature = calls::own_signature(source.signature())?;
         for (slot, layout) in source.slots() {
-            if layout.fields().iter().any(|field| field.storage.is_pointer()) {
+            if layout.has_pointers() {
                 return Err(Unsupported::PointersInSlot);
             }
             let data = StackSlotData::new(StackSlotKind::ExplicitSlot, layout.size(), 3);
