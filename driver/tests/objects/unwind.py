@@ -2,8 +2,8 @@
 # must reach C's `main`. In compiled code, the caller's frame must also have the return address and
 # the callee-saved registers that the function was entered with.
 #
-# The test puts these before it: `target`, `c_main`, and the start and length of each function in
-# `compiled`, by name, and in `trampolines`.
+# The test puts these before it: `target`, `c_main`, and the start and length of each function and
+# funclet in `compiled`, by name, and in `trampolines`.
 
 import gdb
 

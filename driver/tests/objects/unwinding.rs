@@ -60,7 +60,8 @@ fn frames() -> String {
         + &tail("to_none", 12, "leaf", 0)
         + &format!("func one(n: i64) -> i64 {{ {} }}\n", holding(1, "n = call @leaf(n)"))
         + &format!("func all(n: i64) -> i64 {{ {} }}\n", holding(13, "n = call @leaf(n)"));
-    let plain = ["one", "all", "two_exits", "large", "only_jumps", "in_runtime"].map(|it| (it, 0));
+    let plain = ["one", "all", "two_exits", "large", "only_jumps", "in_runtime", "handled"]
+        .map(|it| (it, 0));
     let tails =
         [("to_more", 0), ("to_many", 9), ("to_as_many", 12), ("to_fewer", 600), ("to_none", 12)];
     let call = |(name, more): (_, u32)| format!("n = call @{name}({})\n", arguments(more + 1));
@@ -81,8 +82,13 @@ fn gdb_finds_the_caller_from_every_instruction() {
     let (c_main, compiled) = functions.split_last().unwrap();
     script += &format!("c_main = {}\n", c_main.address);
     for function in compiled {
-        let (start, len) = (function.address, GcInfo::parse(function.gc_info).unwrap().code_len());
-        script += &format!("compiled['{}'] = ({start}, {len})\n", function.name);
+        let (info, name) = (GcInfo::parse(function.gc_info).unwrap(), &function.name);
+        script += &format!("compiled['{name}'] = ({}, {})\n", function.address, info.code_len());
+        for index in 0..info.funclet_count().unwrap() {
+            let part = info.funclet(index).unwrap();
+            let (start, len) = (function.address + u64::from(part.offset), part.info.code_len());
+            script += &format!("compiled['{name}.{index}'] = ({start}, {len})\n");
+        }
     }
     for symbol in object::File::parse(&*bytes).unwrap().symbols() {
         if symbol.name().unwrap().contains("native4arch") && symbol.size() > 0 {
