@@ -8,9 +8,12 @@ use crate::support::{Bench, repository};
 fn the_same_input_gives_the_same_bytes() {
     let bench = Bench::new();
     let source = fs::read_to_string(repository().join("examples/n-body.rw")).unwrap();
-    bench.build("first", &source, "");
-    bench.build("second", &source, "--check-passes --time-passes");
-    assert!(bench.read("first.o") == bench.read("second.o"));
+    // The file's name is input too: stack traces show it.
+    let [plain, checked] = ["", "--check-passes --time-passes"].map(|flags| {
+        bench.build("same", &source, flags);
+        bench.read("same.o")
+    });
+    assert!(plain == checked);
 }
 
 #[test]

@@ -41,6 +41,14 @@ impl Host for Witness {
         self.asked(format_args!("{trap}")).trap(trap)
     }
 
+    fn throwing(&self) -> Option<Throwing> {
+        self.asked(format_args!("throwing")).throwing()
+    }
+
+    fn null_fault_limit(&self) -> u32 {
+        self.host.null_fault_limit()
+    }
+
     fn has_context(&self) -> bool {
         self.host.has_context()
     }
