@@ -15,7 +15,7 @@ use rootwise::runtime::vm::{CAN_SINGLE_STEP, Halted, Stack};
 use crate::measure::{self, timed};
 
 const RUNNERS: usize = 2;
-const STOPS: usize = 2_000;
+const STOPS: usize = 5_000;
 /// How long the threads run between stops.
 const INTERVAL: Duration = Duration::from_micros(200);
 const TIMED_ROUNDS: u32 = 5_000_000;
