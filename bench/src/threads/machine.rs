@@ -5,7 +5,7 @@
 use std::mem::offset_of;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use anyhow::{Context as _, Result, anyhow};
 use rootwise::ir::host::{Access, Barrier, CardTable, ContextField, Host, Moment, Polls};
@@ -17,9 +17,8 @@ use rootwise::runtime::vm::{
 use rootwise::{Compiler, Interruptible, Options, Target};
 
 const SOURCE: &str = include_str!("loops.rw");
-/// The functions there, and the words of their `Table`.
+/// The functions there.
 pub const LOOPS: [&str; 2] = ["sum", "store_refs"];
-const TABLE_WORDS: usize = 1025;
 const CARD_SHIFT: u8 = 9;
 
 /// How a loop can be stopped.
@@ -68,13 +67,26 @@ impl Host for Stopping {
     }
 }
 
+/// The one object that a loop works on.
+#[repr(C, align(128))]
+pub struct Table([AtomicU64; 1025]);
+
+impl Table {
+    pub fn new() -> Self {
+        Self([const { AtomicU64::new(0) }; _])
+    }
+
+    /// How many rounds are left.
+    pub fn round(&self) -> u64 {
+        self.0[0].load(Ordering::Relaxed)
+    }
+}
+
 /// What each thread has of its own.
-#[repr(C)]
+#[repr(C, align(128))]
 pub struct Context {
     poll: AtomicU32,
     cards: usize,
-    /// The loops' one object. Its first word is the round.
-    pub table: [AtomicU64; TABLE_WORDS],
 }
 
 impl ThreadData for Context {
@@ -109,30 +121,26 @@ impl<'a> Loop<'a> {
 impl<'a> Thread<'a> {
     pub fn attach(world: &Arc<World<Context>>, body: Loop<'a>) -> Result<Self> {
         let mut cards = vec![0; 1 << (32 - CARD_SHIFT)];
-        let context = Context {
-            poll: AtomicU32::new(0),
-            cards: cards.as_mut_ptr().expose_provenance(),
-            table: [const { AtomicU64::new(0) }; TABLE_WORDS],
-        };
+        let context =
+            Context { poll: AtomicU32::new(0), cards: cards.as_mut_ptr().expose_provenance() };
         let mutator = Mutator::attach(world, context)?;
         Ok(Self { body, mutator, _cards: cards, steps: 0 })
     }
 
     /// Runs the loop for so many rounds, or until the world is halted.
-    pub fn run(&mut self, rounds: u64) -> Result<()> {
-        self.enter(rounds, false)
+    pub fn run(&mut self, table: &Table, rounds: u64) -> Result<()> {
+        self.enter(table, rounds, false)
     }
 
     /// The instructions that such a run executes.
     pub fn count(&mut self, rounds: u64) -> Result<u64> {
         self.steps = 0;
-        self.enter(rounds, true).map(|()| self.steps)
+        self.enter(&Table::new(), rounds, true).map(|()| self.steps)
     }
 
-    fn enter(&mut self, rounds: u64, single_step: bool) -> Result<()> {
-        let context = self.mutator.data();
-        let arguments = Arguments::from_iter([context.table.as_ptr() as u64, rounds]);
-        let context = ptr::from_ref(context) as u64;
+    fn enter(&mut self, table: &Table, rounds: u64, single_step: bool) -> Result<()> {
+        let arguments = Arguments::from_iter([ptr::from_ref(table) as u64, rounds]);
+        let context = ptr::from_ref(self.mutator.data()) as u64;
         let mut call = Call::new(self.body.address, context, &arguments, &Stack::EMPTY);
         call.single_step = single_step;
         // SAFETY: each loop takes these, touches only its table and the cards, and calls only `Poll`.

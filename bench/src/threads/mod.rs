@@ -3,13 +3,12 @@
 mod machine;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 pub use machine::{LOOPS, Stopping};
-use machine::{Loop, Thread};
+use machine::{Loop, Table, Thread};
 use rootwise::runtime::vm::{CAN_SINGLE_STEP, Halted, Stack};
 
 use crate::measure::{self, timed};
@@ -35,10 +34,11 @@ pub fn rounds<const N: usize>(name: &str, ways: [Stopping; N]) -> Result<[Round;
     let attach = |image| Thread::attach(&Arc::default(), Loop::find(image, name)?);
     let mut threads = images.iter().map(attach).collect::<Result<Vec<_>>>()?;
     let mut bests = [Round { nanoseconds: f64::INFINITY, instructions: None }; N];
+    let table = Table::new();
     measure::rounds(|| {
         for (thread, best) in threads.iter_mut().zip(&mut bests) {
             let mut time = Duration::ZERO;
-            timed(&mut time, || thread.run(TIMED_ROUNDS.into()))?;
+            timed(&mut time, || thread.run(&table, TIMED_ROUNDS.into()))?;
             let each = time.as_nanos() as f64 / f64::from(TIMED_ROUNDS);
             best.nanoseconds = best.nanoseconds.min(each);
         }
@@ -58,23 +58,22 @@ pub fn stops(name: &str, way: Stopping) -> Result<Vec<Duration>> {
     let (image, world) = (way.load()?, Arc::default());
     let body = Loop::find(&image, name)?;
     let stopper = Thread::attach(&world, body)?.mutator;
+    let tables = [(); RUNNERS].map(|()| Table::new());
+    let rounds = || tables.each_ref().map(Table::round);
     thread::scope(|scope| {
-        let runners =
-            [(); RUNNERS].map(|()| scope.spawn(|| Thread::attach(&world, body)?.run(u64::MAX)));
-        let (mut times, mut before) = (Vec::new(), Vec::new());
+        let run = |table| Thread::attach(&world, body)?.run(table, u64::MAX);
+        let runners = tables.each_ref().map(|table| scope.spawn(move || run(table)));
+        let (mut times, mut before) = (Vec::new(), [0; RUNNERS]);
         while times.len() < STOPS && !runners.iter().any(|runner| runner.is_finished()) {
             thread::sleep(INTERVAL);
-            let start = Instant::now();
-            let (time, rounds) = stopper.stop(&Stack::EMPTY, |stopped| {
-                let time = start.elapsed();
-                let rounds = stopped.threads().iter().map(|it| it.data.table[0].load(Relaxed));
-                (time, rounds.collect::<Vec<_>>())
-            })?;
-            // A stop counts only if both have run since the last.
-            if rounds.iter().zip(&before).filter(|(now, then)| now != then).count() == RUNNERS {
+            // One that has not moved since the last stop is not running yet.
+            if rounds().iter().zip(&before).all(|(now, then)| now != then) {
+                let start = Instant::now();
+                let (time, reached) =
+                    stopper.stop(&Stack::EMPTY, |_| (start.elapsed(), rounds()))?;
                 times.push(time);
+                before = reached;
             }
-            before = rounds;
         }
         stopper.stop(&Stack::EMPTY, |stopped| stopped.halt())?;
         for runner in runners {
