@@ -2,7 +2,7 @@
 
 use super::Generator;
 use crate::interpret::{Cause, Datum, Externs, Guest, Interpreter, Options, Reply, Stop};
-use crate::{Convention, Module, Symbol, Trap};
+use crate::{Convention, Module, Symbol};
 
 /// What a run of `main` does.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,8 +10,8 @@ use crate::{Convention, Module, Symbol, Trap};
 pub struct Outcome {
     /// The arguments of `print_i64`, in order.
     pub printed: Vec<i64>,
-    /// The trap that ends it, if one does, and the function that traps.
-    pub trap: Option<(Trap, Symbol)>,
+    /// The trap or other exception that ends it, if one does, and the function that raised that.
+    pub uncaught: Option<(Cause, Symbol)>,
     /// How many instructions it executes.
     pub steps: u64,
 }
@@ -27,14 +27,16 @@ impl Generator {
         };
         let mut interpreter = Interpreter::new(module, options)?;
         let mut library = Library { printed: Vec::new() };
-        let trap = match interpreter.run("main", &[], &mut library) {
+        let uncaught = match interpreter.run("main", &[], &mut library) {
             Ok(_) => None,
-            Err(stop) => match *stop.cause() {
-                Cause::Trap(trap) => Some((trap, stop.function().clone())),
+            Err(stop) => match stop.cause() {
+                cause @ (Cause::Trap(_) | Cause::Uncaught(_)) => {
+                    Some((cause.clone(), stop.function().clone()))
+                }
                 _ => return Err(stop),
             },
         };
-        Ok(Outcome { printed: library.printed, trap, steps: interpreter.steps() })
+        Ok(Outcome { printed: library.printed, uncaught, steps: interpreter.steps() })
     }
 }
 

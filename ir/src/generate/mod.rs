@@ -1,9 +1,9 @@
 //! Random programs that are valid, end, and never fault: the input of the fuzzers.
 //!
 //! A program has a `func main()` that prints checksums of its results and its heap, so any two
-//! correct runs print the same. It may then end in a trap. It exists to find GC holes, so it keeps
-//! many pointers of every kind alive across calls and allocations, and then reads through them. It
-//! needs three C functions of its host:
+//! correct runs print the same. It may then end in an uncaught exception. It exists to find GC
+//! holes, so it keeps many pointers of every kind alive across calls, allocations and throws, and
+//! then reads through them. Its host must have a way to throw, and three C functions:
 //!
 //! - `print_i64(i64)`, which must not collect;
 //! - `collect()`;

@@ -4,7 +4,7 @@ use super::body::Body;
 use super::choices::Choices;
 use super::interface::Interface;
 use super::prune::prune;
-use super::world::{Routine, World};
+use super::world::World;
 use crate::host::TagScheme;
 use crate::{Module, Symbol};
 
@@ -18,12 +18,12 @@ pub(super) fn program(choices: &mut Choices<'_, '_>, tags: TagScheme) -> (Module
         let budget = match interface.recurses {
             true => choices.within(40..=80),
             false if is_tiny => choices.pick(&[0, 0, 1, Body::TINY_STEPS as usize - 1]),
-            false => choices.within(40..=300),
+            false => choices.within(40..=if world.has_handlers { 400 } else { 300 }),
         };
         let body = Body::new(&world, choices, &name, &interface, budget as u64);
-        let (function, steps) = body.routine();
+        let (function, routine) = body.routine();
         module.functions.push(function);
-        world.routines.push(Routine { name, interface, steps });
+        world.routines.push(routine);
     }
 
     let interface = Interface::plain(&[], &[]);

@@ -96,8 +96,23 @@ impl Shape {
 pub(super) struct Routine {
     pub(super) name: Symbol,
     pub(super) interface: Interface,
-    /// The most instructions in one activation, with all that it calls but itself.
+    /// Whether exceptions may escape it.
+    pub(super) throws: bool,
+    pub(super) cost: Cost,
+}
+
+/// The most that one activation does, with all that it calls but itself.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cost {
     pub(super) steps: u64,
+    /// How many exceptions escape a `finally` or `fault`.
+    pub(super) restarts: u64,
+}
+
+impl Cost {
+    pub(super) fn max(self, other: Self) -> Self {
+        Self { steps: self.steps.max(other.steps), restarts: self.restarts.max(other.restarts) }
+    }
 }
 
 pub(super) struct World {
@@ -110,6 +125,9 @@ pub(super) struct World {
     pub(super) structs: Vec<Struct>,
     /// The globals of which each thread has its own.
     pub(super) thread_locals: Vec<Symbol>,
+    pub(super) has_handlers: bool,
+    /// An object that has no class, in the few programs that throw one.
+    pub(super) classless: Option<Layout>,
     pub(super) routines: Vec<Routine>,
     pub(super) print: Callee,
     pub(super) collect: Callee,
@@ -171,6 +189,11 @@ impl World {
             favourites,
             structs,
             thread_locals,
+            has_handlers: choices.below(3) > 0,
+            classless: choices.one_in(6).then(|| {
+                let first = choices.pick(&[Storage::Ref, Storage::Tagged]);
+                Shape::new(Layout::builder("Classless").field("first", first)).layout
+            }),
             routines: Vec::new(),
             print: Callee::new("print_i64", if choices.one_in(2) { print.no_gc() } else { print }),
             collect: Callee::new("collect", Signature::new([], []).c()),

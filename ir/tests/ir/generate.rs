@@ -27,7 +27,7 @@ fn most_programs_take_a_few_thousand_steps_and_few_trap() {
         (0..1000).map(|seed| outcome(generator, &generator.seeded(seed), seed)).collect();
     let typical = outcomes.iter().filter(|run| (500..=3000).contains(&run.steps)).count();
     assert!(typical >= 850, "only {typical} programs are typical");
-    let trapped = outcomes.iter().filter(|run| run.trap.is_some()).count();
+    let trapped = outcomes.iter().filter(|run| run.uncaught.is_some()).count();
     assert!((20..=100).contains(&trapped), "{trapped} programs trap");
 
     let mut checksums: Vec<_> = outcomes.iter().map(|run| run.printed.last()).collect();
@@ -86,13 +86,16 @@ fn programs_survive_the_text_form() {
 #[test]
 fn reduction_keeps_the_failure_and_little_else() {
     let generator = Generator::default();
-    let failures: [fn(&Op) -> bool; 6] = [
+    let failures: [fn(&Op) -> bool; 9] = [
         |op| matches!(op, Op::Checked(Checked::UnsignedMul, ..)),
         |op| matches!(op, Op::Store(Storage::Tagged, address, _) if address.index().is_some()),
         |op| matches!(op, Op::Distance(..)),
         |op| matches!(op, Op::Copy(..)),
         |op| matches!(op, Op::TailCall(_)),
         |op| matches!(op, Op::Vector { op: VectorOp::Shuffle, .. }),
+        |op| matches!(op, Op::Rethrow),
+        |op| matches!(op, Op::EndFilter(_)),
+        |op| matches!(op, Op::EndFinally),
     ];
     for (failure, first_seed) in failures.into_iter().zip((0..).step_by(100)) {
         let mut programs = (first_seed..).map(|seed| generator.seeded(seed));

@@ -59,6 +59,13 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
             let is_direct = function.symbol_of(call.target).is_some();
             format!("{name} {}, direct: {is_direct}", function[call.signature].convention)
         }
+        Op::Try(clauses, _) => {
+            let form = |clause: &Clause| match clause {
+                Clause::Catch(class) => format!("catch, with a class: {}", class.is_some()),
+                _ => clause.name().to_owned(),
+            };
+            return function[clauses].iter().map(form).collect();
+        }
         Op::HeapConstant(_)
         | Op::Copy(..)
         | Op::Clear(..)
@@ -69,7 +76,6 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         | Op::Jump(_)
         | Op::Branch(..)
         | Op::Exception
-        | Op::Try(..)
         | Op::Leave(_)
         | Op::EndFinally
         | Op::EndFilter(_)
@@ -171,6 +177,24 @@ fn catalogue() -> BTreeSet<String> {
             f.switch_to(third);
             f.jump(second);
         });
+        attempt(&|f, a, _, flag| {
+            let [body, one, test, accepted, any, done] = [(); 6].map(|()| f.block());
+            let catches =
+                [(Some(1), one), (None, any)].map(|(class, at)| Handler::Catch(class, at));
+            f.enter_try(body, &[catches[0], Handler::Filter(test, accepted), catches[1]]);
+            _ = (f.switch_to(body), f.throw(a), f.switch_to(test), f.end_filter(flag));
+            _ = (f.switch_to(one), f.exception(), f.rethrow());
+            [accepted, any].into_iter().for_each(|block| _ = (f.switch_to(block), f.leave(done)));
+            f.switch_to(done);
+        });
+        for handler in [Handler::Finally, Handler::Fault] {
+            attempt(&|f, _, _, _| {
+                let [body, cleanup, done] = [(); 3].map(|()| f.block());
+                f.enter_try(body, &[handler(cleanup)]);
+                _ = (f.switch_to(body), f.leave(done), f.switch_to(cleanup), f.end_finally());
+                f.switch_to(done);
+            });
+        }
     }
     valid.extend(
         VectorOp::ALL.iter().flat_map(|op| op.lanes().iter().map(move |it| format!("{op}.{it}"))),
@@ -239,6 +263,11 @@ fn hard_shapes_are_common() {
         ("a frame past 4 KiB", |f| (4096..65_536).contains(&frame_bytes(f))),
         ("a frame past 64 KiB", |f| frame_bytes(f) > 65_536),
         ("a byref in a slot", |f| f.slots().any(|(_, layout)| layout.holds(Storage::Byref))),
+        ("a slot's address in a slot", |f| {
+            let is_slot = |value| matches!(f.constant(value), Some(Constant::Slot(_)));
+            ops(f)
+                .any(|op| matches!(*op, Op::Store(_, at, it) if is_slot(at.base()) && is_slot(it)))
+        }),
         ("a pointer on the stack", |f| {
             f.signature().param_types().filter(|ty| !ty.is_float()).skip(8).any(Type::is_pointer)
         }),

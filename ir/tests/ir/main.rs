@@ -4,6 +4,7 @@ mod builder;
 mod examples;
 mod generate;
 mod generate_coverage;
+mod generate_exceptions;
 mod generate_signatures;
 mod handlers;
 mod interpret;

@@ -4,34 +4,59 @@ use super::Body;
 use super::structs::Reach;
 use crate::generate::interface::Interface;
 use crate::generate::kinds::Kind;
-use crate::generate::world::{OPAQUE, Routine};
+use crate::generate::world::{Cost, OPAQUE, Routine};
 use crate::{Binary, Callee, Condition, Storage, Value};
 
 /// The most times that a routine calls itself.
 const RECURSION: usize = 40;
 
-impl Body<'_, '_, '_> {
+impl<'a> Body<'a, '_, '_> {
     /// Calls a routine that the budget allows, or else the host.
     pub(super) fn call(&mut self) {
-        let room = self.room();
-        let affordable = self.world.routines.iter().filter(|routine| routine.steps <= room);
-        match self.choices.among(affordable) {
-            Some(routine) => self.call_routine(routine),
+        let mut routines = self.affordable_routines();
+        routines.retain(|routine| self.may_call(routine) || self.can_nest());
+        match self.choices.among(routines) {
+            Some(routine) => self.call_safely(routine),
             None => self.safepoint(),
         }
     }
 
+    pub(super) fn affordable_routines(&self) -> Vec<&'a Routine> {
+        let is_affordable =
+            |cost: Cost| cost.steps <= self.room() && (cost.restarts == 0 || self.may_restart());
+        self.world.routines.iter().filter(|routine| is_affordable(routine.cost)).collect()
+    }
+
+    /// Calls a routine, in a `try` if it needs one.
+    pub(super) fn call_safely(&mut self, routine: &Routine) {
+        match self.may_call(routine) {
+            true => self.call_routine(routine),
+            false => self.deeper(|body| body.protect(true, |body| body.call_routine(routine))),
+        }
+    }
+
+    /// Whether what escapes `routine` would be caught, and its restarts can be counted.
+    pub(super) fn may_call(&self, Routine { throws, cost, .. }: &Routine) -> bool {
+        (!throws || self.region.takes(None)) && (cost.restarts == 0 || self.may_restart())
+    }
+
+    /// Charges for so many activations of a routine.
+    pub(super) fn charge(&mut self, cost: Cost, activations: u64) {
+        self.steps += self.repeats * cost.steps * activations;
+        self.restarts += self.repeats * cost.restarts * activations;
+    }
+
     pub(super) fn call_routine(&mut self, routine: &Routine) {
-        let Routine { name, interface, steps } = routine;
+        let Routine { name, interface, cost, .. } = routine;
         let depth = interface.recurses.then(|| {
-            let affordable = (self.room() / steps * 2 / 3).max(1);
+            let affordable = (self.room() / cost.steps * 2 / 3).max(1);
             (self.choices.within(1..=RECURSION) as u64).min(affordable)
         });
         let mut args: Vec<_> =
             depth.map(|depth| self.builder.i32(depth as i32)).into_iter().collect();
         args.extend(self.arguments(interface));
 
-        let mut dearest = *steps;
+        let mut dearest = *cost;
         let (callee, world) = (Callee::new(name, interface.signature.clone()), self.world);
         let results = match self.choices.below(6) {
             1..=4 if interface.is_callback() => {
@@ -50,7 +75,7 @@ impl Body<'_, '_, '_> {
             }
             _ => self.emit().call(&callee, &args),
         };
-        self.steps += self.repeats * dearest * (depth.unwrap_or(0) + 1);
+        self.charge(dearest, depth.unwrap_or(0) + 1);
         self.keep_results(interface, &args, results);
     }
 
@@ -64,9 +89,16 @@ impl Body<'_, '_, '_> {
             if interface.can_become(interface, body.world) && body.choices.one_in(3) {
                 return body.start_again(args[0]);
             }
-            args.extend(body.arguments(interface));
-            let results = body.emit().call(&Callee::new(name, interface.signature.clone()), &args);
-            body.keep_results(interface, &args, results);
+            let mut call = |body: &mut Self| {
+                args.extend(body.arguments(interface));
+                let callee = Callee::new(name, interface.signature.clone());
+                let results = body.emit().call(&callee, &args);
+                body.keep_results(interface, &args, results);
+            };
+            match body.throws && body.choices.one_in(2) {
+                true => body.protect(true, call),
+                false => call(body),
+            }
         });
     }
 
@@ -117,16 +149,17 @@ impl Body<'_, '_, '_> {
         }
     }
 
-    /// The address of `routine` or of a twin, and the most instructions that either runs.
-    pub(super) fn computed_target(&mut self, routine: &Routine) -> (Value, u64) {
+    /// The address of `routine` or of a twin, and the most that either costs.
+    pub(super) fn computed_target(&mut self, routine: &Routine) -> (Value, Cost) {
         let twins = self.world.routines.iter().filter(|other| other.interface == routine.interface);
+        let twins: Vec<_> = twins.filter(|other| self.may_call(other)).collect();
         let twin = self.choices.among(twins).unwrap_or(routine);
         let [a, b] = [routine, twin].map(|routine| self.builder.symbol(&routine.name));
         if a == b {
-            return (self.hide(a), routine.steps);
+            return (self.hide(a), routine.cost);
         }
         let condition = self.condition();
-        (self.emit().select(condition, a, b), routine.steps.max(twin.steps))
+        (self.emit().select(condition, a, b), routine.cost.max(twin.cost))
     }
 
     /// The same `i64`, by way of memory.

@@ -1,6 +1,7 @@
 //! Branches and switches.
 
 use super::Body;
+use super::regions::Region;
 use crate::generate::kinds::{INTEGERS, Kind};
 use crate::interpret::arithmetic::signed;
 use crate::{Binary, Block, Target, Type, Value};
@@ -78,15 +79,29 @@ impl Body<'_, '_, '_> {
         kinds.into_iter().zip(params).for_each(|(kind, param)| self.keep(kind, param));
     }
 
-    /// Sometimes goes round a loop, leaves one, or returns early.
+    /// Sometimes goes round a loop, leaves one, or returns early, from within any regions.
     pub(super) fn escape(&mut self) {
-        if let Some(exit) = self.choices.among(self.exits.clone()) {
-            let (condition, rest) = (self.condition(), self.builder.block());
-            self.emit().branch(condition, exit, rest);
-            self.builder.switch_to(rest);
-        } else if self.name.as_str() != "main" {
-            let (condition, first) = (self.condition(), self.locals.len().saturating_sub(2));
-            self.when(condition, |body| body.leave(first));
+        match self.choices.among(self.exits.clone()) {
+            Some((exit, depth)) if depth == self.region.depth => {
+                let (condition, rest) = (self.condition(), self.builder.block());
+                self.emit().branch(condition, exit, rest);
+                self.builder.switch_to(rest);
+            }
+            Some((exit, depth)) => {
+                let condition = self.condition();
+                self.when(condition, |body| {
+                    body.leave_until(depth);
+                    body.emit().jump(exit);
+                });
+            }
+            None if self.name.as_str() == "main" || self.region.is_sealed => {}
+            None => {
+                let (condition, first) = (self.condition(), self.locals.len().saturating_sub(2));
+                self.when(condition, |body| {
+                    body.leave_until(0);
+                    body.within(Region::function(body.throws), |body| body.end(first));
+                });
+            }
         }
     }
 

@@ -11,10 +11,12 @@ const SUCCESSOR_STEPS: u64 = 500;
 impl Body<'_, '_, '_> {
     /// Ends the activation, having observed the locals from `first` on. The results, or the
     /// arguments of a last call, are live meanwhile.
-    pub(super) fn leave(&mut self, first: usize) {
+    pub(super) fn end(&mut self, first: usize) {
         let (world, own) = (self.world, self.interface);
         let successors = (world.routines.iter())
-            .filter(|it| it.steps <= SUCCESSOR_STEPS && own.can_become(&it.interface, world));
+            .filter(|it| it.cost.steps <= SUCCESSOR_STEPS && self.may_call(it))
+            .filter(|it| own.can_become(&it.interface, world));
+        let successors: Vec<_> = successors.collect();
         if let Some(routine) = self.choices.among(successors)
             && !self.choices.one_in(4)
         {
@@ -34,12 +36,12 @@ impl Body<'_, '_, '_> {
         let depth = interface.recurses.then(|| self.choices.below(2) as u64);
         let mut args: Vec<_> = depth.iter().map(|&depth| self.builder.i32(depth as i32)).collect();
         args.extend(self.last_arguments(&interface.params));
-        let (target, steps) = match self.choices.one_in(3) {
+        let (target, cost) = match self.choices.one_in(3) {
             true => self.computed_target(routine),
-            false => (self.builder.symbol(name), routine.steps),
+            false => (self.builder.symbol(name), routine.cost),
         };
         self.report(first);
-        self.steps += self.repeats * steps * (depth.unwrap_or(0) + 1);
+        self.charge(cost, depth.unwrap_or(0) + 1);
 
         // The compiler may make a tail call of this too.
         if interface.signature.struct_result().is_none() && self.choices.one_in(5) {
@@ -63,12 +65,17 @@ impl Body<'_, '_, '_> {
         kinds.iter().map(|kind| self.passed(kind.durable())).collect()
     }
 
-    /// Adds to the program's checksum. A tiny function may do no more than pass values on.
+    /// A tiny function may do no more than pass values on.
     fn report(&mut self, first: usize) {
         if self.is_tiny && self.choices.one_in(2) {
             return;
         }
         self.observe_locals(first);
+        self.publish();
+    }
+
+    /// Adds this activation's checksum to the program's.
+    pub(super) fn publish(&mut self) {
         let (total, sum) = (self.cell(CHECKSUM.into()), self.builder.get(self.sum));
         let before = self.emit().load(Storage::I64, total);
         let before = self.with(Binary::Rotl, before, 7);

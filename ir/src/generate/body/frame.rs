@@ -1,16 +1,22 @@
 //! Whole functions, and how they start.
 
 use super::Body;
+use super::regions::Region;
 use crate::generate::kinds::Kind;
 use crate::generate::structs;
-use crate::generate::world::Shape;
-use crate::{Address, Function, Layout};
+use crate::generate::world::{Cost, Routine, Shape};
+use crate::{Address, Function, Layout, Trap};
+
+/// The budget for a bad end, in a program with handlers.
+const ENDING_STEPS: u64 = 600;
 
 impl Body<'_, '_, '_> {
-    /// Writes a routine, and gives the most instructions that one activation runs.
-    pub(in crate::generate) fn routine(mut self) -> (Function, u64) {
+    /// Writes a routine, and says how to call it.
+    pub(in crate::generate) fn routine(mut self) -> (Function, Routine) {
         let recurses = self.interface.recurses;
         self.is_leaf = !recurses && self.choices.one_in(5) != self.is_tiny;
+        self.throws = self.world.has_handlers && self.choices.one_in(2);
+        self.region = Region::function(self.throws);
         for (index, &kind) in self.interface.params.iter().enumerate() {
             let param = self.builder.param(usize::from(recurses) + index);
             self.adopt(kind, param);
@@ -24,9 +30,16 @@ impl Body<'_, '_, '_> {
             self.statements(2);
             self.recurse();
         }
+        if self.throws {
+            self.sparingly(2, |body| body.statements(3));
+            self.risk();
+        }
         self.statements(usize::MAX);
-        self.leave(0);
-        self.finish()
+        self.end(0);
+
+        let (name, interface) = (self.name.clone(), self.interface.clone());
+        let (throws, cost) = (self.throws, Cost { steps: self.steps, restarts: self.restarts });
+        (self.finish().0, Routine { name, interface, throws, cost })
     }
 
     /// Writes `main`, and gives the most instructions that the program runs.
@@ -41,7 +54,7 @@ impl Body<'_, '_, '_> {
         // Each routine is called where nothing can skip it.
         for routine in &self.world.routines {
             self.statements(2);
-            self.call_routine(routine);
+            self.call_safely(routine);
         }
         self.statements(usize::MAX);
 
@@ -50,12 +63,24 @@ impl Body<'_, '_, '_> {
         self.observe_heap();
         self.print_sum();
         if self.choices.one_in(16) {
-            self.final_trap();
+            self.end_badly();
         }
-        if !self.builder.is_ended() {
-            self.emit().ret(&[]);
-        }
+        self.emit().ret(&[]);
         self.finish()
+    }
+
+    /// Raises an exception that nothing is sure to catch.
+    fn end_badly(&mut self) {
+        let always = self.chance(1);
+        self.region = Region::function(true);
+        if self.world.has_handlers {
+            self.budget = self.steps + ENDING_STEPS;
+            self.risk();
+            self.protect(true, |body| body.raise(None, always));
+            self.print_sum();
+        }
+        let trap = self.choices.pick(Trap::ALL);
+        self.fail(trap, always);
     }
 
     fn finish(self) -> (Function, u64) {

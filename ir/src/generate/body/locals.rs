@@ -45,6 +45,13 @@ impl Body<'_, '_, '_> {
         }
     }
 
+    /// The same byref, stored in a slot and read back.
+    pub(super) fn by_way_of_slot(&mut self, address: Value) -> Value {
+        let holder = Local { kind: Kind::Byref, home: self.slot_for(Type::Byref) };
+        self.write(holder, address);
+        self.read(holder)
+    }
+
     /// A slot that is promoted, or has too many bytes for that, or is pinned.
     fn slot_for(&mut self, ty: Type) -> Home {
         let form = self.choices.weighted(&[(2, "Home"), (3, "Wide"), (1, "Pinned")]);

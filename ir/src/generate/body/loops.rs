@@ -13,7 +13,7 @@ impl Body<'_, '_, '_> {
     fn looping(&mut self, trips: u64, exits: &[Block], fill: impl FnOnce(&mut Self)) {
         let outer = (self.repeats, self.exits.len());
         self.repeats *= trips;
-        self.exits.extend(exits);
+        self.exits.extend(exits.iter().map(|&exit| (exit, self.region.depth)));
         fill(self);
         self.repeats = outer.0;
         self.exits.truncate(outer.1);

@@ -7,16 +7,20 @@ mod atomics;
 mod calls;
 mod control;
 mod endings;
+mod failures;
 mod frame;
+mod handlers;
 mod locals;
 mod loops;
 mod observe;
 mod pins;
 mod places;
 mod pointers;
+mod regions;
 mod scalars;
 mod statements;
 mod structs;
+mod throws;
 mod traps;
 mod vectors;
 
@@ -25,6 +29,7 @@ use super::interface::Interface;
 use super::world::{Run, World};
 use crate::{Binary, Block, Builder, Slot, Symbol, Type, Value, Variable};
 use locals::Local;
+use regions::Region;
 
 /// How deep operands nest.
 const OPERAND_DEPTH: usize = 3;
@@ -42,8 +47,11 @@ pub(super) struct Body<'a, 'input, 'data> {
     locals: Vec<Local>,
     /// The parts of slots that byrefs may point to.
     slot_runs: Vec<(Slot, Run)>,
-    /// The blocks that go round or leave the enclosing loops.
-    exits: Vec<Block>,
+    /// The blocks that go round or leave the enclosing loops, each with its region's depth.
+    exits: Vec<(Block, usize)>,
+    region: Region,
+    /// Whether exceptions may escape it.
+    throws: bool,
     /// Whether it neither calls nor allocates, and so may have no frame.
     is_leaf: bool,
     /// Whether it has few variables, and little to do.
@@ -51,6 +59,10 @@ pub(super) struct Body<'a, 'input, 'data> {
     /// The most instructions that run up to here, and the number to aim for.
     steps: u64,
     budget: u64,
+    /// The most times that an exception escapes a cleanup up to here. See [`regions`].
+    restarts: u64,
+    /// Each instruction has a source position of its own, for stack traces to show.
+    position: u32,
     /// The most times that the current block runs.
     repeats: u64,
     statement_depth: usize,
@@ -81,10 +93,14 @@ impl<'a, 'input, 'data> Body<'a, 'input, 'data> {
             locals: Vec::new(),
             slot_runs: Vec::new(),
             exits: Vec::new(),
+            region: Region::default(),
+            throws: false,
             is_leaf: false,
             is_tiny: budget < Self::TINY_STEPS,
             steps: 0,
             budget,
+            restarts: 0,
+            position: 0,
             repeats: 1,
             statement_depth: 0,
             operand_depth: 0,
@@ -94,6 +110,8 @@ impl<'a, 'input, 'data> Body<'a, 'input, 'data> {
     /// The builder, to add one instruction.
     fn emit(&mut self) -> &mut Builder {
         self.steps += self.repeats;
+        self.position += 1;
+        self.builder.set_position(self.position);
         &mut self.builder
     }
 

@@ -50,7 +50,9 @@ impl Body<'_, '_, '_> {
             && !durable
             && let Some(&(slot, run)) = self.choices.among(slot_runs)
         {
-            return Row { base: self.builder.slot_address(slot), run };
+            let base = self.builder.slot_address(slot);
+            let base = if self.choices.one_in(6) { self.by_way_of_slot(base) } else { base };
+            return Row { base, run };
         }
         if source == 6 && count == 1 && has_global(element) {
             let address = self.cell(global(element.ty()));
@@ -79,8 +81,10 @@ impl Body<'_, '_, '_> {
         Row { base, run }
     }
 
-    /// The address of one element of a row.
+    /// The address of one element of a row. Where a null check would be caught, it may fail one.
     pub(super) fn element_of(&mut self, row: Row) -> Address {
+        let nullable = self.perhaps_null(row.base);
+        let row = Row { base: nullable.unwrap_or(row.base), ..row };
         let Run { offset, element, count } = row.run;
         let address = if self.choices.one_in(if count == 1 { 8 } else { 2 }) {
             let scale = match Scale::from_factor(element.bytes()) {
@@ -97,7 +101,7 @@ impl Body<'_, '_, '_> {
         } else {
             row.at(self.choices.below(count as usize) as i32)
         };
-        if self.choices.one_in(2) { address.unchecked() } else { address }
+        if nullable.is_none() && self.choices.one_in(2) { address.unchecked() } else { address }
     }
 
     /// Somewhere to read and write one element.

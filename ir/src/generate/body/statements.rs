@@ -30,10 +30,22 @@ impl Body<'_, '_, '_> {
         self.statements(count);
     }
 
+    /// Whether a statement here may hold others.
+    pub(super) fn can_nest(&self) -> bool {
+        self.statement_depth < STATEMENT_DEPTH && self.room() >= COMPOUND_STEPS
+    }
+
+    /// Writes a statement as part of another.
+    pub(super) fn deeper(&mut self, write: impl FnOnce(&mut Self)) {
+        self.statement_depth += 1;
+        write(self);
+        self.statement_depth -= 1;
+    }
+
     fn statement(&mut self) {
-        let nests =
-            usize::from(self.statement_depth < STATEMENT_DEPTH && self.room() >= COMPOUND_STEPS);
-        let calls = usize::from(!self.is_leaf);
+        let (nests, calls) = (usize::from(self.can_nest()), usize::from(!self.is_leaf));
+        let tries = nests * usize::from(self.world.has_handlers);
+        let throws = usize::from(!self.region.caught.is_empty());
         let write = self.choices.weighted::<fn(&mut Self)>(&[
             (12, Self::assign),
             (10, Self::calculate),
@@ -58,6 +70,8 @@ impl Body<'_, '_, '_> {
             (4 * nests, Self::counted_loop),
             (2 * nests, Self::irreducible_loop),
             (2 * nests, Self::cursor_loop),
+            (12 * tries, Self::protected),
+            (4 * throws, Self::risk),
         ]);
         write(self);
     }

@@ -29,7 +29,10 @@ impl Body<'_, '_, '_> {
         });
         let at_hand = self.choices.among(at_hand.filter(|&(_, outer)| holds(outer)));
         if let Some((local, outer)) = at_hand.filter(|_| !self.choices.one_in(3)) {
-            let base = self.read(local);
+            let mut base = self.read(local);
+            if reach == Reach::Escaping && self.choices.one_in(6) {
+                base = self.by_way_of_slot(base);
+            }
             return self.part_of(base, outer, id);
         }
         let is_in_heap = reach == Reach::Durable || self.choices.below(5) < 3;
@@ -176,6 +179,8 @@ impl Body<'_, '_, '_> {
             6 => self.choices.one_in(2).then_some(to),
             _ => None,
         };
+        let to = self.perhaps_null(to).unwrap_or(to);
+        let from = from.map(|from| self.perhaps_null(from).unwrap_or(from));
         // The byte after it shows whether the move was too wide.
         if let Some(guard) = guard {
             let mark = self.builder.i32(0x5a);
@@ -226,12 +231,15 @@ impl Body<'_, '_, '_> {
     }
 
     /// Traps, by giving a null byref where a struct is wanted.
-    pub(super) fn use_null_struct(&mut self, zero: Value) {
-        let null = match self.choices.one_in(4) {
-            true => self.builder.zero(Type::Byref),
-            false => self.emit().convert(Conversion::FromRaw, Type::Byref, zero),
+    pub(super) fn use_null_struct(&mut self) {
+        let null = if self.choices.one_in(4) {
+            self.builder.zero(Type::Byref)
+        } else {
+            let zero = self.builder.i64(0);
+            let zero = self.hide(zero);
+            self.emit().convert(Conversion::FromRaw, Type::Byref, zero)
         };
-        if self.choices.one_in(2) && self.call_with_null_struct(null) {
+        if !self.is_leaf && self.choices.one_in(2) && self.call_with_null_struct(null) {
             return;
         }
         let id = self.world.any_struct(self.choices, Struct::is_modest);

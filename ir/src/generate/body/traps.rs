@@ -1,11 +1,9 @@
-//! Checks that pass, and the one at the end of `main` that may not.
+//! Checks that pass.
 
 use super::Body;
 use crate::generate::kinds::{INTEGERS, Kind, RUN};
-use crate::generate::world::{LENGTH, NEXT, World};
-use crate::{
-    Address, Binary, Checked, Condition, Conversion, Division, Storage, Trap, Type, limits,
-};
+use crate::generate::world::{LENGTH, World};
+use crate::{Address, Binary, Trap};
 
 impl Body<'_, '_, '_> {
     pub(super) fn check(&mut self) {
@@ -39,7 +37,9 @@ impl Body<'_, '_, '_> {
 
     /// Traps on any comparison, but only where the same one has just failed.
     fn untaken_trap(&mut self) {
-        let (comparison, trap) = (self.comparison(), self.choices.pick(Trap::ALL));
+        let trap = self.choices.pick(Trap::ALL);
+        let trap = self.choices.pick(&[trap, Trap::Assertion]);
+        let comparison = self.comparison();
         let holds = self.compare(comparison);
         self.either(holds, |body, holds| {
             if holds {
@@ -53,73 +53,12 @@ impl Body<'_, '_, '_> {
         });
     }
 
-    fn end_with(&mut self, trap: Trap) {
-        if !self.is_leaf && self.choices.one_in(3) {
+    pub(super) fn end_with(&mut self, trap: Trap) {
+        if trap == Trap::Assertion && !self.is_leaf && !self.choices.one_in(4) {
             let fail = &self.world.fail;
             self.emit().call(fail, &[]);
             self.steps += self.repeats;
         }
         self.emit().trap(trap);
-    }
-
-    /// An instruction that traps, on operands that the compiler cannot see.
-    pub(super) fn final_trap(&mut self) {
-        if self.choices.one_in(4) {
-            let zero = self.builder.i64(0);
-            let zero = self.hide(zero);
-            return self.use_null_struct(zero);
-        }
-        let (ty, trap) = (self.choices.pick(INTEGERS), self.choices.pick(Trap::ALL));
-        let mut hidden = |number: i64| {
-            let number = self.builder.i64(number);
-            let number = self.hide(number);
-            if ty == Type::I64 {
-                number
-            } else {
-                self.emit().convert(Conversion::Narrow, ty, number)
-            }
-        };
-        let [zero, minus_one, least] = [0, -1, 1 << (ty.bits() - 1)].map(&mut hidden);
-        let array = &self.world.shape(World::array_of(self.choices.element())).layout;
-        match trap {
-            Trap::NullReference => {
-                let length = self.builder.i64(0);
-                let object = self.emit().new_object(array, Some(length));
-                let null = self.emit().load(Storage::Ref, Address::new(object, NEXT));
-                match self.choices.below(4) {
-                    0 => self.emit().check_null(null),
-                    1 => _ = self.emit().load(Storage::Ref, Address::new(null, NEXT)),
-                    2 => _ = self.emit().address_of(Address::new(null, NEXT)),
-                    _ => self.emit().store(Storage::Ref, Address::new(null, NEXT), object),
-                }
-            }
-            Trap::IndexOutOfRange => {
-                let index = self.choices.pick(&[minus_one, least]);
-                self.emit().check_bounds(index, least);
-            }
-            Trap::DivisionByZero => {
-                let op = self.choices.pick(Division::ALL);
-                self.emit().divide(op, least, zero);
-            }
-            Trap::Overflow if self.choices.one_in(6) => {
-                self.emit().divide(Division::Div, least, minus_one);
-            }
-            Trap::Overflow => {
-                let op = self.choices.pick(Checked::ALL);
-                let (a, b) = if op == Checked::Sub { (zero, least) } else { (least, minus_one) };
-                self.emit().checked(op, a, b);
-            }
-            Trap::BadLength => {
-                let length =
-                    self.builder.i64(self.choices.pick(&[-1, limits::TAIL_LENGTH + 1, 1 << 61]));
-                let length = self.hide(length);
-                self.emit().new_object(array, Some(length));
-            }
-            Trap::Assertion => {
-                let holds = self.emit().compare(Condition::Ne, least, zero);
-                self.emit().trap_if(holds, trap);
-            }
-            Trap::StackOverflow | Trap::Unreachable => self.end_with(trap),
-        }
     }
 }

@@ -5,9 +5,24 @@
 
 use std::ops::Range;
 
+use hashbrown::HashSet;
+
 use crate::Type;
 
-const TERMINATORS: &[&str] = &["jump", "branch", "switch", "return", "tail_call", "trap"];
+const TERMINATORS: &[&str] = &[
+    "jump",
+    "branch",
+    "switch",
+    "return",
+    "tail_call",
+    "trap",
+    "try",
+    "leave",
+    "end_finally",
+    "end_filter",
+    "throw",
+    "rethrow",
+];
 
 /// The text without the instructions in `range`, apart from terminators. Their results are zero.
 pub(super) fn remove_instructions(lines: &[String], range: Range<usize>) -> String {
@@ -34,6 +49,9 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
         "slot" => vec![without(1)],
         "pinned" => vec![without(1), instead(line.replacen("pinned ", "", 1))],
         "tail_call" => ["return", "trap assertion"].map(|end| instead(end.into())).into(),
+        "throw" | "rethrow" => vec![instead("trap assertion".into())],
+        "end_filter" => ["end_filter 0", "end_filter 1"].map(|end| instead(end.into())).into(),
+        "try" => without_handlers(lines, index),
         _ => match line.split_once(" = ") {
             Some((result, operation)) if !result.contains(',') => {
                 let words = operation.split([' ', ',', '[', ']', '(', ')']).skip(1);
@@ -45,6 +63,52 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
             _ => Vec::new(),
         },
     }
+}
+
+/// For a `try`, a text with no region there, and texts with one handler fewer.
+fn without_handlers(lines: &[String], index: usize) -> Vec<String> {
+    let parts: Vec<_> = items(&lines[index]).collect();
+    let fewer = (1..parts.len()).map(|skipped| {
+        let rest = [&parts[..skipped], &parts[skipped + 1..]].concat();
+        splice(lines, index..index + 1, &rest.join(", "))
+    });
+
+    // Follows the body, through the regions within it, to its own `leave`s.
+    let (function, mut edited) = (function_around(lines, index), lines.to_vec());
+    edited[index] = parts[0].replacen("try", "jump", 1);
+    let (mut pending, mut seen) = (vec![(edited[index].clone(), 0)], HashSet::new());
+    while let Some((terminator, depth)) = pending.pop() {
+        let labels = labels(&terminator);
+        let headers = function.clone().filter(|&at| {
+            let label = lines[at].trim_start_matches("cold ").split([':', '(', ' ']).next();
+            lines[at].ends_with(':') && labels.contains(&label.unwrap_or_default())
+        });
+        for header in headers.filter(|&header| seen.insert(header)) {
+            let ends = |&at: &usize| TERMINATORS.contains(&mnemonic(&lines[at]));
+            let Some(end) = (header..function.end).find(ends) else { continue };
+            let depth = match (mnemonic(&lines[end]), depth) {
+                ("leave", 0) => {
+                    edited[end] = lines[end].replacen("leave", "jump", 1);
+                    continue;
+                }
+                ("leave", _) => depth - 1,
+                ("try", _) => depth + 1,
+                _ => depth,
+            };
+            pending.push((lines[end].clone(), depth));
+        }
+    }
+    [edited.join("\n")].into_iter().chain(fewer).collect()
+}
+
+/// The words of a terminator, among which are the blocks that it goes to.
+fn labels(terminator: &str) -> Vec<&str> {
+    terminator.split([' ', ',', '(', ')', '[', ']']).collect()
+}
+
+fn function_around(lines: &[String], index: usize) -> Range<usize> {
+    let start = lines[..index].iter().rposition(|line| line.ends_with('{')).unwrap_or(0);
+    start..index + lines[index..].iter().take_while(|line| *line != "}").count()
 }
 
 /// Ways to print an integer or a vector `name: type` and go no further, in case it is the one that is wrong.
@@ -70,10 +134,7 @@ fn without_a_param(lines: &[String], header: usize) -> Vec<String> {
     };
     let is_block = line.ends_with(':');
     let scope = match is_block {
-        true => {
-            let start = lines[..header].iter().rposition(|line| line.ends_with('{')).unwrap_or(0);
-            start..header + lines[header..].iter().take_while(|line| *line != "}").count()
-        }
+        true => function_around(lines, header),
         false if line.ends_with('{') => 0..lines.len(),
         false => return Vec::new(),
     };

@@ -14,7 +14,7 @@ impl Generator {
     /// Gives a smaller module for which `fails` still holds, or else `module` as it is.
     ///
     /// `fails` sees only modules that are valid, and that [`evaluate`](Self::evaluate) runs to a
-    /// return or a trap. It is asked some hundreds of times.
+    /// return or an uncaught exception. It is asked some hundreds of times.
     pub fn reduce(self, module: &Module, fails: impl FnMut(&Module) -> bool) -> Module {
         let mut reducer =
             Reducer { generator: self, best: module.clone(), lines: lines(module), fails };
