@@ -27,7 +27,7 @@ pub(super) fn program(choices: &mut Choices<'_, '_>, tags: TagScheme) -> (Module
     }
 
     let interface = Interface::plain(&[], &[]);
-    let budget = choices.within(600..=2800) as u64;
+    let budget = choices.within(600..=if world.has_handlers { 3400 } else { 2800 }) as u64;
     let (main, steps) = Body::new(&world, choices, &"main".into(), &interface, budget).main();
     module.functions.push(main);
     prune(&mut module);

@@ -40,7 +40,7 @@ impl Variables {
 
     /// Each variable that must be read back at the start of a block: at a handler's, if the body
     /// assigns it, and after a `finally` that does. A filter runs before handlers that lie within
-    /// its region, so what one assigns is read back by all.
+    /// its region, so what one assigns is read back by all but those within the filter itself.
     fn unseen(
         &self,
         function: &Function,
@@ -60,13 +60,14 @@ impl Variables {
         let unseen_scopes =
             Grouped::<Scope>::new(function.block_bound(), unseen_scopes.into_iter());
 
-        let (mut assigned_in, mut filtered) = (HashSet::new(), HashSet::new());
+        let is_filter = |scope: Scope| scopes[scope].kind == ScopeKind::Filter;
+        let (mut assigned_in, mut filters) = (HashSet::new(), SecondaryMap::<_, usize>::new());
         for &Mention { variable, block, .. } in &self.writes {
             for scope in scopes.outward(scopes.of(block)) {
                 if !assigned_in.insert((variable, scope)) {
                     break;
                 }
-                filtered.extend((scopes[scope].kind == ScopeKind::Filter).then_some(variable));
+                filters[variable] += usize::from(is_filter(scope));
             }
         }
         let numbered = |mentions: &[Mention]| {
@@ -76,8 +77,10 @@ impl Variables {
         let asked = |block: Block| !unseen_scopes.get(block.index()).is_empty();
         let live = live_into(function, self.declared.len(), &reads, &writes, asked)?.into_iter();
         let is_unseen = |&(variable, block): &(Variable, Block)| {
-            let mut scopes = unseen_scopes.get(block.index()).iter();
-            filtered.contains(&variable) || scopes.any(|&it| assigned_in.contains(&(variable, it)))
+            let assigns = |scope: &Scope| assigned_in.contains(&(variable, *scope));
+            let around = scopes.outward(scopes.of(block)).filter(|&scope| is_filter(scope));
+            unseen_scopes.get(block.index()).iter().any(assigns)
+                || filters[variable] > 0 && filters[variable] > around.filter(assigns).count()
         };
         Ok(live.map(|(number, block)| (Variable::new(number), block)).filter(is_unseen).collect())
     }

@@ -8,7 +8,7 @@ use rootwise_ir::generate::Generator;
 use rootwise_ir::*;
 
 pub(crate) static PROGRAMS: LazyLock<Vec<Module>> =
-    LazyLock::new(|| (0..600).map(|seed| Generator::default().seeded(seed)).collect());
+    LazyLock::new(|| (0..800).map(|seed| Generator::default().seeded(seed)).collect());
 
 pub(crate) fn functions() -> impl Iterator<Item = &'static Function> {
     PROGRAMS.iter().flat_map(|module| &module.functions)

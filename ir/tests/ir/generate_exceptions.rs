@@ -89,7 +89,7 @@ fn reached(module: &Module) -> Vec<String> {
 fn many_exceptions_are_thrown_and_most_are_caught() {
     let has_handlers = |module: &&Module| module.functions.iter().any(Function::has_handlers);
     let programs: Vec<_> = PROGRAMS.iter().filter(has_handlers).collect();
-    assert!((330..=450).contains(&programs.len()), "{} programs have handlers", programs.len());
+    assert!((450..=600).contains(&programs.len()), "{} programs have handlers", programs.len());
 
     let mut counts = BTreeMap::<String, usize>::new();
     for what in programs.iter().flat_map(|module| reached(module)) {
@@ -107,5 +107,5 @@ fn many_exceptions_are_thrown_and_most_are_caught() {
     let endings =
         programs.iter().filter_map(|it| Generator::default().evaluate(it).unwrap().uncaught);
     let (traps, thrown): (Vec<_>, Vec<_>) = endings.partition(|it| matches!(it.0, Cause::Trap(_)));
-    assert!(!traps.is_empty() && !thrown.is_empty() && traps.len() + thrown.len() <= 50);
+    assert!(!traps.is_empty() && !thrown.is_empty() && traps.len() + thrown.len() <= 60);
 }

@@ -3,7 +3,7 @@
 use rootwise_ir::generate::Generator;
 use rootwise_ir::host::{
     Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Host, Moment, Place, Polls,
-    TagScheme, Word,
+    TagScheme, Throwing, Word,
 };
 use rootwise_ir::text::ParseError;
 use rootwise_ir::{
@@ -25,6 +25,14 @@ struct TestHost {
 impl Host for TestHost {
     fn trap(&self, trap: Trap) -> Callee {
         Callee::new(trap.name(), Signature::new([], []).no_return())
+    }
+
+    fn throwing(&self) -> Option<Throwing> {
+        let throw = Callee::new("throw", Signature::new([Type::Ref], []).no_return());
+        Some(Throwing {
+            throw,
+            rethrow: Callee::new("rethrow", Signature::new([], []).no_return()),
+        })
     }
 
     fn has_context(&self) -> bool {

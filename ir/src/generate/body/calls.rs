@@ -14,7 +14,7 @@ impl<'a> Body<'a, '_, '_> {
     /// Calls a routine that the budget allows, or else the host.
     pub(super) fn call(&mut self) {
         let mut routines = self.affordable_routines();
-        routines.retain(|routine| self.may_call(routine) || self.can_nest());
+        routines.retain(|routine| self.may_call(routine) || self.can_nest_regions());
         match self.choices.among(routines) {
             Some(routine) => self.call_safely(routine),
             None => self.safepoint(),

@@ -15,7 +15,8 @@ impl Body<'_, '_, '_> {
     pub(in crate::generate) fn routine(mut self) -> (Function, Routine) {
         let recurses = self.interface.recurses;
         self.is_leaf = !recurses && self.choices.one_in(5) != self.is_tiny;
-        self.throws = self.world.has_handlers && self.choices.one_in(2);
+        self.throws =
+            self.world.has_handlers && self.choices.one_in(if self.is_tiny { 4 } else { 2 });
         self.region = Region::function(self.throws);
         for (index, &kind) in self.interface.params.iter().enumerate() {
             let param = self.builder.param(usize::from(recurses) + index);
@@ -38,8 +39,9 @@ impl Body<'_, '_, '_> {
         self.end(0);
 
         let (name, interface) = (self.name.clone(), self.interface.clone());
-        let (throws, cost) = (self.throws, Cost { steps: self.steps, restarts: self.restarts });
-        (self.finish().0, Routine { name, interface, throws, cost })
+        let (throws, restarts) = (self.throws, self.restarts);
+        let (function, steps) = self.finish();
+        (function, Routine { name, interface, throws, cost: Cost { steps, restarts } })
     }
 
     /// Writes `main`, and gives the most instructions that the program runs.
@@ -84,7 +86,9 @@ impl Body<'_, '_, '_> {
     }
 
     fn finish(self) -> (Function, u64) {
-        (self.builder.finish().expect("generated functions are valid"), self.steps)
+        let function = self.builder.finish().expect("generated functions are valid");
+        let steps = self.steps + if function.has_handlers() { self.homing } else { 0 };
+        (function, steps)
     }
 
     /// Their pointers are left to the prolog to zero.

@@ -17,6 +17,9 @@ impl Body<'_, '_, '_> {
         first: usize,
         join: &Join,
     ) {
+        // Each filter, the handler, and the code after a `finally` may read back every variable.
+        let variables = self.locals.len() + self.exits.len() + 2;
+        self.homing += (self.repeats + restarts) * ((handlers.len() + 1) * variables) as u64;
         let (mut blocks, mut classes) = (Vec::new(), Vec::new());
         for &handler in handlers {
             let (class, block) = match handler {
@@ -113,7 +116,7 @@ impl Body<'_, '_, '_> {
         });
         // The frame may be about to end, and its own sum with it.
         self.publish();
-        if self.choices.one_in(3) {
+        if self.choices.one_in(2) {
             self.risk();
         }
     }

@@ -86,7 +86,7 @@ impl Body<'_, '_, '_> {
 
     pub(super) fn write(&mut self, Local { kind, home }: Local, value: Value) {
         match home {
-            Home::Variable(variable) => self.builder.set(variable, value),
+            Home::Variable(variable) => self.set(variable, value),
             Home::Slot(address) => self.emit().store(Storage::from(kind.ty()), address, value),
             Home::Struct(address, _) => {
                 let Kind::Struct(id) = kind else { unreachable!("{kind:?} is no struct") };

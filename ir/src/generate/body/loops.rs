@@ -27,7 +27,7 @@ impl Body<'_, '_, '_> {
     fn counter(&mut self, trips: u64) -> Variable {
         let ty = self.choices.pick(INTEGERS);
         let (counter, trips) = (self.builder.variable("trips", ty), self.builder.bits(ty, trips));
-        self.builder.set(counter, trips);
+        self.set(counter, trips);
         counter
     }
 
@@ -35,7 +35,7 @@ impl Body<'_, '_, '_> {
     fn count_down(&mut self, counter: Variable) -> Value {
         let before = self.builder.get(counter);
         let after = self.with(Binary::Sub, before, 1);
-        self.builder.set(counter, after);
+        self.set(counter, after);
         let condition = self.choices.pick(&[Condition::Ne, Condition::Gt, Condition::UnsignedGt]);
         let zero = self.builder.zero(self.type_of(after));
         self.emit().compare(condition, after, zero)
@@ -113,7 +113,7 @@ impl Body<'_, '_, '_> {
         let bounds = [self.start_of(array, element), self.end_of(array, element)];
         let [start, end] = bounds.map(|address| self.emit().address_of(address));
         let cursor = self.builder.variable("cursor", Type::Byref);
-        self.builder.set(cursor, start);
+        self.set(cursor, start);
 
         let [head, done] = [(); 2].map(|()| self.builder.block());
         self.emit().jump(head);
@@ -121,7 +121,7 @@ impl Body<'_, '_, '_> {
         self.looping(2 * RUN as u64 - 1, &[done], |body| {
             let here = body.builder.get(cursor);
             let next = body.emit().address_of(Address::new(here, size));
-            body.builder.set(cursor, next);
+            body.set(cursor, next);
             body.statements(1);
             body.observe_at(element, Address::new(next, -size));
             let condition = body.choices.pick(&[Condition::UnsignedLt, Condition::Ne]);

@@ -59,6 +59,8 @@ pub(super) struct Body<'a, 'input, 'data> {
     /// The most instructions that run up to here, and the number to aim for.
     steps: u64,
     budget: u64,
+    /// The most stores and loads that the builder adds for variables, if there is any handler.
+    homing: u64,
     /// The most times that an exception escapes a cleanup up to here. See [`regions`].
     restarts: u64,
     /// Each instruction has a source position of its own, for stack traces to show.
@@ -99,6 +101,7 @@ impl<'a, 'input, 'data> Body<'a, 'input, 'data> {
             is_tiny: budget < Self::TINY_STEPS,
             steps: 0,
             budget,
+            homing: 1,
             restarts: 0,
             position: 0,
             repeats: 1,
@@ -113,6 +116,11 @@ impl<'a, 'input, 'data> Body<'a, 'input, 'data> {
         self.position += 1;
         self.builder.set_position(self.position);
         &mut self.builder
+    }
+
+    fn set(&mut self, variable: Variable, value: Value) {
+        self.homing += self.repeats;
+        self.builder.set(variable, value);
     }
 
     /// How many more instructions the budget allows in the current block.

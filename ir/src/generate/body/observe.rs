@@ -16,7 +16,7 @@ impl Body<'_, '_, '_> {
         let sum = self.builder.get(self.sum);
         let scaled = self.with(Binary::Mul, sum, 1_000_003);
         let sum = self.emit().binary(Binary::Add, scaled, word);
-        self.builder.set(self.sum, sum);
+        self.set(self.sum, sum);
     }
 
     pub(super) fn observe(&mut self, kind: Kind, value: Value) {
@@ -104,13 +104,13 @@ impl Body<'_, '_, '_> {
                 .for_each(|&run| self.observe_row(Row { base, run }));
 
             let link = self.builder.variable("link", Type::Ref);
-            self.builder.set(link, base);
+            self.set(link, base);
             self.repeat(HEAP_LINKS, |body| {
                 let object = body.builder.get(link);
                 let next = body.emit().load(Storage::Ref, Address::new(object, NEXT));
                 let next = body.or_constant(next);
                 body.observe_stamp(next);
-                body.builder.set(link, next);
+                body.set(link, next);
             });
         }
     }

@@ -8,7 +8,7 @@
 
 use super::Body;
 use crate::generate::kinds::Kind;
-use crate::{Block, Handler, Target, Trap};
+use crate::{Block, Handler, Target};
 
 /// The classes that programs throw. Some fit no immediate, and two agree in their low halves.
 pub(super) const CLASSES: &[i64] = &[1, 2, 0, 4097, 1 << 32 | 1, i64::MIN];
@@ -105,7 +105,7 @@ impl Body<'_, '_, '_> {
 
     fn choose_handlers(&mut self, must_catch_all: bool) -> Vec<Handler> {
         let is_guarded = self.region.takes(None);
-        if (is_guarded || !must_catch_all) && self.choices.one_in(if is_guarded { 2 } else { 8 }) {
+        if (is_guarded || !must_catch_all) && self.choices.one_in(if is_guarded { 2 } else { 5 }) {
             let cleanup = self.choices.pick::<fn(_) -> _>(&[Handler::Finally, Handler::Fault]);
             return vec![cleanup(self.block())];
         }
@@ -113,8 +113,7 @@ impl Body<'_, '_, '_> {
         for _ in 0..self.choices.weighted(&[(2, 0), (5, 1), (2, 2), (1, 3)]) {
             handlers.push(match self.choices.below(5) {
                 0 => Handler::Catch(Some(self.choices.pick(CLASSES)), self.block()),
-                1 => Handler::Catch(Some(Trap::NullReference.class()), self.block()),
-                2 => Handler::Catch(Some(self.any_failure().class()), self.block()),
+                1 | 2 => Handler::Catch(Some(self.any_failure().class()), self.block()),
                 _ => Handler::Filter(self.block(), self.block()),
             });
         }

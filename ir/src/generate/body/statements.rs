@@ -35,6 +35,11 @@ impl Body<'_, '_, '_> {
         self.statement_depth < STATEMENT_DEPTH && self.room() >= COMPOUND_STEPS
     }
 
+    /// Regions go deeper, and need less room.
+    pub(super) fn can_nest_regions(&self) -> bool {
+        self.statement_depth < STATEMENT_DEPTH + 1 && self.room() >= COMPOUND_STEPS / 4
+    }
+
     /// Writes a statement as part of another.
     pub(super) fn deeper(&mut self, write: impl FnOnce(&mut Self)) {
         self.statement_depth += 1;
@@ -44,7 +49,7 @@ impl Body<'_, '_, '_> {
 
     fn statement(&mut self) {
         let (nests, calls) = (usize::from(self.can_nest()), usize::from(!self.is_leaf));
-        let tries = nests * usize::from(self.world.has_handlers);
+        let tries = usize::from(self.world.has_handlers && self.can_nest_regions());
         let throws = usize::from(!self.region.caught.is_empty());
         let write = self.choices.weighted::<fn(&mut Self)>(&[
             (12, Self::assign),
@@ -70,7 +75,7 @@ impl Body<'_, '_, '_> {
             (4 * nests, Self::counted_loop),
             (2 * nests, Self::irreducible_loop),
             (2 * nests, Self::cursor_loop),
-            (12 * tries, Self::protected),
+            (16 * tries, Self::protected),
             (4 * throws, Self::risk),
         ]);
         write(self);

@@ -7,18 +7,22 @@ use crate::generate::world::STAMP;
 use crate::{Address, Binary, Condition, Conversion, Storage, Trap, Type, Value};
 
 impl Body<'_, '_, '_> {
-    /// Something that may raise an exception, if any would be caught here.
+    /// Something that may raise an exception, if any would be caught here; or else perhaps a `try`.
     pub(super) fn risk(&mut self) {
-        let Some(&class) = self.choices.among(&self.region.caught) else {
-            return self.perhaps_statement();
-        };
+        // The nearer catches come last.
+        let (caught, can_nest) = (&self.region.caught, self.can_nest_regions());
+        let skipped = self.choices.below(caught.len().max(1));
+        let class = self.choices.among(&caught[skipped..]).copied();
+        if can_nest && self.choices.one_in(if class.is_some() { 4 } else { 2 }) {
+            return self.deeper(Self::protected);
+        }
+        let Some(class) = class else { return };
         let throwers = self.affordable_routines().into_iter().filter(|routine| routine.throws);
         match self.choices.among(throwers) {
             Some(routine) if self.may_call(routine) && !self.is_leaf && self.choices.one_in(2) => {
                 self.call_routine(routine);
             }
             _ if self.region.catching.is_some() && self.choices.one_in(3) => self.pass_on(None),
-            _ if self.can_nest() && self.choices.one_in(4) => self.deeper(Self::protected),
             _ => {
                 let odds = self.choices.pick(&[1, 2, 2, 4]);
                 let happens = self.chance(odds);
