@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use rootwise::ir::{Module, Symbol, Trap};
-use rootwise::reference::{self, Calls, Failure, GcStress, Outcome, ReferenceHost, Stats};
+use rootwise::ir::Module;
+use rootwise::reference::{self, Calls, Failure, GcStress, Outcome, ReferenceHost, Stats, Trace};
 use rootwise::runtime::vm::CAN_SINGLE_STEP;
 use rootwise::{Code, Target};
 
@@ -52,29 +52,42 @@ pub(crate) struct Compiled<'a> {
 /// What a program must do.
 pub(crate) struct Expected {
     output: Vec<u8>,
-    trap: Option<(Trap, Symbol)>,
+    uncaught: Option<String>,
+    trace: Option<Trace>,
     profile: Vec<Calls>,
 }
 
 impl Expected {
-    /// Interprets a program, which must return or trap.
+    /// Interprets a program, which must return or end in an uncaught exception.
     pub(crate) fn of(module: &Module, host: &ReferenceHost) -> Result<Self, String> {
         let mut output = Vec::new();
-        let Outcome { result, profile, .. } = reference::interpret(module, host, &[], &mut output);
-        let trap = ending(result).map_err(|failure| format!("the interpreter stops: {failure}"))?;
-        Ok(Self { output, trap, profile })
+        let Outcome { result, profile, trace, .. } =
+            reference::interpret(module, host, &[], &mut output);
+        let uncaught =
+            ending(result).map_err(|failure| format!("the interpreter stops: {failure}"))?;
+        Ok(Self { output, uncaught, trace: Some(trace), profile })
+    }
+
+    /// The same, whatever stack trace a run ends with.
+    pub(crate) fn with_any_trace(self) -> Self {
+        Self { trace: None, ..self }
     }
 
     /// Runs the compiled program as far as its first difference.
     pub(crate) fn check(&self, subject: &Compiled<'_>) -> Result<Stats, String> {
         let mut rest = Unprinted(&self.output);
-        let Outcome { result, stats, profile, .. } = run(subject, &mut rest);
+        let Outcome { result, stats, profile, trace, .. } = run(subject, &mut rest);
         let printed = self.output.len() - rest.0.len();
+        // Compiler stress may make tail calls, which leave no frame.
+        let expected = self.trace.as_ref().filter(|_| subject.settings.compiler().stress.is_none());
         match ending(result) {
             Err(Failure::Output(_)) => Err(format!("the output differs after {printed} bytes")),
             Err(failure) => Err(failure.to_string()),
-            Ok(trap) if trap != self.trap => {
-                Err(format!("the trap is {trap:?}, but the interpreter's is {:?}", self.trap))
+            Ok(uncaught) if uncaught != self.uncaught => {
+                Err(format!("it ends with {uncaught:?}, but should with {:?}", self.uncaught))
+            }
+            Ok(_) if let Some(expected) = expected.filter(|&expected| *expected != trace) => {
+                Err(format!("the trace is\n{trace}but should be\n{expected}"))
             }
             Ok(_) if !rest.0.is_empty() => Err(format!("the output ends after {printed} bytes")),
             Ok(_) => self.check_profile(&profile, subject.settings).map(|()| stats),
@@ -96,10 +109,13 @@ impl Expected {
     }
 }
 
-fn ending(result: Result<(), Failure>) -> Result<Option<(Trap, Symbol)>, Failure> {
+/// The message of the exception that ended a run, which names its class and its function.
+fn ending(result: Result<(), Failure>) -> Result<Option<String>, Failure> {
     match result {
         Ok(()) => Ok(None),
-        Err(Failure::Trap(trap, function)) => Ok(Some((trap, function))),
+        Err(uncaught @ (Failure::Trap(..) | Failure::Uncaught(..))) => {
+            Ok(Some(uncaught.to_string()))
+        }
         Err(failure) => Err(failure),
     }
 }

@@ -9,6 +9,20 @@ pub(crate) fn encode(map: &GcMap) -> Result<Vec<u8>, EncodeError> {
     Encoder::new().encode(map, &mut bytes).map(|()| bytes)
 }
 
+/// The main part and then each funclet: which funclet it is, where it starts, and its map.
+pub(crate) fn parts(map: &GcMap) -> impl Iterator<Item = (Option<u32>, u32, &GcMap)> {
+    let funclets = map.funclets.iter().zip(0..).map(|(it, n)| (Some(n), it.offset, &it.map));
+    [(None, 0, map)].into_iter().chain(funclets)
+}
+
+pub(crate) fn part(map: &GcMap, funclet: Option<u32>) -> &GcMap {
+    funclet.map_or(map, |index| &map.funclets[index as usize].map)
+}
+
+pub(crate) fn first_handler(map: &GcMap, offset: u32) -> Option<u32> {
+    map.protected.iter().find(|it| it.range.contains(&offset)).map(|it| it.handler)
+}
+
 pub(crate) fn is_stop(map: &GcMap, offset: u32) -> bool {
     offset.is_multiple_of(map.arch.code_unit())
         && (map.safepoints.iter().any(|safepoint| safepoint.offset == offset)

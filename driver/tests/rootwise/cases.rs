@@ -55,7 +55,7 @@ fn regressions() {
     });
 }
 
-/// One program for each kind of hole in docs/testing.md.
+/// A program or two for each kind of hole in docs/testing.md.
 #[test]
 fn kinds_of_hole() {
     let mut letters = String::new();
@@ -74,7 +74,7 @@ fn kinds_of_hole() {
         }
         letters += &path.file_name().unwrap().to_str().unwrap()[..1];
     });
-    assert_eq!(letters, "abcdefghijkl");
+    assert_eq!(letters, "abcdefghiijkl");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use rootwise::gcinfo::facts::{Convention, Fact, Passing};
 use rootwise::gcinfo::{Base, Location, RegSet};
 
-use super::{Disassembly, Flow, Instruction, Operand, stack_pointer};
+use super::{Disassembly, Flow, Instruction, Operand, frame_pointer, stack_pointer};
 use crate::maps::is_stop;
 
 /// What an operand names.
@@ -41,13 +41,14 @@ impl Disassembly<'_> {
                 continue;
             };
             let Some(holders) = self.holders_after(index, location) else { return false };
-            for next in self.successors(&self.instructions[index]) {
-                for &holder in holders.iter().filter(|&&holder| seen.insert((next, holder))) {
-                    if reported(next, holder) {
-                        return false;
-                    }
-                    pending.push((next, holder));
+            let successors = self.successors(&self.instructions[index]).into_iter();
+            let onward = successors.flat_map(|next| holders.iter().map(move |&it| (next, it)));
+            let faulted = self.stub(offset).map(|stub| (stub, location));
+            for (next, holder) in onward.chain(faulted).filter(|&it| seen.insert(it)) {
+                if reported(next, holder) {
+                    return false;
                 }
+                pending.push((next, holder));
             }
         }
         true
@@ -133,7 +134,7 @@ impl Disassembly<'_> {
         let is_declared = |fact| matches!(fact, Fact::Access(_));
         match offset {
             _ if self.facts_of(&self.instructions[index]).any(is_declared) => Place::Elsewhere,
-            Some(offset) if base == self.map.arch.frame_pointer() => self.word(offset),
+            Some(offset) if base == frame_pointer(&self.map) => self.word(offset),
             _ if self.saves(index) || self.restores(index) => Place::Elsewhere,
             Some(offset) if base == stack_pointer(self.map.arch) => self.above_sp(offset),
             _ => Place::InFrame,
@@ -161,7 +162,7 @@ impl Disassembly<'_> {
     /// Whether an instruction is part of an epilog, where it is moving again.
     fn restores(&self, index: usize) -> bool {
         let arch = self.map.arch;
-        let is_base = |reg| reg == stack_pointer(arch) || reg == arch.frame_pointer();
+        let is_base = |reg| reg == stack_pointer(arch) || reg == frame_pointer(&self.map);
         let only_restores = |it: &&Instruction| {
             it.flow == Flow::Next
                 && it.destinations().all(|to| self.is_framing(to))
@@ -175,7 +176,7 @@ impl Disassembly<'_> {
     fn is_framing(&self, operand: Operand) -> bool {
         let (arch, Operand::Reg(reg)) = (self.map.arch, operand) else { return false };
         self.map.frame.saved.get(reg).is_some()
-            || [stack_pointer(arch), arch.frame_pointer()].contains(&reg)
+            || [stack_pointer(arch), frame_pointer(&self.map)].contains(&reg)
             || arch.link_register() == Some(reg)
     }
 

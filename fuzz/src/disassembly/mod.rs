@@ -11,8 +11,10 @@ mod x64;
 use std::ops::Range;
 
 use rootwise::Code;
-use rootwise::gcinfo::facts::{Fact, Facts};
-use rootwise::gcinfo::{Arch, GcInfo, GcMap, Reg};
+use rootwise::gcinfo::facts::{Convention, Fact, Facts};
+use rootwise::gcinfo::{Arch, GcMap, Reg};
+
+use crate::maps::parts;
 
 /// One instruction.
 pub struct Instruction {
@@ -72,21 +74,33 @@ impl Instruction {
     }
 }
 
-/// The instructions of any function, in order.
+/// The instructions of any function, and then of its funclets.
 pub fn decode(code: &Code) -> Vec<Instruction> {
-    let info = GcInfo::parse(&code.gc_info).expect("the compiler wrote it");
-    let bytes = &code.bytes[..info.code_len() as usize];
-    match code.arch {
-        Arch::X64 => x64::decode(bytes),
+    let map = GcMap::decode(&code.gc_info).expect("the compiler wrote it");
+    let decoded = parts(&map).flat_map(|(_, start, map)| {
+        let own = decode_part(&code.bytes[start as usize..], map).into_iter();
+        own.map(move |it| Instruction {
+            offsets: start + it.offsets.start..start + it.offsets.end,
+            ..it
+        })
+    });
+    decoded.collect()
+}
+
+fn decode_part(bytes: &[u8], map: &GcMap) -> Vec<Instruction> {
+    let bytes = &bytes[..map.code_len as usize];
+    match map.arch {
+        Arch::X64 => x64::decode(bytes, frame_pointer(map)),
         Arch::Arm64 => arm64::decode(bytes),
         Arch::Riscv64 => riscv64::decode(bytes),
         arch => unimplemented!("there is no decoder for {arch:?}"),
     }
 }
 
-/// One function that was compiled with the verifier on.
+/// The main part or a funclet of a function that was compiled with the verifier on. Offsets count
+/// from its own start.
 pub(crate) struct Disassembly<'a> {
-    code: &'a Code,
+    bytes: &'a [u8],
     facts: &'a Facts,
     /// The compiler's map, which says where the frame is.
     map: GcMap,
@@ -94,17 +108,19 @@ pub(crate) struct Disassembly<'a> {
 }
 
 impl<'a> Disassembly<'a> {
-    pub(crate) fn new(code: &'a Code) -> Self {
+    pub(crate) fn new(code: &'a Code, whole: &GcMap, funclet: Option<u32>) -> Self {
         let facts = code.facts.as_ref().expect("the verifier was on");
-        let map = GcMap::decode(&code.gc_info).expect("the compiler wrote it");
-        let mut instructions = decode(code);
+        let facts = funclet.map_or(facts, |index| &facts.funclets[index as usize]);
+        let (_, start, map) = parts(whole).find(|it| it.0 == funclet).expect("it has that part");
+        let bytes = &code.bytes[start as usize..];
+        let mut instructions = decode_part(bytes, map);
         for &(offset, fact) in &facts.notes {
             if let Fact::TailCall(callee) = fact {
                 let index = instructions.partition_point(|it| it.offsets.start < offset);
                 instructions[index].flow = Flow::TailCall(callee);
             }
         }
-        Self { code, facts, map, instructions }
+        Self { bytes, facts, map: map.clone(), instructions }
     }
 
     /// The general registers, but for the stack pointer.
@@ -129,6 +145,21 @@ impl<'a> Disassembly<'a> {
         calls.map(|call| call.offsets.end).collect()
     }
 
+    /// The return address of each call that may collect, and so throw, and whether it may return.
+    pub(crate) fn collecting_calls(&self) -> impl Iterator<Item = (u32, bool)> {
+        self.instructions.iter().filter_map(|it| {
+            let callee = self.callee(it).filter(|callee| callee.collects)?;
+            Some((it.offsets.end, callee.returns))
+        })
+    }
+
+    fn callee(&self, instruction: &Instruction) -> Option<&Convention> {
+        self.facts_of(instruction).find_map(|fact| match fact {
+            Fact::Call(index) => Some(&self.facts.callees[index as usize]),
+            _ => None,
+        })
+    }
+
     fn facts_of(&self, instruction: &Instruction) -> impl Iterator<Item = Fact> {
         let offset = instruction.offsets.start;
         let notes = &self.facts.notes[self.facts.notes.partition_point(|note| note.0 < offset)..];
@@ -144,20 +175,32 @@ impl<'a> Disassembly<'a> {
             Flow::Table => {
                 self.facts_of(instruction).flat_map(|fact| self.table_targets(fact)).collect()
             }
-            Flow::Next | Flow::Call => {
-                let returns = |index: u32| self.facts.callees[index as usize].returns;
-                let never_returns = |fact| matches!(fact, Fact::Call(index) if !returns(index));
-                if self.facts_of(instruction).any(never_returns) { Vec::new() } else { vec![next] }
+            Flow::Next => vec![next],
+            Flow::Call => {
+                let returns = self.callee(instruction).is_none_or(|callee| callee.returns);
+                let is_protected =
+                    self.facts_of(instruction).any(|it| matches!(it, Fact::Throws(_)));
+                let resumes = self.facts.resumes.iter().filter(|_| is_protected);
+                resumes.map(|resume| resume.offset).chain(returns.then_some(next)).collect()
             }
         }
     }
 
+    /// Where control goes if the instruction at `offset` faults, with nothing done.
+    fn stub(&self, offset: u32) -> Option<u32> {
+        self.map.faults.iter().find(|fault| fault.offset == offset).map(|fault| fault.stub)
+    }
+
     fn table_targets(&self, fact: Fact) -> Vec<u32> {
         let Fact::JumpTable { table, entries } = fact else { return Vec::new() };
-        let distances =
-            self.code.bytes[table as usize..].as_chunks().0.iter().take(entries as usize);
+        let distances = self.bytes[table as usize..].as_chunks().0.iter().take(entries as usize);
         distances.map(|&bytes| table.wrapping_add_signed(i32::from_le_bytes(bytes))).collect()
     }
+}
+
+/// The base of a part's own frame. In a funclet, the platform's register leads to the main part's.
+fn frame_pointer(map: &GcMap) -> Reg {
+    map.frame.frame_pointer.map_or(map.arch.frame_pointer(), |pointer| pointer.reg)
 }
 
 fn stack_pointer(arch: Arch) -> Reg {

@@ -10,7 +10,7 @@ use rootwise::gcinfo::{
 };
 
 use crate::disassembly::Disassembly;
-use crate::maps::{is_stop, tracked_at};
+use crate::maps::{is_stop, part, tracked_at};
 
 const KINDS: [Kind; 3] = [Kind::Ref, Kind::Interior, Kind::Tagged];
 
@@ -29,6 +29,10 @@ pub enum Damage {
     Unpin,
     Results,
     Frame,
+    Unfinished,
+    Protected,
+    Handler,
+    Fault,
 }
 
 impl Damage {
@@ -45,6 +49,10 @@ impl Damage {
         Self::Unpin,
         Self::Results,
         Self::Frame,
+        Self::Unfinished,
+        Self::Protected,
+        Self::Handler,
+        Self::Fault,
     ];
 
     /// What it does.
@@ -61,17 +69,25 @@ impl Damage {
             Self::Unpin => "unpin a root",
             Self::Results => "change a result mark",
             Self::Frame => "misdescribe the frame",
+            Self::Unfinished => "mark a frame unfinished",
+            Self::Protected => "change a protected range",
+            Self::Handler => "change a handler",
+            Self::Fault => "change a fault",
         }
     }
 }
 
-/// A function that runs, and its correct map.
+/// A main part or a funclet that runs, and its correct map.
 pub(super) struct Site<'a> {
     pub(super) code: &'a Code,
+    pub(super) funclet: Option<u32>,
     pub(super) map: GcMap,
+    /// The map of the whole function.
+    pub(super) whole: &'a GcMap,
+    pub(super) disassembly: Disassembly<'a>,
     /// The stopping places at which it was stopped.
     reached: BTreeSet<u32>,
-    boundaries: Vec<u32>,
+    pub(super) boundaries: Vec<u32>,
     /// The boundaries that are stopping places.
     stops: Vec<u32>,
     /// Each unbroken stretch of `stops` at which a tracked root is live.
@@ -80,9 +96,15 @@ pub(super) struct Site<'a> {
 
 impl<'a> Site<'a> {
     /// Without a run to say which stopping places were `reached`, they all count.
-    pub(super) fn new(code: &'a Code, reached: Option<&BTreeSet<u32>>) -> Self {
-        let map = GcMap::decode(&code.gc_info).expect("the compiler wrote it");
-        let boundaries = Disassembly::new(code).boundaries();
+    pub(super) fn new(
+        code: &'a Code,
+        whole: &'a GcMap,
+        funclet: Option<u32>,
+        reached: Option<&BTreeSet<u32>>,
+    ) -> Self {
+        let (map, disassembly) =
+            (part(whole, funclet).clone(), Disassembly::new(code, whole, funclet));
+        let boundaries = disassembly.boundaries();
         let stops: Vec<_> = boundaries.iter().copied().filter(|&at| is_stop(&map, at)).collect();
         let index = |change: &Change| stops.partition_point(|&stop| stop < change.offset);
         let births = map.changes.iter().enumerate().filter(|(_, change)| change.live);
@@ -92,26 +114,39 @@ impl<'a> Site<'a> {
         });
         let lives = lives.filter(|(_, life)| !life.is_empty()).collect();
         let reached = reached.cloned().unwrap_or_else(|| stops.iter().copied().collect());
-        Self { code, map, reached, boundaries, stops, lives }
+        Self { code, funclet, map, whole, disassembly, reached, boundaries, stops, lives }
     }
 
-    /// A damaged map and what was done to it, unless this attempt found nothing to damage.
+    /// The whole function's damaged map and what was done to it, unless this attempt found nothing to damage.
     pub(super) fn damage(&self, damage: Damage, rng: &mut Rng) -> Option<(GcMap, String)> {
-        let mut map = self.map.clone();
+        let mut whole = self.whole.clone();
+        let map = match self.funclet {
+            Some(index) => &mut whole.funclets[index as usize].map,
+            None => &mut whole,
+        };
         let what = match damage {
-            Damage::Drop => self.hide(&mut map, rng, |life| life),
-            Damage::Late => self.hide(&mut map, rng, |life| life.start..life.start + 1),
-            Damage::Early => self.hide(&mut map, rng, |life| life.end - 1..life.end),
-            Damage::False => self.invent(&mut map, rng),
-            Damage::Kind => self.change_kind(&mut map, rng),
-            Damage::Shift => self.shift_safepoint(&mut map, rng),
-            Damage::Shrink => self.shrink_region(&mut map, rng),
-            Damage::Untracked => change_run(&mut map, rng),
-            Damage::Unpin => unpin(&mut map, rng),
-            Damage::Results => self.flip_result(&mut map, rng),
-            Damage::Frame => misdescribe_frame(&mut map, rng),
+            Damage::Drop => self.hide(map, rng, |life| life),
+            Damage::Late => self.hide(map, rng, |life| life.start..life.start + 1),
+            Damage::Early => self.hide(map, rng, |life| life.end - 1..life.end),
+            Damage::False => self.invent(map, rng),
+            Damage::Kind => self.change_kind(map, rng),
+            Damage::Shift => self.shift_safepoint(map, rng),
+            Damage::Shrink => self.shrink_region(map, rng),
+            Damage::Untracked => change_run(map, rng),
+            Damage::Unpin => unpin(map, rng),
+            Damage::Results => self.flip_result(map, rng),
+            Damage::Frame => misdescribe_frame(map, rng),
+            Damage::Unfinished => self.unfinish(map, rng),
+            Damage::Protected => self.change_range(map, rng),
+            Damage::Handler => self.change_handler(&mut whole, rng),
+            Damage::Fault => self.change_fault(map, rng),
         }?;
-        Some((map, what))
+        let place = self.funclet.map(|index| format!(" of funclet {index}"));
+        Some((whole, what + &place.unwrap_or_default()))
+    }
+
+    pub(super) fn has_reached(&self, offset: u32) -> bool {
+        self.reached.contains(&offset)
     }
 
     /// The next offset that a map can name.
@@ -175,7 +210,11 @@ impl<'a> Site<'a> {
         Some(format!("{} becomes {kind:?} at {offsets:#x?}", describe(root)))
     }
 
-    fn pick_safepoint<'m>(&self, map: &'m mut GcMap, rng: &mut Rng) -> Option<&'m mut Safepoint> {
+    pub(super) fn pick_safepoint<'m>(
+        &self,
+        map: &'m mut GcMap,
+        rng: &mut Rng,
+    ) -> Option<&'m mut Safepoint> {
         pick(rng, map.safepoints.iter_mut().filter(|call| self.reached.contains(&call.offset)))
     }
 
@@ -261,6 +300,10 @@ fn unpin(map: &mut GcMap, rng: &mut Rng) -> Option<String> {
 
 fn misdescribe_frame(map: &mut GcMap, rng: &mut Rng) -> Option<String> {
     let (frame, word) = (&mut map.frame, rng.choice([-8, 8])?);
+    if let Some((reg, offset)) = pick(rng, frame.saved_floats.iter()).filter(|_| rng.bool()) {
+        frame.saved_floats.insert(reg, offset + word);
+        return Some(format!("the save of float register {} moves by {word}", reg.number()));
+    }
     let saved = pick(rng, frame.saved.iter());
     Some(match (rng.u8(..6), saved, frame.return_address, &mut frame.frame_pointer) {
         (0, _, ReturnAddress::Stack(offset), _) => {
@@ -301,7 +344,7 @@ fn set(map: &mut GcMap, root: Root, offsets: Range<u32>, live: bool) {
     map.changes.sort_by_key(|change| change.offset);
 }
 
-fn pick<T>(rng: &mut Rng, items: impl Iterator<Item = T>) -> Option<T> {
+pub(super) fn pick<T>(rng: &mut Rng, items: impl Iterator<Item = T>) -> Option<T> {
     rng.choice(items.collect::<Vec<_>>())
 }
 

@@ -10,6 +10,7 @@
 mod damage;
 mod survivor;
 mod tally;
+mod unwinding;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,10 +27,9 @@ pub use survivor::Reason;
 pub use tally::{Count, Tally};
 
 use crate::Settings;
-use crate::disassembly::Disassembly;
 use crate::execute::{Compiled, Expected, MOST_STRESS, can_execute};
 use crate::guard::isolate;
-use crate::maps::encode;
+use crate::maps::{encode, parts};
 use damage::Site;
 
 /// How many mutants of each kind a program gives, at most.
@@ -50,18 +50,30 @@ pub fn run(seed: u64, tally: &mut Tally) -> Result<(), String> {
     }
     let origin = format!("`{}`, {settings}", settings.gen_command(seed));
     let subject = Subject::new(module, settings).map_err(|cause| format!("{origin}: {cause}"))?;
-    let sites: Vec<_> = (subject.code.iter())
-        .filter_map(|code| match &subject.reached {
-            Some(reached) => Some(Site::new(code, Some(reached.get(code.symbol.as_str())?))),
-            None => Some(Site::new(code, None)),
-        })
-        .collect();
+    let decode = |code: &Code| GcMap::decode(&code.gc_info).expect("the compiler wrote it");
+    let maps: Vec<_> = subject.code.iter().map(decode).collect();
+    let mut sites = [Vec::new(), Vec::new()];
+    for (code, map) in subject.code.iter().zip(&maps) {
+        for (funclet, ..) in parts(map) {
+            let reached =
+                subject.reached.as_ref().map(|it| it.get(&(code.symbol.to_string(), funclet)));
+            if reached != Some(None) {
+                sites[usize::from(funclet.is_some())].push(Site::new(
+                    code,
+                    map,
+                    funclet,
+                    reached.flatten(),
+                ));
+            }
+        }
+    }
 
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut made = BTreeSet::new();
     for &damage in Damage::ALL {
-        let attempts = (0..10 * PER_KIND).filter_map(|_| {
-            let site = rng.choice(&sites)?;
+        let attempts = (0..20 * PER_KIND).filter_map(|_| {
+            let is_funclet = rng.u8(..3) == 0;
+            let site = rng.choice(&sites[usize::from(is_funclet)])?;
             let (map, what) = site.damage(damage, &mut rng)?;
             let gc_info = encode(&map).ok().filter(|bytes| *bytes != site.code.gc_info)?;
             made.insert((site.code.symbol.as_str(), gc_info.clone()))
@@ -69,7 +81,8 @@ pub fn run(seed: u64, tally: &mut Tally) -> Result<(), String> {
         });
         for (site, gc_info, what) in attempts.take(PER_KIND) {
             let verdict = subject.judge(site, gc_info);
-            tally.add(damage, verdict, format!("{what} in `{}` of {origin}", site.code.symbol));
+            let mutant = format!("{what} in `{}` of {origin}", site.code.symbol);
+            tally.add(damage, site.funclet.is_some(), verdict, mutant);
         }
     }
     Ok(())
@@ -84,6 +97,9 @@ struct Verdict {
     reason: Option<Reason>,
 }
 
+/// The stopping places at which each function and each of its funclets was stopped.
+type Reached = BTreeMap<(String, Option<u32>), BTreeSet<u32>>;
+
 /// A program that passes.
 struct Subject {
     module: Module,
@@ -91,8 +107,8 @@ struct Subject {
     host: ReferenceHost,
     code: Vec<Code>,
     expected: Expected,
-    /// The stopping places at which each function was stopped, if the code can be executed.
-    reached: Option<BTreeMap<String, BTreeSet<u32>>>,
+    /// Known if the code can be executed.
+    reached: Option<Reached>,
 }
 
 impl Subject {
@@ -101,14 +117,18 @@ impl Subject {
         let host = ReferenceHost::new(&module, &options).map_err(|error| error.to_string())?;
         let code = Compiler::new(settings.compiler()).compile_module(&module, &host);
         let code = code.map_err(|error| error.to_string())?;
-        let expected = Expected::of(&module, &host)?;
+        // A stub has a source position, which the verifier does not check.
+        let expected = Expected::of(&module, &host)?.with_any_trace();
         let subject = Self { module, settings, host, code, expected, reached: None };
         if !can_execute(settings.compiler().target) {
             return Ok(subject);
         }
 
-        let record = |reached: &mut BTreeMap<String, BTreeSet<u32>>, stop: &Stop<'_>| {
-            reached.entry(stop.function().into()).or_default().insert(stop.offset());
+        let record = |reached: &mut Reached, stop: &Stop<'_>| {
+            reached
+                .entry((stop.function().into(), stop.funclet()))
+                .or_default()
+                .insert(stop.offset());
         };
         let (result, reached) = observe(record, || subject.execute(&subject.code));
         result.map(|_| Self { reached: Some(reached), ..subject })
@@ -138,13 +158,7 @@ impl Subject {
                 execute().map(|_| None)
             } else {
                 let mutant = GcMap::decode(&gc_info).expect("the encoder wrote it");
-                survivor::explain(
-                    &site.map,
-                    &mutant,
-                    site.code,
-                    &Disassembly::new(site.code),
-                    execute,
-                )
+                survivor::explain(site, &mutant, execute)
             };
             outcome.map_or_else(|failure| failure, |it| it.map_or("", Reason::text).into())
         });

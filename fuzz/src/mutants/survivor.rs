@@ -7,20 +7,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use rootwise::Code;
 use rootwise::gcinfo::{Activation, GcMap, Kind, Location, Root};
 use rootwise::reference::Stats;
 use rootwise_runtime::reference::watch::{Held, Stop};
 
+use super::damage::Site;
 use super::observe;
 use crate::disassembly::Disassembly;
-use crate::maps::roots_at;
+use crate::maps::{first_handler, part, roots_at};
 
 /// Why a survivor is a valid map. One with several differences gets the last reason that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "`text` says it")]
 pub enum Reason {
     Same,
+    SameHandlers,
     Widened,
     NothingToMove,
     ObjectStart,
@@ -33,6 +34,7 @@ impl Reason {
     /// Every reason.
     pub const ALL: &[Self] = &[
         Self::Same,
+        Self::SameHandlers,
         Self::Widened,
         Self::NothingToMove,
         Self::ObjectStart,
@@ -45,6 +47,7 @@ impl Reason {
     pub fn text(self) -> &'static str {
         match self {
             Self::Same => "no stopping place changed",
+            Self::SameHandlers => "whatever can throw keeps its handler",
             Self::Widened => "a ref is reported as interior",
             Self::NothingToMove => "the location holds null, an immediate or no heap address",
             Self::ObjectStart => "the interior pointer is at the start of its object",
@@ -71,19 +74,23 @@ struct Difference {
 
 /// Executes the mutant under watch. Gives its failure, or else the reason that it is valid, if any.
 pub(super) fn explain(
-    correct: &GcMap,
-    mutant: &GcMap,
-    code: &Code,
-    disassembly: &Disassembly<'_>,
+    site: &Site<'_>,
+    whole: &GcMap,
     execute: impl FnOnce() -> Result<Stats, String>,
 ) -> Result<Option<Reason>, String> {
-    let Some(differences) = differences(correct, mutant, disassembly).map(Rc::new) else {
+    let &Site { code, funclet, map: ref correct, ref disassembly, .. } = site;
+    let mutant = part(whole, funclet);
+    let unwinding =
+        compare_unwinding(site, mutant).filter(|_| whole.handlers == site.whole.handlers);
+    let differences = differences(correct, mutant, disassembly).map(Rc::new);
+    let Some((least, differences)) = unwinding.zip(differences) else {
         return execute().map(|_| None);
     };
     let (watched, name) = (Rc::clone(&differences), code.symbol.clone());
     let record = move |seen: &mut Seen, stop: &Stop<'_>| {
         let place = (stop.offset(), stop.activation() == Activation::Caller);
-        let difference = watched.get(&place).filter(|_| stop.function() == name.as_str());
+        let is_ours = (stop.function(), stop.funclet()) == (name.as_str(), funclet);
+        let difference = watched.get(&place).filter(|_| is_ours);
         for &root in difference.iter().flat_map(|it| it.added.iter().chain(&it.removed)) {
             seen.entry((place, root)).or_default().insert(stop.held(root.location, root.kind));
         }
@@ -100,7 +107,27 @@ pub(super) fn explain(
         is_dead: &|offset, location| disassembly.is_dead(offset, location, reported),
     };
     let mut reasons = differences.iter().map(|(&place, it)| evidence.judge(place, it));
-    Ok(reasons.try_fold(Reason::Same, |worst, reason| Some(worst.max(reason?))))
+    Ok(reasons.try_fold(least, |worst, reason| Some(worst.max(reason?))))
+}
+
+/// `None` if some exception would go another way.
+fn compare_unwinding(site: &Site<'_>, mutant: &GcMap) -> Option<Reason> {
+    let correct = &site.map;
+    if (&correct.protected, &correct.faults) == (&mutant.protected, &mutant.faults) {
+        return Some(Reason::Same);
+    }
+    let routes = |map: &GcMap| {
+        let last_bytes = || site.disassembly.collecting_calls().map(|call| call.0 - 1);
+        let calls = last_bytes().map(|last| (last, first_handler(map, last)));
+        // A fault throws from the call in its stub, which must be one of the null trap's.
+        let faults = map.faults.iter().map(|fault| {
+            let is_stub = correct.faults.iter().any(|known| known.stub == fault.stub);
+            let call = last_bytes().find(|&last| last >= fault.stub).filter(|_| is_stub)?;
+            Some((fault.offset, first_handler(map, call)))
+        });
+        calls.map(Some).chain(faults).collect::<Vec<_>>()
+    };
+    (routes(correct) == routes(mutant)).then_some(Reason::SameHandlers)
 }
 
 /// `None` if the frames differ or a call has lost its map, which no reason excuses.

@@ -53,6 +53,8 @@ pub struct Tally {
     pub counts: BTreeMap<Damage, Count>,
     /// Over all kinds.
     pub total: Count,
+    /// Those of the total that were aimed at a funclet.
+    pub in_funclets: Count,
     /// Each mutant that was missed, or that survived for no known reason.
     pub alarms: Vec<String>,
     /// How many survived for each reason, and the first of them.
@@ -62,11 +64,17 @@ pub struct Tally {
 impl Tally {
     /// No results yet.
     pub fn new(target: Target) -> Self {
-        let (counts, total, alarms, survivors) = Default::default();
-        Self { target, counts, total, alarms, survivors }
+        let (counts, total, in_funclets, alarms, survivors) = Default::default();
+        Self { target, counts, total, in_funclets, alarms, survivors }
     }
 
-    pub(super) fn add(&mut self, damage: Damage, verdict: Verdict, mutant: String) {
+    pub(super) fn add(
+        &mut self,
+        damage: Damage,
+        is_in_funclet: bool,
+        verdict: Verdict,
+        mutant: String,
+    ) {
         let (refused, failed) = (verdict.caught_by_verifier, verdict.failure.is_some());
         let count = Count {
             mutants: 1,
@@ -77,6 +85,9 @@ impl Tally {
         };
         *self.counts.entry(damage).or_default() += count;
         self.total += count;
+        if is_in_funclet {
+            self.in_funclets += count;
+        }
         match (verdict.failure, verdict.reason) {
             _ if refused || !can_execute(self.target) => {}
             (Some(failure), _) => self.alarms.push(format!("MISSED: {mutant}: {failure}")),
@@ -108,6 +119,8 @@ impl fmt::Display for Tally {
                 damage.name()
             )?;
         }
+
+        writeln!(f, "in funclets: {}", self.in_funclets)?;
 
         let explained: u64 = self.survivors.values().map(|(count, _)| count).sum();
         writeln!(

@@ -10,7 +10,7 @@ use rootwise::verify::Verifier;
 use rootwise::{Code, Compiler};
 
 use crate::Settings;
-use crate::maps::{encode, roots_at};
+use crate::maps::{encode, first_handler, parts, roots_at};
 
 /// Random maps must survive encoding. Arbitrary bytes must be refused or read consistently. Damaged
 /// code and GC info must not make the verifier panic or hang. The first byte chooses which.
@@ -34,23 +34,67 @@ fn round_trip(input: &[u8]) {
 fn read(bytes: &[u8]) {
     let Ok(info) = GcInfo::parse(bytes) else { return };
     match GcMap::decode(bytes) {
-        Ok(map) if map.untracked.iter().all(|run| run.words < 1000) => {
+        Ok(map) if parts(&map).flat_map(|it| &it.2.untracked).all(|run| run.words < 1000) => {
             assert_lookups_agree(&map, bytes);
         }
         // A stack walker reads without decoding first.
         _ => {
-            for offset in [0, info.code_len() / 2, info.code_len()] {
-                if let Ok(Some(live)) = info.lookup(offset, Activation::Caller) {
-                    let _refusal = live.for_each(|_| ());
-                }
-            }
+            let funclets = (0..4).filter_map(|index| info.funclet(index).ok()).map(|it| it.info);
+            funclets.chain([info]).for_each(|part| read_part(&info, &part));
         }
     }
 }
 
-/// Compares the bytes with the model, at a sample of the offsets where something changes.
-fn assert_lookups_agree(map: &GcMap, bytes: &[u8]) {
+/// Asks all that a walker and an unwinder do. Any answer will do, so long as it comes.
+fn read_part(whole: &GcInfo<'_>, part: &GcInfo<'_>) {
+    for offset in [0, part.code_len() / 2, part.code_len()] {
+        if let Ok(Some(live)) = part.lookup(offset, Activation::Caller) {
+            let _refusal = live.for_each(|_| ());
+        }
+        let _answers = (whole.part_at(offset), part.fault_stub(offset), part.position(offset));
+        let mut next = part.first_handler(offset).ok().flatten();
+        while let Some(Ok(handler)) = next.map(|index| whole.handler(index)) {
+            next = handler.next.or(handler.outer);
+        }
+    }
+}
+
+/// Compares the bytes with the model, part by part.
+fn assert_lookups_agree(whole: &GcMap, bytes: &[u8]) {
     let info = GcInfo::parse(bytes).expect("it decodes");
+    for (handler, index) in whole.handlers.iter().zip(0..) {
+        assert_eq!(info.handler(index), Ok(*handler));
+    }
+    for (funclet, start, map) in parts(whole) {
+        for offset in (start..start + map.code_len).rev().step_by(map.code_len as usize / 2 + 1) {
+            let part = info.part_at(offset).expect("it decodes");
+            assert_eq!(part.map(|it| (it.funclet, it.offset)), Some((funclet, start)));
+        }
+        let own = funclet.map_or(info, |index| info.funclet(index).expect("it decodes").info);
+        assert_roots_agree(map, &own);
+        assert_tables_agree(map, &own);
+    }
+}
+
+/// At each row of each table, and just before it.
+fn assert_tables_agree(map: &GcMap, info: &GcInfo<'_>) {
+    assert_eq!(info.unfinished(), map.unfinished);
+    let rows = (map.protected.iter().flat_map(|it| [it.range.start, it.range.end]))
+        .chain(map.faults.iter().map(|fault| fault.offset))
+        .chain(map.positions.iter().map(|call| call.offset));
+    for offset in rows.flat_map(|offset| [offset, offset.saturating_sub(1)]) {
+        let stub = map.faults.iter().find(|it| it.offset == offset).map(|it| it.stub);
+        let position = map.positions.iter().find(|it| it.offset == offset).map(|it| it.position);
+        assert_eq!(
+            [info.first_handler(offset), info.fault_stub(offset), info.position(offset)],
+            [first_handler(map, offset), stub, position].map(Ok),
+            "at {offset} of {map:?}"
+        );
+    }
+}
+
+/// At a sample of the offsets where something changes.
+fn assert_roots_agree(map: &GcMap, info: &GcInfo<'_>) {
     assert_eq!(
         (info.arch(), info.code_len(), info.frame()),
         (map.arch, map.code_len, Ok(map.frame))
@@ -82,7 +126,7 @@ static FUNCTIONS: LazyLock<Vec<Code>> = LazyLock::new(|| {
         let host = ReferenceHost::new(&module, &settings.runtime(None)).expect("it is generated");
         Compiler::new(settings.compiler()).compile_module(&module, &host).expect("it is generated")
     };
-    (0..24).flat_map(compile).filter(|code| code.bytes.len() < 3000).collect()
+    (0..24).flat_map(compile).filter(|code| code.bytes.len() < 4000).collect()
 });
 
 /// The input picks a function, and then is a list of edits of four bytes each.
@@ -90,10 +134,10 @@ fn verify_damaged(input: &[u8]) {
     let Some((&which, edits)) = input.split_first() else { return };
     let function = &FUNCTIONS[usize::from(which) % FUNCTIONS.len()];
     let facts = function.facts.as_ref().expect("the verifier was on");
-    let mut parts = [function.bytes.clone(), function.gc_info.clone()];
+    let mut inputs = [function.bytes.clone(), function.gc_info.clone()];
     let mut is_only_cut = true;
     for &[how, low, high, byte] in edits.as_chunks().0 {
-        let part = &mut parts[usize::from(how & 1)];
+        let part = &mut inputs[usize::from(how & 1)];
         let Some(at) = usize::from(u16::from_le_bytes([low, high])).checked_rem(part.len()) else {
             continue;
         };
@@ -107,9 +151,10 @@ fn verify_damaged(input: &[u8]) {
         }
     }
 
-    let [code, gc_info] = &parts;
+    let [code, gc_info] = &inputs;
     let verdict = Verifier::new().verify(code, gc_info, facts);
-    let code_len = GcInfo::parse(&function.gc_info).expect("it is correct").code_len() as usize;
+    let map = GcMap::decode(&function.gc_info).expect("it is correct");
+    let code_len = parts(&map).last().map_or(0, |(_, start, it)| start + it.code_len) as usize;
     if is_only_cut && (code.len() < code_len || gc_info.len() < function.gc_info.len()) {
         assert!(verdict.is_err(), "truncated input gave {verdict:?}");
     }

@@ -10,6 +10,7 @@ fn no_mutant_is_missed() {
         let mut tally = Tally::new(target);
         (0..30).try_for_each(|seed| mutants::run(seed, &mut tally)).unwrap();
         assert!(tally.alarms.is_empty(), "{tally}");
+        assert!(tally.in_funclets.verifier > 0, "{tally}");
         for damage in Damage::ALL {
             let count = tally.counts[damage];
             assert!(count.verifier > 0, "{damage:?}: {tally}");

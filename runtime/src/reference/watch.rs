@@ -64,7 +64,12 @@ impl Stop<'_> {
         self.frame.function().name()
     }
 
-    /// The code offset at which it will continue.
+    /// Which of its funclets the frame belongs to, if any.
+    pub fn funclet(&self) -> Option<u32> {
+        self.frame.function().funclet()
+    }
+
+    /// The code offset at which it will continue, from the start of that funclet or function.
     pub fn offset(&self) -> u32 {
         self.frame.offset()
     }
