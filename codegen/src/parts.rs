@@ -3,7 +3,7 @@
 //! Morph has seen to it that they share nothing but slots, so each goes through the phases alone,
 //! like a function of its own. A part comes after the one that holds its `try`, so a catch knows the
 //! offset at which it resumes. In that earlier part, the block there counts as a successor of the
-//! `try`: no value is live into it, so nothing needs to be placed on that edge.
+//! `try`: no value is live into it, and the allocator knows that it inherits no register.
 
 use std::sync::{Arc, LazyLock};
 
@@ -58,6 +58,7 @@ pub(crate) struct Parts {
     handler_of: SecondaryMap<Scope, Option<u32>>,
     /// By opener.
     resumes: Vec<Resume>,
+    is_resume: SecondaryMap<Block, bool>,
     /// Where each is in the function's bytes, once its part has been emitted.
     pub(crate) resume_offsets: SecondaryMap<Block, u32>,
 }
@@ -68,6 +69,7 @@ impl Parts {
         self.handlers.clear();
         self.handler_of.clear();
         self.resumes.clear();
+        self.is_resume.clear();
         if function.has_handlers() {
             self.number_handlers().map_err(|cause| Error::in_item(function.name(), cause))?;
             self.find_resumes(function);
@@ -111,6 +113,7 @@ impl Parts {
                 let scope = self.scopes.of(from);
                 let handler = self.handler_of[scope].expect("a catch is a handler");
                 self.resumes.push(Resume { opener: self.scopes[scope].opener, block, handler });
+                self.is_resume[block] = true;
             }
         }
         self.resumes.sort_by_key(|resume| resume.opener);
@@ -148,6 +151,11 @@ impl Parts {
     pub(crate) fn resumed_by(&self, function: &Function, block: Block) -> Option<Block> {
         let Op::Leave(edges) = *function.terminator(block) else { return None };
         self.scopes[self.scopes.of(block)].kind.catches().then(|| function.target(edges.get(0)))
+    }
+
+    #[inline]
+    pub(crate) fn is_resume(&self, block: Block) -> bool {
+        self.is_resume[block]
     }
 
     /// Those of the `try` that ends `block`.

@@ -110,6 +110,12 @@ pub trait Program {
     /// Whether the block rarely runs. This only steers choices.
     fn is_cold(&self, block: Block) -> bool;
 
+    /// Whether control lands in the block with every register and slot destroyed, as it does after
+    /// an exception. Such a block has one edge into it, and no value is live there.
+    fn is_landing(&self, _: Block) -> bool {
+        false
+    }
+
     /// An instruction's operands, in any order.
     fn operands(&self, inst: Inst) -> &[Operand];
 

@@ -526,7 +526,10 @@ impl<T: Target> Lowering<'_, T> {
                 params: list(if is_entry { &[] } else { function.params(placed.block) }),
                 loop_depth: placed.loop_depth,
                 cold: placed.cold && !is_entry,
+                is_resume: self.parts.is_resume(placed.block),
             });
+            // Control comes to a resume as if from a call, even if nothing here can throw.
+            self.machine.needs.calls |= !resumes.is_empty();
             first_inst += length;
         }
     }

@@ -21,6 +21,8 @@ pub(crate) struct BlockData {
     pub(crate) params: Range<u32>,
     pub(crate) loop_depth: u32,
     pub(crate) cold: bool,
+    /// Whether a catch resumes there.
+    pub(crate) is_resume: bool,
 }
 
 #[derive(Debug, Default)]
@@ -111,6 +113,11 @@ impl lsra::Program for Graph {
     #[inline]
     fn is_cold(&self, block: Block) -> bool {
         self.blocks[block].cold
+    }
+
+    #[inline]
+    fn is_landing(&self, block: Block) -> bool {
+        self.blocks[block].is_resume
     }
 
     #[inline]

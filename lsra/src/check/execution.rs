@@ -116,6 +116,9 @@ impl<P: Program> Machine<'_, P> {
         index: usize,
         mut state: Contents,
     ) -> Result<(OutBlock, Contents), CheckError> {
+        if self.program.is_landing(self.program.successors(from)[index]) {
+            state.clear();
+        }
         let mut target = self.allocation.successors(from)[index];
         if let Step::Jump(next) =
             self.allocation.steps()[self.allocation.block_steps(target).end - 1]

@@ -12,6 +12,10 @@ impl<P: Program> Scan<'_, P> {
     pub(super) fn enter(&mut self, previous: Block) {
         let block = self.block;
         self.leave_loops();
+        if self.program.is_landing(block) {
+            // Not even a constant is still in its register.
+            return self.vacate(self.regs.occupied);
+        }
         let Some((from, index)) = self.best_edge() else { return };
 
         let parameters = self.program.parameters(block);
