@@ -9,6 +9,7 @@ use rootwise::gcinfo::{
     Base, Change, GcMap, Kind, Location, RegSet, ReturnAddress, Root, Run, Safepoint,
 };
 
+use super::Place;
 use crate::disassembly::Disassembly;
 use crate::maps::{is_stop, part, tracked_at};
 
@@ -87,6 +88,8 @@ pub(super) struct Site<'a> {
     pub(super) disassembly: Disassembly<'a>,
     /// The stopping places at which it was stopped.
     reached: BTreeSet<u32>,
+    /// Those at which it was making a call.
+    pub(super) called: BTreeSet<u32>,
     pub(super) boundaries: Vec<u32>,
     /// The boundaries that are stopping places.
     stops: Vec<u32>,
@@ -100,7 +103,7 @@ impl<'a> Site<'a> {
         code: &'a Code,
         whole: &'a GcMap,
         funclet: Option<u32>,
-        reached: Option<&BTreeSet<u32>>,
+        reached: Option<&BTreeSet<Place>>,
     ) -> Self {
         let (map, disassembly) =
             (part(whole, funclet).clone(), Disassembly::new(code, whole, funclet));
@@ -113,8 +116,11 @@ impl<'a> Site<'a> {
             (birth.root, index(birth)..death.map_or(stops.len(), index))
         });
         let lives = lives.filter(|(_, life)| !life.is_empty()).collect();
-        let reached = reached.cloned().unwrap_or_else(|| stops.iter().copied().collect());
-        Self { code, funclet, map, whole, disassembly, reached, boundaries, stops, lives }
+        let places =
+            reached.cloned().unwrap_or_else(|| stops.iter().map(|&at| (at, true)).collect());
+        let reached = places.iter().map(|place| place.0).collect();
+        let called = places.iter().filter(|place| place.1).map(|place| place.0).collect();
+        Self { code, funclet, map, whole, disassembly, reached, called, boundaries, stops, lives }
     }
 
     /// The whole function's damaged map and what was done to it, unless this attempt found nothing to damage.
@@ -143,10 +149,6 @@ impl<'a> Site<'a> {
         }?;
         let place = self.funclet.map(|index| format!(" of funclet {index}"));
         Some((whole, what + &place.unwrap_or_default()))
-    }
-
-    pub(super) fn has_reached(&self, offset: u32) -> bool {
-        self.reached.contains(&offset)
     }
 
     /// The next offset that a map can name.

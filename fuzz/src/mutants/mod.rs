@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use damage::Damage;
-use rootwise::gcinfo::GcMap;
+use rootwise::gcinfo::{Activation, GcMap};
 use rootwise::ir::Module;
 use rootwise::reference::{ReferenceHost, Stats};
 use rootwise::verify::Verifier;
@@ -97,8 +97,15 @@ struct Verdict {
     reason: Option<Reason>,
 }
 
+/// An offset, and whether the frame there is making a call.
+type Place = (u32, bool);
+
+fn place_of(stop: &Stop<'_>) -> Place {
+    (stop.offset(), stop.activation() == Activation::Caller)
+}
+
 /// The stopping places at which each function and each of its funclets was stopped.
-type Reached = BTreeMap<(String, Option<u32>), BTreeSet<u32>>;
+type Reached = BTreeMap<(String, Option<u32>), BTreeSet<Place>>;
 
 /// A program that passes.
 struct Subject {
@@ -128,7 +135,7 @@ impl Subject {
             reached
                 .entry((stop.function().into(), stop.funclet()))
                 .or_default()
-                .insert(stop.offset());
+                .insert(place_of(stop));
         };
         let (result, reached) = observe(record, || subject.execute(&subject.code));
         result.map(|_| Self { reached: Some(reached), ..subject })

@@ -12,7 +12,7 @@ use rootwise::reference::Stats;
 use rootwise_runtime::reference::watch::{Held, Stop};
 
 use super::damage::Site;
-use super::observe;
+use super::{Place, observe, place_of};
 use crate::disassembly::Disassembly;
 use crate::maps::{first_handler, part, roots_at};
 
@@ -58,9 +58,6 @@ impl Reason {
     }
 }
 
-/// An offset, and whether the frame there is making a call.
-type Place = (u32, bool);
-
 /// What each root of interest held at each place, over all visits.
 type Seen = BTreeMap<(Place, Root), BTreeSet<Option<Held>>>;
 
@@ -88,7 +85,7 @@ pub(super) fn explain(
     };
     let (watched, name) = (Rc::clone(&differences), code.symbol.clone());
     let record = move |seen: &mut Seen, stop: &Stop<'_>| {
-        let place = (stop.offset(), stop.activation() == Activation::Caller);
+        let place = place_of(stop);
         let is_ours = (stop.function(), stop.funclet()) == (name.as_str(), funclet);
         let difference = watched.get(&place).filter(|_| is_ours);
         for &root in difference.iter().flat_map(|it| it.added.iter().chain(&it.removed)) {

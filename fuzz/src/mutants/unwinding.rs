@@ -12,7 +12,7 @@ impl Site<'_> {
         let must_throw = rng.u8(..4) > 0;
         let calls = self.disassembly.collecting_calls();
         let calls =
-            calls.filter(|&(end, returns)| self.has_reached(end) && !(must_throw && returns));
+            calls.filter(|&(end, returns)| self.called.contains(&end) && !(must_throw && returns));
         pick(rng, calls.map(|call| call.0))
     }
 
@@ -68,7 +68,7 @@ impl Site<'_> {
     pub(super) fn change_fault(&self, map: &mut GcMap, rng: &mut Rng) -> Option<String> {
         let has_run = |stub: u32| {
             let mut ends = self.disassembly.collecting_calls().map(|call| call.0);
-            ends.find(|&end| end > stub).is_some_and(|end| self.has_reached(end))
+            ends.find(|&end| end > stub).is_some_and(|end| self.called.contains(&end))
         };
         let index = pick(rng, (0..map.faults.len()).filter(|&it| has_run(map.faults[it].stub)))?;
         let before = map.faults[index];

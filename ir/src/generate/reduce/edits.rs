@@ -24,6 +24,9 @@ const TERMINATORS: &[&str] = &[
     "rethrow",
 ];
 
+/// A way to end any block.
+const TRAP: &str = "trap assertion";
+
 /// The text without the instructions in `range`, apart from terminators. Their results are zero.
 pub(super) fn remove_instructions(lines: &[String], range: Range<usize>) -> String {
     let remove = |line: &String| match line.split_once(" = ") {
@@ -48,8 +51,8 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
         "jump" | "nogc.begin" => vec![without(2)],
         "slot" => vec![without(1)],
         "pinned" => vec![without(1), instead(line.replacen("pinned ", "", 1))],
-        "tail_call" => ["return", "trap assertion"].map(|end| instead(end.into())).into(),
-        "throw" | "rethrow" => vec![instead("trap assertion".into())],
+        "tail_call" => ["return", TRAP].map(|end| instead(end.into())).into(),
+        "throw" | "rethrow" => vec![instead(TRAP.into())],
         "end_filter" => ["end_filter 0", "end_filter 1"].map(|end| instead(end.into())).into(),
         "try" => without_handlers(lines, index),
         _ => match line.split_once(" = ") {
@@ -65,45 +68,41 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
     }
 }
 
-/// For a `try`, a text with no region there, and texts with one handler fewer.
+/// For a `try`, texts with only its body or only one handler, and texts with one handler fewer.
 fn without_handlers(lines: &[String], index: usize) -> Vec<String> {
     let parts: Vec<_> = items(&lines[index]).collect();
     let fewer = (1..parts.len()).map(|skipped| {
         let rest = [&parts[..skipped], &parts[skipped + 1..]].concat();
         splice(lines, index..index + 1, &rest.join(", "))
     });
+    let body = parts[0].split_once(' ').map(|(_, edge)| edge);
+    let entries = body.into_iter().chain(parts[1..].iter().flat_map(|it| it.split(' ').skip(1)));
+    entries.map(|entry| as_plain_code(lines, index, entry)).chain(fewer).collect()
+}
 
-    // Follows the body, through the regions within it, to its own `leave`s.
+/// Replaces the `try` at `index` by a jump to `entry`, whose region becomes part of the one around it.
+fn as_plain_code(lines: &[String], index: usize, entry: &str) -> String {
     let (function, mut edited) = (function_around(lines, index), lines.to_vec());
-    edited[index] = parts[0].replacen("try", "jump", 1);
-    let (mut pending, mut seen) = (vec![(edited[index].clone(), 0)], HashSet::new());
+    edited[index] = format!("jump {entry}");
+    let (mut pending, mut seen) = (vec![(entry, 0)], HashSet::new());
     while let Some((terminator, depth)) = pending.pop() {
-        let labels = labels(&terminator);
+        let words: Vec<_> = terminator.split([' ', ',', '(', ')', '[', ']']).collect();
         let headers = function.clone().filter(|&at| {
-            let label = lines[at].trim_start_matches("cold ").split([':', '(', ' ']).next();
-            lines[at].ends_with(':') && labels.contains(&label.unwrap_or_default())
+            let label = lines[at].trim_start_matches("cold ").split([':', '(']).next();
+            lines[at].ends_with(':') && label.is_some_and(|label| words.contains(&label))
         });
         for header in headers.filter(|&header| seen.insert(header)) {
             let ends = |&at: &usize| TERMINATORS.contains(&mnemonic(&lines[at]));
             let Some(end) = (header..function.end).find(ends) else { continue };
-            let depth = match (mnemonic(&lines[end]), depth) {
-                ("leave", 0) => {
-                    edited[end] = lines[end].replacen("leave", "jump", 1);
-                    continue;
-                }
-                ("leave", _) => depth - 1,
-                ("try", _) => depth + 1,
-                _ => depth,
-            };
-            pending.push((lines[end].clone(), depth));
+            match (mnemonic(&lines[end]), depth) {
+                ("leave", 0) => edited[end] = lines[end].replacen("leave", "jump", 1),
+                ("end_finally" | "end_filter" | "rethrow", 0) => edited[end] = TRAP.into(),
+                ("leave", _) => pending.push((&lines[end], depth - 1)),
+                (other, _) => pending.push((&lines[end], depth + usize::from(other == "try"))),
+            }
         }
     }
-    [edited.join("\n")].into_iter().chain(fewer).collect()
-}
-
-/// The words of a terminator, among which are the blocks that it goes to.
-fn labels(terminator: &str) -> Vec<&str> {
-    terminator.split([' ', ',', '(', ')', '[', ']']).collect()
+    edited.join("\n")
 }
 
 fn function_around(lines: &[String], index: usize) -> Range<usize> {
