@@ -7,8 +7,10 @@
 use cranelift_entity::EntityRef;
 
 use super::Rewriter;
-use crate::analysis::Origin;
-use crate::{Call, Inst, Layout, Leaf, Op, Piece, Slot, Storage, Type, Value, Variable, limits};
+use crate::analysis::{Origin, ScopeKind, Scopes};
+use crate::{
+    Block, Call, Inst, Layout, Leaf, Op, Piece, Slot, Storage, Type, Value, Variable, limits,
+};
 
 /// A struct of more values than this is better copied as a block than kept in registers.
 const MOST_LEAVES: usize = 16;
@@ -32,6 +34,28 @@ impl Rewriter<'_> {
             for index in 0..self.function.schedule.len() {
                 self.survey(self.function.schedule[index]);
             }
+            if self.function.has_handlers() {
+                self.survey_filters();
+            }
+        }
+    }
+
+    /// Keeps in memory what a filter may write. A filter runs during a call, which can still return
+    /// if the callee's own handlers replace the exception and catch that.
+    fn survey_filters(&mut self) {
+        let (function, mut scopes) = (&*self.function, Scopes::default());
+        scopes.compute(function).expect("the function is valid");
+        let is_in_filter = |&&block: &&Block| {
+            scopes.outward(scopes.of(block)).any(|it| scopes[it].kind == ScopeKind::Filter)
+        };
+        let insts =
+            function.blocks().iter().filter(is_in_filter).flat_map(|&it| function.insts(it));
+        for &inst in insts.filter(|&&inst| !matches!(function.op(inst), Op::Load(..))) {
+            function.for_each_operand(inst, |value| {
+                if let Some(slot) = slot_of(function, value) {
+                    self.buffers.usage[slot] = self.buffers.usage[slot].max(Usage::Private);
+                }
+            });
         }
     }
 
