@@ -162,13 +162,14 @@ test_endings() {
 
 test_exceptions() {
     local run expected folder=driver/tests/exceptions
-    for run in {order,roots,checks,native,threads}.rw 'overflow.rw 0' 'uncaught.rw '{2,3,5}; do
+    for run in {order,roots,checks,native,threads}.rw 'uncaught.rw '{2,3,5}; do
         expected=$(transcript "$host" run --interpret $folder/$run)
         job expect "$expected" $folder/$run --gc-stress safepoint --interruptible full
         job expect "$expected" $folder/$run --opt min
     done
-    example "$folder/overflow.rw 1" '--opt full'
-    example "$folder/overflow.rw 2" '--opt full'
+    # Every way to overflow prints the same.
+    expected=$(transcript "$host" run --interpret $folder/overflow.rw 2)
+    for run in 0 1 2 3; do job expect "$expected" $folder/overflow.rw $run; done
 }
 
 stepping_is_refused() {

@@ -56,7 +56,7 @@ fn try_interpret(
 
 fn runtime_trace(trace: &interpret::Trace) -> Trace {
     let frames = (trace.frames.iter())
-        .map(|&(ref name, position)| TraceFrame { function: name.as_str().into(), position });
+        .map(|&(ref name, position)| TraceFrame { function: name.to_string(), position });
     Trace { frames: frames.collect(), omitted: trace.omitted }
 }
 

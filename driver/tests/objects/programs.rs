@@ -96,10 +96,10 @@ fn hooks_count_as_they_do_in_the_interpreter() {
 #[test]
 fn exceptions_are_caught_and_traced_as_in_the_interpreter() {
     let bench = Bench::new();
-    let programs = [("checks", ""), ("native", ""), ("overflow", "0"), ("uncaught", "3")];
+    let programs = [("checks", ""), ("native", ""), ("overflow", "2"), ("uncaught", "3")];
     for ((name, argument), form) in programs.into_iter().zip(Form::ALL.into_iter().cycle()) {
         let path = repository().join(format!("driver/tests/exceptions/{name}.rw"));
-        bench.build(name, &fs::read_to_string(path).unwrap(), "--gc-stress safepoint");
+        bench.build(name, &fs::read_to_string(path).unwrap(), "--gc-stress alloc");
         bench.link(form, &format!("{name}.o"), name);
         let expected = bench.rootwise(format!("run --interpret {name}.rw {argument}").trim_end());
         assert_eq!(expected.stderr.contains("at raise (uncaught.rw:12:5)"), name == "uncaught");

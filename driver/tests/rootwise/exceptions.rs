@@ -2,21 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
+use rootwise::ir::Module;
 use rootwise::reference::GcStress;
 
 use crate::cli::rootwise;
-use crate::support::{EVERY_STRESS, agreed_output, parse};
+use crate::support::{
+    EVERY_STRESS, NO_STRESS, agreed_output, checked_options, compile_modes, parse, run,
+};
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/exceptions/{name}.rw"))
 }
 
-/// Checks that a program prints what its `#>` lines say.
-fn check(name: &str, args: &[i64], stresses: &[Option<GcStress>]) {
+/// A program, and what its `#>` lines say that it prints.
+fn program(name: &str) -> (Module, String) {
     let source = std::fs::read_to_string(path(name)).unwrap();
     let expected: Vec<_> = source.lines().filter_map(|line| line.strip_prefix("#> ")).collect();
-    let output = agreed_output(&parse(&source), args, stresses);
-    assert_eq!(output.lines().map(str::trim_end).collect::<Vec<_>>(), expected);
+    (parse(&source), expected.join(" \n"))
+}
+
+fn check(name: &str, args: &[i64], stresses: &[Option<GcStress>]) {
+    let (module, expected) = program(name);
+    assert_eq!(agreed_output(&module, args, stresses).trim_end(), expected);
 }
 
 #[test]
@@ -35,6 +42,16 @@ fn every_failed_check_is_caught() {
 }
 
 #[test]
+fn a_wild_access_is_not_taken_for_a_null_check() {
+    let run = |address| run(&program("wild").0, &[address], checked_options(), None).0;
+    assert_eq!(run(0), "-1\n");
+    // For the second, x64 reports address 0.
+    for address in [4096, -0x2153 << 48] {
+        assert!(run(address).starts_with("error: invalid memory access"), "{address:#x}");
+    }
+}
+
+#[test]
 fn exceptions_cross_native_frames() {
     check("native", &[], EVERY_STRESS);
 }
@@ -46,22 +63,24 @@ fn threads_throw_while_others_collect() {
 
 #[test]
 fn a_stack_overflow_is_caught_again_and_again() {
-    check("overflow", &[0], EVERY_STRESS);
-    // A collection at every call of a deep recursion would take quadratic time.
-    for way in [1, 2] {
-        check("overflow", &[way], &[None, Some(GcStress::Alloc)]);
+    check("overflow", &[2], NO_STRESS);
+    // The interpreter is slow to fill its stack with slots, and so is a collection at every call.
+    let (module, expected) = program("overflow");
+    let allocating = &[Some(GcStress::Alloc)][..];
+    for (way, stresses) in [(0, EVERY_STRESS), (1, allocating), (2, allocating), (3, NO_STRESS)] {
+        for options in compile_modes() {
+            for &stress in stresses {
+                let (output, _) = run(&module, &[way], options, stress);
+                assert_eq!(output.trim_end(), expected, "way {way}, {options:?}, {stress:?}");
+            }
+        }
     }
 }
 
 #[test]
 fn an_overflow_in_the_handler_of_an_overflow_ends_the_run() {
     let module = parse(
-        "layout Room { words: [i64; 200] }
-         func f(n: i64) -> i64 {
-             slot s: Room
-             store.i64 [&s + n*8], n
-             return (add (call @f(n)), (load.i64 [&s + n*8]))
-         }
+        "func f(n: i64) -> i64 { return (add (call @f(n)), 1) }
          func main() -> i64 {
              try outer, catch never
          outer:
@@ -78,7 +97,7 @@ fn an_overflow_in_the_handler_of_an_overflow_ends_the_run() {
              return result
          }",
     );
-    assert_eq!(agreed_output(&module, &[], &[None]), "error: stack overflow in `f`\n");
+    assert_eq!(agreed_output(&module, &[], NO_STRESS), "error: stack overflow in `f`\n");
 }
 
 /// The standard output and error of `uncaught.rw`, which are the same however it is run.

@@ -78,7 +78,7 @@ fn interpret(module: &Module, args: &[i64]) -> (String, Option<Trace>) {
     transcript(|output| reference::interpret(module, &host, args, output))
 }
 
-fn run(
+pub(crate) fn run(
     module: &Module,
     args: &[i64],
     options: Options,

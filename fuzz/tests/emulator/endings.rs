@@ -37,7 +37,8 @@ fn failed_checks() {
 
 #[test]
 fn stack_overflow() {
-    let small = "return (add (call @f((add n, 1))), 1)";
+    let small =
+        "slot s: Link\nstore.i64 [&s + 8], n\nreturn (add (call @f(n)), (load.i64 [&s + 8]))";
     let large = "slot s: Large\nstore.i64 [&s], n\nreturn (add (call @f(n)), (load.i64 [&s]))";
     for (body, culprit) in [(small, "f"), (large, "f"), ("call @again(null)\nreturn 0", "again")] {
         for &target in chosen_targets() {

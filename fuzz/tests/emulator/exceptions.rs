@@ -24,9 +24,11 @@ fn exceptions_are_caught() {
 #[test]
 fn a_stack_overflow_is_caught_again_and_again() {
     let module = program("overflow");
-    for (way, stress) in [(0, Some(GcStress::Safepoint)), (1, None), (2, Some(GcStress::Alloc))] {
-        let expected = interpret(&module, &[way]);
-        assert!(!expected.contains("error"), "{expected}");
+    // Every way prints the same, and this one is the quickest to interpret.
+    let expected = interpret(&module, &[2]);
+    assert!(!expected.contains("error"), "{expected}");
+    let stresses = [Some(GcStress::Safepoint), None, Some(GcStress::Alloc), None];
+    for (way, stress) in (0..).zip(stresses) {
         for &target in chosen_targets() {
             let output = Built::new(&module, options(target), runtime(stress)).run(&[way]);
             assert_eq!(output, expected, "{target}, way {way}");
@@ -40,5 +42,17 @@ fn an_uncaught_exception_has_its_trace() {
     for way in [0, 1, 2, 3, 4, 100] {
         let output = agreed_output(&program("uncaught"), &[way], &[Some(GcStress::Safepoint)]);
         assert!(output.contains("error"), "{output}");
+    }
+}
+
+#[test]
+fn a_wild_access_is_not_taken_for_a_null_check() {
+    let module = program("wild");
+    for &target in chosen_targets() {
+        let built = Built::new(&module, options(target), runtime(None));
+        assert_eq!(built.run(&[0]), "-1\n");
+        for address in [4096, -0x2153 << 48] {
+            assert!(built.run(&[address]).starts_with("error: invalid memory access"), "{target}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::vm::{Fault, Halted, Trace, Unwinding, WalkError};
+use crate::vm::{Fault, Halted, Printable, Trace, Unwinding, WalkError};
 
 /// Why a run ended early, and where.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub struct RunError {
 
 impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.cause, &self.function) {
+        match (&self.cause, self.function.as_deref().map(Printable)) {
             // These name a function themselves, which need not be the innermost.
             (Cause::Hole(_) | Cause::Walk(_), Some(function)) => {
                 write!(f, "while collecting in `{function}`: {}", self.cause)

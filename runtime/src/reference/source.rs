@@ -61,12 +61,12 @@ mod tests {
 
     #[test]
     fn columns_count_characters_and_no_byte_order_mark() {
-        let frame = |position| TraceFrame { function: "f".into(), position };
+        let frame = |position| TraceFrame { function: "f\n".into(), position };
         let frames = [Some(10), Some(4), None, Some(5)].map(frame).into();
         let trace = Trace { frames, omitted: 0 };
         assert_eq!(
             SourceMap::new("a.rw", "\u{feff}ab\r\né c", [10, 4, 10]).show(&trace),
-            "  at f (a.rw:2:3)\n  at f (a.rw:1:2)\n  at f\n  at f (position 5)\n"
+            "  at f\\n (a.rw:2:3)\n  at f\\n (a.rw:1:2)\n  at f\\n\n  at f\\n (position 5)\n"
         );
     }
 }

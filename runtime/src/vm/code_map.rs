@@ -33,6 +33,7 @@ struct Whole {
     name: Box<str>,
     entry: u64,
     gc_info: Box<[u8]>,
+    funclets: u32,
 }
 
 /// Why a function cannot join a [`CodeMap`].
@@ -64,7 +65,9 @@ impl CodeMap {
     pub fn add(&mut self, name: &str, start: u64, gc_info: &[u8]) -> Result<(), CodeMapError> {
         let bad_info = |error| CodeMapError::GcInfo(name.into(), error);
         let main = GcInfo::parse(gc_info).map_err(bad_info)?;
-        let whole = Arc::new(Whole { name: name.into(), entry: start, gc_info: gc_info.into() });
+        let funclets = main.funclet_count().map_err(bad_info)?;
+        let whole = Whole { name: name.into(), entry: start, gc_info: gc_info.into(), funclets };
+        let whole = Arc::new(whole);
         let mut parts: Vec<Function> = Vec::new();
         let mut add_part = |funclet, offset: u32, info: GcInfo<'_>| {
             let start = start.checked_add(offset.into());
@@ -78,7 +81,7 @@ impl CodeMap {
             Ok::<_, CodeMapError>(())
         };
         add_part(None, 0, main)?;
-        for index in 0..main.funclet_count().map_err(bad_info)? {
+        for index in 0..funclets {
             let part = main.funclet(index).map_err(bad_info)?;
             add_part(part.funclet, part.offset, part.info)?;
         }
@@ -167,6 +170,10 @@ impl Function {
     #[inline(always)]
     pub(super) fn main_info(&self) -> Result<GcInfo<'_>, DecodeError> {
         GcInfo::parse(self.gc_info())
+    }
+
+    pub(super) fn has_handlers(&self) -> bool {
+        self.whole.funclets > 0
     }
 
     pub(super) fn bad_info(&self) -> impl FnOnce(DecodeError) -> WalkError {

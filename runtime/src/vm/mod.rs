@@ -37,6 +37,7 @@ pub use stack::Stack;
 pub use suspend::{
     Halted, InNative, Mutator, STOP_REQUESTED, Stopped, StoppedThread, ThreadData, World,
 };
+pub(crate) use trace::Printable;
 pub use trace::{Trace, TraceFrame};
 pub use unwind::{FuncletCall, Handlers, Resumption, Thrown, Unwinding};
 pub use walk::{Frames, Segment, StackFrame, WalkError};

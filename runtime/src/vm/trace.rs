@@ -39,6 +39,7 @@ impl Trace {
                 if index == Self::KEPT && self.omitted > 0 {
                     writeln!(f, "  ... {} more", self.omitted)?;
                 }
+                let function = Printable(function);
                 match *position {
                     Some(position) => writeln!(f, "  at {function} ({})", place(position))?,
                     None => writeln!(f, "  at {function}")?,
@@ -52,6 +53,19 @@ impl Trace {
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.display(|position| format!("position {position}")).fmt(f)
+    }
+}
+
+/// A name with its control characters escaped, so that it can neither forge a line nor command a
+/// terminal.
+pub(crate) struct Printable<'a>(pub &'a str);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c.is_control() {
+            true => c.escape_default().fmt(f),
+            false => c.fmt(f),
+        })
     }
 }
 

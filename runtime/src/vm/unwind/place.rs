@@ -53,6 +53,9 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn first_handler(&self) -> Result<Option<u32>, WalkError> {
+        if !self.frame.function().has_handlers() {
+            return Ok(None);
+        }
         // A call is protected if its last byte is.
         let back = u32::from(self.frame.activation() == Activation::Caller);
         let (function, offset) = (self.frame.function(), self.frame.offset() - back);
