@@ -107,7 +107,11 @@ impl Variables {
         }
         let initial = self.initial.iter().filter_map(|(variable, &source)| {
             let (Source::Value(value), block) = (source, function.entry()) else { return None };
-            Some(Mention { variable, block, index: 0, value, position: Default::default() })
+            // A slot's pointers start as zero, and no handler runs for the entry block.
+            let is_needed =
+                !function.ty(value).is_pointer() && self.latest(variable, block) == value;
+            let position = Default::default();
+            is_needed.then_some(Mention { variable, block, index: 0, value, position })
         });
         let initial: Vec<_> = initial.collect();
         for &Mention { variable, block, value, index, position } in
