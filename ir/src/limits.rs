@@ -39,7 +39,7 @@ pub const FINALLY_COPIES: usize = 1 << 20;
 
 /// The most values that are live into one function's handlers and out of them, counting each for
 /// each handler.
-pub const HANDLER_VALUES: usize = 1 << 21;
+pub const HANDLER_VALUES: usize = 1 << 19;
 
 /// The most steps spent on turning one function's variables into block parameters.
 pub const SSA_STEPS: usize = 1 << 25;

@@ -78,6 +78,14 @@ fn a_stack_overflow_is_caught_again_and_again() {
 }
 
 #[test]
+fn a_finally_runs_however_near_the_limit() {
+    let (module, expected) = program("near-the-limit");
+    for options in compile_modes() {
+        assert_eq!(run(&module, &[], options, None).0.trim_end(), expected, "{options:?}");
+    }
+}
+
+#[test]
 fn an_overflow_in_the_handler_of_an_overflow_ends_the_run() {
     let module = parse(
         "func f(n: i64) -> i64 { return (add (call @f(n)), 1) }

@@ -134,6 +134,12 @@ impl Scopes {
                 |known: Scope| self[known].part == known && self[known].entry == target;
             match self.of_block[target].expand() {
                 None => self.pending.push(target),
+                Some(known) if known != scope && matches!(op, Op::Try(..)) => {
+                    return Err(format!(
+                        "the body and each handler of a `try` need a block of their own, which {} is not",
+                        function.describe_block(target)
+                    ));
+                }
                 Some(known) if known != scope => {
                     return Err(format!(
                         "{} would be in two regions; only `try` enters one, and `leave` ends it",

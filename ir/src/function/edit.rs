@@ -102,6 +102,12 @@ impl Function {
         value
     }
 
+    /// Gives `to` parameters like those of `from`.
+    pub(crate) fn copy_params(&mut self, from: Block, to: Block) -> Vec<Value> {
+        let params = self.params(from).to_vec().into_iter();
+        params.map(|param| self.add_param(to, self.ty(param))).collect()
+    }
+
     pub(crate) fn slot_bytes(&self) -> u64 {
         self.slots().map(|(_, layout)| u64::from(layout.padded_size())).sum()
     }

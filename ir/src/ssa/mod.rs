@@ -282,7 +282,13 @@ impl Variables {
                     }
                     Source::Unassigned => {
                         let name = self.declared[read.variable].1.clone().unwrap_or("_".into());
-                        let cause = format!("`{name}` may be read here before it is assigned");
+                        let hint = if function.has_handlers() {
+                            "; if a `try` assigns it, assign it before that too"
+                        } else {
+                            ""
+                        };
+                        let cause =
+                            format!("`{name}` may be read here before it is assigned{hint}");
                         return Err(fault(function, read, cause));
                     }
                 }

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::typing::check_values;
 use crate::analysis::Dominators;
-use crate::{Block, Definition, Error, Function, Inst, Value};
+use crate::{Block, Definition, Error, Function, Inst, Op, Value};
 
 pub(crate) fn flow(function: &Function, dominators: &Dominators) -> Result<(), Error> {
     let availability = Availability::new(function, dominators);
@@ -32,6 +32,12 @@ fn check_edges(function: &Function, inst: Inst) -> Result<(), String> {
             return Err(
                 "nothing may jump to the entry block; start the loop in a second one".into()
             );
+        }
+        if let Op::Try(_, edges) = *function.op(inst)
+            && edge != edges.get(0)
+            && !function.params(target).is_empty()
+        {
+            return Err("a handler's first block has no parameters; read `exception` in it".into());
         }
         let taker = std::fmt::from_fn(|f| write!(f, "block {}", function.describe_block(target)));
         let params = function.params(target).iter().map(|&param| function.ty(param));

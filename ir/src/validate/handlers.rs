@@ -20,22 +20,19 @@ pub(super) fn check(function: &Function) -> Result<(), Error> {
                 Op::Leave(_) if kind != ScopeKind::Protected && !kind.catches() => {
                     "`leave` ends the body of a `try`, or a handler that catches"
                 }
-                Op::EndFilter(_) if kind != ScopeKind::Filter => "`end_filter` ends a filter",
+                Op::EndFilter(_) if kind != ScopeKind::Filter => {
+                    "`end_filter` ends a filter, outside any `try` within it"
+                }
                 Op::EndFinally
                     if !matches!(kind, ScopeKind::Handler(Clause::Finally | Clause::Fault)) =>
                 {
-                    "`end_finally` ends a `finally` or `fault` handler"
+                    "`end_finally` ends a `finally` or `fault` handler, outside any `try` within it"
                 }
                 Op::Rethrow if !scopes[scopes[scope].part].kind.catches() => {
                     "`rethrow` stands in a handler that catches, and in no other handler within that"
                 }
                 Op::Return(_) | Op::TailCall(_) if scope != Scope::FUNCTION => {
                     "a function cannot end inside a `try` or a handler; `leave` that first"
-                }
-                Op::Try(_, edges)
-                    if edges.iter().skip(1).any(|edge| !function.args(edge).is_empty()) =>
-                {
-                    "a handler's first block has no parameters"
                 }
                 _ => continue,
             };

@@ -12,6 +12,8 @@ fn misplaced_operations_are_refused() {
         ("^try a ; a:", "`try` needs a handler"),
         ("^try a, catch b, fault c ; a: ; b: ; c:", "needs a `try` of its own"),
         ("try a, ^except b ; a: ; b:", "a handler"),
+        ("^try a, catch b ; a: ; leave c ; b(e: ref): ; leave c ; c:", "read `exception` in it"),
+        ("^try a, catch 1 b, catch b ; a: ; leave c ; b: ; leave c ; c:", "a block of their own"),
         ("^leave a ; a:", "`leave` ends the body of a `try`"),
         ("^end_finally ; a:", "`end_finally` ends a `finally` or `fault`"),
         ("^end_filter 1 ; a:", "`end_filter` ends a filter"),

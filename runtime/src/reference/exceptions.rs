@@ -129,7 +129,7 @@ impl<C: Caller> Handlers for Dispatch<'_, '_, C> {
         }
         runtime.set_reserve(if before == Reserve::Closed { before } else { Reserve::Lent });
         // SAFETY: whoever called `serve` vouches for the code, and so for its funclets.
-        let result = unsafe { caller.call_funclet(runtime, funclet) };
+        let result = runtime.with_margin(|it| unsafe { caller.call_funclet(it, funclet) });
         // An overflow that escapes a handler is now this throw's; one that escapes a filter is over.
         if runtime.reserve != Reserve::Open || funclet.is_filter {
             runtime.set_reserve(before);

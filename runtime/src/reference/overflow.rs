@@ -1,10 +1,11 @@
-//! The end of each thread's stack, which is kept for the handlers of an overflow.
+//! The end of each thread's stack, which is kept for handlers.
 //!
-//! Handlers run on top of the frame that has overflowed, so the stack limit is lowered until frames
-//! are left.
+//! Handlers run on top of the frame that has thrown, however near the limit that is. So the limit is
+//! lowered by a *margin* while any runs, and by a *reserve* too from an overflow until frames are left.
 
 use super::Runtime;
 
+const MARGIN_BYTES: u64 = 64 << 10;
 const RESERVE_BYTES: u64 = 128 << 10;
 
 /// The state of the reserve, as the innermost funclet sees it, or else the thread.
@@ -24,10 +25,21 @@ impl Reserve {
 }
 
 impl Runtime<'_> {
-    /// Lets compiled code use the stack down to `lowest`, the last of it only to handle an overflow.
+    /// Lets compiled code use the stack down to `lowest`, the last of it only in handlers.
     pub(super) fn set_stack_limit(&mut self, lowest: u64) {
-        self.reserve = Reserve::Closed;
-        self.context().stack_limit.set(lowest + RESERVE_BYTES);
+        (self.reserve, self.is_in_handler) = (Reserve::Closed, false);
+        self.context().stack_limit.set(lowest + RESERVE_BYTES + MARGIN_BYTES);
+    }
+
+    /// Runs a funclet with the margin.
+    pub(super) fn with_margin<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
+        let is_nested = std::mem::replace(&mut self.is_in_handler, true);
+        let bytes = if is_nested { 0 } else { MARGIN_BYTES };
+        self.context().stack_limit.update(|limit| limit - bytes);
+        let result = call(self);
+        self.context().stack_limit.update(|limit| limit + bytes);
+        self.is_in_handler = is_nested;
+        result
     }
 
     pub(super) fn set_reserve(&mut self, reserve: Reserve) {

@@ -31,6 +31,7 @@ pub struct Runtime<'a> {
     pub(super) number: Option<u64>,
     pub(super) profile: Profile,
     pub(super) reserve: Reserve,
+    pub(super) is_in_handler: bool,
 }
 
 impl<'a> Runtime<'a> {
@@ -54,7 +55,16 @@ impl<'a> Runtime<'a> {
         mutator.data().context().cards.set(lock(&shared.heap).cards());
         let Shared { code, options, .. } = *shared;
         let (profile, reserve) = (Profile::default(), Reserve::Closed);
-        Ok(Self { code, options, shared, mutator, number: None, profile, reserve })
+        Ok(Self {
+            code,
+            options,
+            shared,
+            mutator,
+            number: None,
+            profile,
+            reserve,
+            is_in_handler: false,
+        })
     }
 
     pub(super) fn context(&self) -> &Context {

@@ -103,8 +103,7 @@ fn copy(
     }
 
     let entry = places[&scopes[scope].entry];
-    let params = function.params(target).to_vec().into_iter();
-    let args: Vec<_> = params.map(|param| function.add_param(entry, function.ty(param))).collect();
+    let args = function.copy_params(target, entry);
     for &block in blocks {
         let new = places[&block];
         function.map_operands_in(new, |value| values.get(&value).copied().unwrap_or(value));

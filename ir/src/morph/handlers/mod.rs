@@ -8,6 +8,8 @@ mod finally;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
+use hashbrown::HashMap;
+
 pub(super) use finally::copy_finally_handlers;
 
 use crate::analysis::{Dominators, Scopes, live_into};
@@ -79,24 +81,35 @@ pub(super) fn separate_funclets(function: &mut Function) -> Result<(), Error> {
     variables.resolve(function, &Dominators::new(function))
 }
 
-/// Makes each `leave` of a catch go to a block of its own, with no arguments. Marks those blocks.
+/// Makes each catch leave once for each block that it goes on to, by way of a new block with no
+/// parameters. Marks those.
 fn add_resume_blocks(function: &mut Function, scopes: &Scopes) -> SecondaryMap<Block, bool> {
-    let mut is_resume = SecondaryMap::new();
+    let (mut is_resume, mut exits) = (SecondaryMap::new(), HashMap::new());
     for block in std::mem::take(&mut function.order) {
         function.order.push(block);
-        let last = *function.insts(block).last().expect("it has ended");
-        if let Op::Leave(edges) = *function.op(last)
-            && scopes[scopes.of(block)].kind.catches()
-        {
-            let jump = function.add_inst(Op::Jump(edges), &[], function.insts[last].position);
-            let start = function.schedule.len() as u32;
-            function.schedule.push(jump);
-            let resume =
-                function.blocks.push(BlockData { insts: start..start + 1, ..BlockData::default() });
-            function.insts[last].op = Op::Leave(function.add_edges([(resume, &[][..])]));
-            function.order.push(resume);
+        let (last, scope) =
+            (*function.insts(block).last().expect("it has ended"), scopes.of(block));
+        let (Op::Leave(edges), true) = (*function.op(last), scopes[scope].kind.catches()) else {
+            continue;
+        };
+        let (target, position) = (function.target(edges.get(0)), function.insts[last].position);
+        let exit = *exits.entry((scope, target)).or_insert_with(|| {
+            let [exit, resume] = [(); 2].map(|()| function.blocks.push(BlockData::default()));
+            let args = function.copy_params(target, exit);
+            let leave = Op::Leave(function.add_edges([(resume, &[][..])]));
+            let jump = Op::Jump(function.add_edges([(target, &args[..])]));
+            for (block, op) in [(exit, leave), (resume, jump)] {
+                let (inst, start) =
+                    (function.add_inst(op, &[], position), function.schedule.len() as u32);
+                function.schedule.push(inst);
+                function.blocks[block].insts = start..start + 1;
+                function.order.push(block);
+            }
             is_resume[resume] = true;
-        }
+            exit
+        });
+        function.edges[edges.get(0)].target = exit;
+        function.insts[last].op = Op::Jump(edges);
     }
     is_resume
 }

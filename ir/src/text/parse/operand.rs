@@ -16,12 +16,9 @@ enum Operand<'s> {
 }
 
 impl Cursor<'_> {
-    /// Tells an operation from a lone operand. But for `exception`, one that has a result has an
-    /// operand too.
+    /// Tells an operation from a lone operand. One that has a result always has an operand too, but
+    /// for `exception`, which is both.
     pub(super) fn is_operation(&self) -> bool {
-        if (self.kind, self.text) == (Kind::Word, Op::Exception.name()) {
-            return true;
-        }
         let mut after = *self;
         after.dotted_word();
         self.kind == Kind::Word
@@ -161,6 +158,8 @@ impl<'s> Body<'_, 's> {
             self.builder.slot_address(slot)
         } else if cursor.eat("context") {
             self.builder.context()
+        } else if cursor.text == Op::Exception.name() {
+            self.operation(cursor, wanted)?[0]
         } else if cursor.text == "(" {
             self.nested(cursor, wanted)?
         } else {
