@@ -1,6 +1,7 @@
 # Steps gdb through compiled code and the runtime's trampolines. At each instruction the backtrace
 # must reach C's `main`. In compiled code, the caller's frame must also have the return address and
-# the callee-saved registers that the function was entered with.
+# the callee-saved registers that the function was entered with. Only while a trampoline loads the
+# registers of a frame that has caught an exception may it say that it has no caller.
 #
 # The test puts these before it: `target`, `c_main`, and the start and length of each function and
 # funclet in `compiled`, by name, and in `trampolines`.
@@ -39,14 +40,16 @@ def holding(pc, ranges):
 
 names = {start: name for name, (start, _) in compiled.items()}
 ranges = list(compiled.values()) + trampolines
-entered, seen, faults = {}, set(), []
+entered, seen, between_frames, faults = {}, set(), set(), []
 
 
 def check(pc):
     backtrace = list(frames())
-    if not any(0 < frame.pc() - c_main < 64 for frame in backtrace):
-        faults.append(gdb.execute("x/i $pc", to_string=True) + gdb.execute("bt", to_string=True))
     start = holding(pc, compiled.values())
+    if start is None and backtrace[0].unwind_stop_reason() == gdb.FRAME_UNWIND_OUTERMOST:
+        between_frames.add(pc)
+    elif not any(0 < frame.pc() - c_main < 64 for frame in backtrace):
+        faults.append(gdb.execute("x/i $pc", to_string=True) + gdb.execute("bt", to_string=True))
     if start is None:
         return
     if pc == start:
@@ -82,5 +85,7 @@ while gdb.selected_inferior().pid:
 faults += [f"{name} never ran" for start, name in names.items() if start not in entered]
 if sum(start in seen for start, _ in trampolines) < 4:
     faults.append("the trampolines were not found")
+if between_frames and max(between_frames) - min(between_frames) > 512:
+    faults.append("more than the resumption has no caller")
 print(*faults[:20], sep="\n")
 print(f"{len(seen)} instructions, {len(faults) or 'no'} faults")

@@ -122,7 +122,7 @@ fn a_register_number_that_is_read_as_the_roots_of_a_thread_local_access() {
     ] {
         let each =
             |line: &str| String::from_iter((1..=9).map(|n| line.replace('N', &n.to_string())));
-        let module = parse(&format!(
+        let source = format!(
             "layout Box {{ value: i64 }}
              thread_local base: i64 = 1000
              func main() -> i64 {{
@@ -133,11 +133,17 @@ fn a_register_number_that_is_read_as_the_roots_of_a_thread_local_access() {
              func same(n: i64) -> i64 {{ return n }}",
             each(&format!("vN: {ty} = {make}\n")),
             each(&format!("sum = add sum, {read}\n")),
-        ));
+        );
+        let module = parse(&source);
+        // To the loader, the variable of the one thread is a global.
+        let loaded = parse(
+            &source.replace("thread_local", "global").replace("(thread_address @base)", "@base"),
+        );
         let host = ReferenceHost::new(&module, &runtime(Some(GcStress::Instruction))).unwrap();
         let mut options = options(Target::Arm64);
         options.interruptible = Interruptible::Full;
         let mut built = Built::for_host(&module, options, host.linked());
+        built.module = &loaded;
         let end = relax_to_initial_exec(&mut built.code[0]) + 24;
         assert_eq!((holes(&built.code[0]), built.run(&[])), (vec![], "1045\n".to_owned()));
 

@@ -66,7 +66,7 @@ fn interpret_traced(module: &Module, args: &[i64]) -> (String, Option<Trace>) {
 
 /// A compiled program, which a test may tamper with.
 pub(crate) struct Built<'a> {
-    module: &'a Module,
+    pub(crate) module: &'a Module,
     host: ReferenceHost,
     pub(crate) options: Options,
     pub(crate) code: Vec<Code>,
