@@ -62,7 +62,8 @@ impl Shapes<'_> {
         self.count += 1;
         let name = format!("S{}_{}", self.seed, self.count);
         let (mut builder, mut body, mut end) = (Layout::builder(name.as_str()), String::new(), 0);
-        for (index, (element, count)) in members.into_iter().enumerate() {
+        let declared = members.len();
+        for (index, (element, count)) in members.iter().cloned().enumerate() {
             let (field, bytes) = (format!("f{index}"), element.bytes() * count);
             let array = if count == 1 && index % 2 == 0 { "" } else { &format!("[{count}]") };
             write!(body, "{} {field}{array}; ", type_name(&element)).unwrap();
@@ -73,10 +74,14 @@ impl Shapes<'_> {
             };
             end += bytes;
         }
+        // Only an overlap makes a layout a union.
+        if let ("union", [(only, count)]) = (keyword, &members[..]) {
+            builder = builder.array_at("again", only.clone(), *count, 0);
+        }
         let layout = builder.finish().unwrap();
         let (size, alignment) = (layout.size(), layout.alignment());
         let mut facts = format!("sizeof({name}) == {size} && _Alignof({name}) == {alignment}");
-        for field in layout.fields() {
+        for field in &layout.fields()[..declared] {
             write!(facts, " && __builtin_offsetof({name}, {}) == {}", field.name, field.offset)
                 .unwrap();
         }
