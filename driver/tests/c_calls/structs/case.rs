@@ -82,7 +82,7 @@ impl Case {
             Signature::of(self.params.iter().map(Item::param), self.result.iter().map(Item::param))
                 .c();
         let mut b = Builder::new("callee", signature.clone());
-        if self.seed % 3 > 0 {
+        if !self.seed.is_multiple_of(3) {
             b.call(&Callee::new("disturb", Signature::new([], []).c()), &[]);
         }
         for (index, item) in self.params.iter().enumerate() {
