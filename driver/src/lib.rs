@@ -2,8 +2,9 @@
 //! maps out.
 //!
 //! Build a function with [`ir::Builder`], describe your runtime with an [`ir::host::Host`], and give
-//! both to a [`Compiler`]. [`jit`] loads the [`Code`], and [`runtime::vm`] calls it and walks its
-//! stacks. [`mod@object`] writes it for a linker instead. [`mod@reference`] does all of that for a small runtime of our own.
+//! both to a [`Compiler`], or a whole module to a [`ParallelCompiler`]. [`jit`] loads the [`Code`],
+//! and [`runtime::vm`] calls it and walks its stacks. [`mod@object`] writes it for a linker instead.
+//! [`mod@reference`] does all of that for a small runtime of our own.
 //!
 //! ```
 //! use rootwise::reference::{self, ReferenceHost, RunOptions};
@@ -29,12 +30,14 @@ mod compiler;
 pub mod jit;
 pub mod object;
 mod options;
+mod parallel;
 mod passes;
 pub mod reference;
 mod target;
 
 pub use compiler::{CompileError, Compiler};
 pub use options::{Opt, Options};
+pub use parallel::ParallelCompiler;
 pub use passes::Pass;
 pub use rootwise_codegen::{
     CallerValue, Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind,

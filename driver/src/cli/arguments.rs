@@ -144,7 +144,7 @@ pub(crate) struct Compile {
     /// Validate the IR after each pass and check the register allocation (slow on huge functions)
     #[arg(long)]
     check_passes: bool,
-    /// Print the time spent in each pass to standard error
+    /// Print the time spent in each pass, summed over the threads, to standard error
     #[arg(long)]
     time_passes: bool,
     #[command(flatten)]

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use rootwise::{Compiler, reference};
+use rootwise::{ParallelCompiler, reference};
 
 use crate::arguments::Build;
 use crate::commands::report_timings;
@@ -21,10 +21,10 @@ pub(crate) fn build(arguments: &Build) -> Result<(), Exit> {
     let (options, run_options) = arguments.options();
     let source = Source::read(file)?;
     let host = source.host(&run_options)?.linked();
-    let mut compiler = Compiler::new(options);
+    let mut compiler = ParallelCompiler::new(options);
     let code =
         compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;
-    report_timings(&compiler, &options);
+    report_timings(compiler.timings(), &options);
     let places = source.places(&code);
     let object = reference::object(&source.module, &host, options.target, &code, places);
     replace(output, &object.map_err(|error| source.refuse(&error))?).map_err(refuse)

@@ -2,8 +2,9 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use rootwise::{CompileError, Compiler, Options, Pass};
+use rootwise::{CompileError, Compiler, Options, ParallelCompiler, Pass};
 
 use crate::arguments::Compile;
 use crate::exit::{Exit, note};
@@ -14,13 +15,13 @@ pub(crate) fn asm(file: &Path, compile: &Compile, out: &mut dyn Write) -> Result
     let host = source.host(&compile.runtime())?;
     let mut options = compile.options();
     options.listing = true;
-    let mut compiler = Compiler::new(options);
+    let mut compiler = ParallelCompiler::new(options);
     let code =
         compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;
     for (index, listing) in code.iter().filter_map(|code| code.listing.as_ref()).enumerate() {
         write!(out, "{}{listing}", if index == 0 { "" } else { "\n" })?;
     }
-    report_timings(&compiler, &options);
+    report_timings(compiler.timings(), &options);
     Ok(())
 }
 
@@ -43,7 +44,7 @@ pub(crate) fn ir(
         for import in &mut module.externs {
             import.signature.take_if(|signature| !signature.is_flat());
         }
-        report_timings(&compiler, &compile.options());
+        report_timings(compiler.timings(), &compile.options());
     }
     Ok(write!(out, "{module}")?)
 }
@@ -55,14 +56,14 @@ pub(crate) fn verify(
 ) -> Result<(), Exit> {
     let mut options = compile.options();
     options.verify = true;
-    let mut compiler = Compiler::new(options);
+    let mut compiler = ParallelCompiler::new(options);
     let (mut functions, mut holes) = (0, 0);
     for file in files {
         let source = Source::read(file)?;
         let host = source.host(&compile.runtime())?;
-        for function in &source.module.functions {
+        for result in compiler.compile_each(&source.module, &host) {
             functions += 1;
-            let Err(error) = compiler.compile(function, &host) else { continue };
+            let Err(error) = result else { continue };
             holes += match &error {
                 CompileError::Refused(error) => return Err(source.refuse(error)),
                 CompileError::Holes { holes, .. } => holes.len(),
@@ -72,14 +73,17 @@ pub(crate) fn verify(
             writeln!(out, "{}: {error}\n", file.display())?;
         }
     }
-    report_timings(&compiler, &options);
+    report_timings(compiler.timings(), &options);
     writeln!(out, "{functions} functions verified, {holes} holes")?;
     if holes == 0 { Ok(()) } else { Err(Exit::Found) }
 }
 
-pub(crate) fn report_timings(compiler: &Compiler, options: &Options) {
+pub(crate) fn report_timings(
+    timings: impl Iterator<Item = (&'static Pass, Duration)>,
+    options: &Options,
+) {
     if options.time_passes {
-        for (pass, time) in compiler.timings().filter(|(_, time)| !time.is_zero()) {
+        for (pass, time) in timings.filter(|(_, time)| !time.is_zero()) {
             note(format_args!("{:>10.3} ms  {}", time.as_secs_f64() * 1e3, pass.name()));
         }
     }

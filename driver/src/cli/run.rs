@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rootwise::ir::Module;
 use rootwise::reference::{self, Failure, Outcome, ReferenceHost};
-use rootwise::{Code, Compiler};
+use rootwise::{Code, ParallelCompiler};
 
 use crate::arguments::Run;
 use crate::commands::report_timings;
@@ -21,10 +21,10 @@ pub(crate) fn run(
     let host = source.host(&run_options)?;
     let mut code = Vec::new();
     if !arguments.interpret || options.verify {
-        let mut compiler = Compiler::new(options);
+        let mut compiler = ParallelCompiler::new(options);
         code =
             compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;
-        report_timings(&compiler, &options);
+        report_timings(compiler.timings(), &options);
     }
     let outcome = match arguments.interpret {
         true => reference::interpret(&source.module, &host, &arguments.args, out),

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use super::clock::thread_time;
 use super::heap::Heap;
 use super::threads::{Local, lock};
 use super::{Cause, Runtime};
@@ -65,6 +66,7 @@ impl<'a> Runtime<'a> {
         heap: &mut Heap<'a>,
         bytes: Option<u64>,
     ) -> Result<(), Cause> {
+        let start = self.options.stress.is_none().then(thread_time);
         let (globals, table) = (lock(&self.shared.globals), lock(&self.shared.table));
         let mut roots = Vec::new();
         for thread in stopped.threads() {
@@ -80,7 +82,11 @@ impl<'a> Runtime<'a> {
         roots.extend(table.roots());
         let by_signal = stopped.threads().iter().any(|it| self.was_signalled_away_from_a_call(it));
         heap.stats.collections_by_signal += u64::from(by_signal);
-        heap.collect(self.context(), &roots, bytes)
+        let result = heap.collect(self.context(), &roots, bytes);
+        if let Some(start) = start {
+            heap.stats.collector_time += thread_time() - start;
+        }
+        result
     }
 
     fn was_signalled_away_from_a_call(&self, thread: &StoppedThread<'_, Local>) -> bool {

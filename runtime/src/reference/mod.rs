@@ -30,6 +30,7 @@
     allow(dead_code)
 )]
 
+mod clock;
 mod collection;
 mod context;
 mod error;

@@ -1,6 +1,7 @@
 //! What a run is given, and what it counts.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::Tagging;
 
@@ -51,6 +52,9 @@ pub struct Stats {
     pub collections: u64,
     /// Objects copied, over all collections.
     pub objects_moved: u64,
+    /// The processor time of all collections, finding the roots included. It stays zero under stress,
+    /// whose runs are exactly repeatable.
+    pub collector_time: Duration,
     /// Calls of `spawn`.
     pub threads_started: u64,
     /// The collections that stopped some thread by a signal, and not at a call's return address.

@@ -136,6 +136,8 @@ fn mutate(options: Options, steps: usize) {
             }
         }
         assert!(runtime.stats().collections > 20, "{:?}", runtime.stats());
+        let is_timed = cfg!(target_os = "linux") && options.stress.is_none();
+        assert_eq!(!runtime.stats().collector_time.is_zero(), is_timed);
     });
 }
 
