@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustix::time::{ClockId, clock_gettime};
 
 /// A contest lasts this long, or for `MIN_ROUNDS` if that is longer.
-const BUDGET: Duration = Duration::from_secs(1);
+const BUDGET: Duration = Duration::from_millis(500);
 const MIN_ROUNDS: u32 = 3;
 /// A contestant repeats until its turn has lasted this long, so that its caches are warm.
 const TURN: Duration = Duration::from_millis(5);
@@ -30,7 +30,16 @@ pub trait Contestant {
 
 /// The CPU time of this thread so far.
 pub fn now() -> Duration {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
+    read(ClockId::ThreadCPUTime)
+}
+
+/// The CPU time of all threads so far.
+pub fn process_time() -> Duration {
+    read(ClockId::ProcessCPUTime)
+}
+
+fn read(clock: ClockId) -> Duration {
+    let time = clock_gettime(clock);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 

@@ -1,17 +1,18 @@
 //! Cranelift as a contestant: from its own IR, already spilled for stack maps, to code.
 
+mod runnable;
 mod translate;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable, Flags};
-use cranelift_codegen::{Context, verify_function};
+use cranelift_codegen::{CompiledCode, Context, verify_function};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rootwise::ir::Function;
-use rootwise::ir::host::Host;
-use rootwise::{Compiler, Options, Pass, Target};
-use translate::{Unsupported, translate};
+use rootwise::{Pass, Target};
+pub use runnable::runnable;
+use translate::{Names, Unsupported, translate};
 
 use crate::measure::{Contestant, Sample, timed};
 use crate::workloads::Workload;
@@ -54,92 +55,86 @@ fn isa(target: Target, level: Level) -> Result<OwnedTargetIsa> {
     Ok(isa.finish(Flags::new(flags))?)
 }
 
-pub struct Cranelift<'a> {
-    morphed: &'a [Function],
-    host: &'a dyn Host,
+/// A workload as Cranelift gets it: after our inlining and morph, and before our optimiser.
+pub struct Input<'a> {
+    workload: &'a Workload,
     target: Target,
+    functions: Vec<Function>,
+}
+
+impl<'a> Input<'a> {
+    /// Nothing, with a word on why, if some function has no translation. Cranelift's verifier has
+    /// accepted the others.
+    pub fn new(workload: &'a Workload, target: Target) -> Result<Option<Self>> {
+        let morph = Pass::ALL.iter().find(|pass| pass.name() == "morph");
+        let functions = workload.after(morph.context("no pass is called `morph`")?, target)?;
+        let input = Self { workload, target, functions };
+        let mut cranelift = input.compiler(Level::Speed)?;
+        for function in &input.functions {
+            let place = format!("`{}` in {}", function.name(), workload.name);
+            if let Err(reason) = cranelift.load(function, &mut Sample::default()) {
+                eprintln!("left out {} for {target}: {reason}", workload.name);
+                return Ok(None);
+            }
+            verify_function(&cranelift.context.func, &*cranelift.isa)
+                .with_context(|| format!("the translation of {place} is invalid"))?;
+        }
+        Ok(Some(input))
+    }
+
+    pub fn compiler(&self, level: Level) -> Result<Cranelift<'_>> {
+        let (context, frontend) = (Context::new(), FunctionBuilderContext::new());
+        Ok(Cranelift { input: self, isa: isa(self.target, level)?, context, frontend })
+    }
+
+    /// Prints what Cranelift's timed part starts from, and what it makes of that.
+    pub fn print(&self) -> Result<()> {
+        let mut cranelift = self.compiler(Level::Speed)?;
+        for function in &self.functions {
+            cranelift.load(function, &mut Sample::default())?;
+            println!("; `{}` in {}", function.name(), self.workload.name);
+            println!("{}", cranelift.context.func);
+            cranelift.context.set_disasm(true);
+            println!("{}", cranelift.compile(function)?.vcode.as_deref().unwrap_or_default());
+        }
+        Ok(())
+    }
+}
+
+pub struct Cranelift<'a> {
+    input: &'a Input<'a>,
     isa: OwnedTargetIsa,
     context: Context,
     frontend: FunctionBuilderContext,
 }
 
-impl<'a> Cranelift<'a> {
-    /// Takes the functions that [`admit`] gave.
-    pub fn new(
-        morphed: &'a [Function],
-        host: &'a dyn Host,
-        target: Target,
-        level: Level,
-    ) -> Result<Self> {
-        let (context, frontend) = (Context::new(), FunctionBuilderContext::new());
-        Ok(Self { morphed, host, target, isa: isa(target, level)?, context, frontend })
-    }
-
-    /// Puts the translation of `function` in the context. Compiling uses it up.
-    fn load(&mut self, function: &Function, sample: &mut Sample) -> Result<(), Unsupported> {
+impl Cranelift<'_> {
+    /// Puts the translation of `function` in the context.
+    fn load(&mut self, function: &Function, sample: &mut Sample) -> Result<Names, Unsupported> {
         self.context.clear();
         let mut builder = FunctionBuilder::new(&mut self.context.func, &mut self.frontend);
-        if let Err(reason) = translate(function, self.host.tags(), self.target, &mut builder) {
-            self.frontend = FunctionBuilderContext::new();
-            return Err(reason);
-        }
+        let names =
+            translate(function, &self.input.workload.host, self.input.target, &mut builder)?;
         sample.insts += builder.func.dfg.num_insts();
         timed(&mut sample.spilling, || builder.finalize(self.isa.frontend_config()));
-        Ok(())
+        Ok(names)
+    }
+
+    /// Compiles what has been loaded, which uses it up.
+    fn compile(&mut self, function: &Function) -> Result<&CompiledCode> {
+        let compiled = self.context.compile(&*self.isa, &mut ControlPlane::default());
+        compiled.map_err(|error| anyhow!("Cranelift, on `{}`: {}", function.name(), error.inner))
     }
 }
 
 impl Contestant for Cranelift<'_> {
     fn sample(&mut self) -> Result<Sample> {
-        let (mut sample, mut control) = (Sample::default(), ControlPlane::default());
-        for function in self.morphed {
+        let mut sample = Sample::default();
+        for function in &self.input.functions {
             self.load(function, &mut sample)?;
-            let code = timed(&mut sample.time, || self.context.compile(&*self.isa, &mut control))
-                .map_err(|error| {
-                anyhow!("Cranelift, on `{}`: {}", function.name(), error.inner)
-            })?;
+            let code = timed(&mut sample.time, || self.compile(function))?;
             sample.code_bytes += code.code_buffer().len();
         }
         Ok(sample)
     }
-}
-
-fn morph(workload: &Workload) -> Result<Vec<Function>> {
-    let pass = Pass::ALL.iter().find(|pass| pass.name() == "morph").context("no pass `morph`")?;
-    let mut compiler = Compiler::new(Options::default());
-    let morph = |function| Ok(compiler.ir_after(pass, function, &workload.host)?.clone());
-    workload.functions.iter().map(morph).collect()
-}
-
-/// Drops the functions that have no translation, saying why, so that neither compiler gets them.
-/// Gives the rest after morph, once Cranelift's verifier has accepted their translations.
-pub fn admit(workload: &mut Workload) -> Result<Vec<Function>> {
-    let mut cranelift = Cranelift::new(&[], &workload.host, Target::X64, Level::Speed)?;
-    let mut admitted = Vec::new();
-    for (function, morphed) in workload.functions.iter().zip(morph(workload)?) {
-        let place = format!("`{}` in {}", function.name(), workload.name);
-        if let Err(reason) = cranelift.load(&morphed, &mut Sample::default()) {
-            eprintln!("skipped {place}: {reason}");
-            continue;
-        }
-        verify_function(&cranelift.context.func, &*cranelift.isa)
-            .with_context(|| format!("the translation of {place} is invalid"))?;
-        admitted.push((function.clone(), morphed));
-    }
-    let morphed;
-    (workload.functions, morphed) = admitted.into_iter().unzip();
-    Ok(morphed)
-}
-
-/// Prints what Cranelift's timed part starts from.
-pub fn print(workload: &Workload) -> Result<()> {
-    let mut cranelift = Cranelift::new(&[], &workload.host, Target::X64, Level::Speed)?;
-    for function in morph(workload)? {
-        println!("; `{}` in {}", function.name(), workload.name);
-        match cranelift.load(&function, &mut Sample::default()) {
-            Ok(()) => println!("{}", cranelift.context.func),
-            Err(reason) => println!("; skipped: {reason}\n"),
-        }
-    }
-    Ok(())
 }

@@ -1,40 +1,51 @@
-//! The tables. Each measures its own rows, and prints them as they come.
+//! The tables. Each measures its own rows, prints them as they come, and gives its figures.
 
 pub mod bars;
-pub mod comparison;
+pub mod compile;
+pub mod memory;
+pub mod parallel;
+pub mod run;
 pub mod scaling;
 pub mod targets;
-#[cfg(target_os = "linux")]
 pub mod threads;
+pub mod verify;
+
+use std::cell::Cell;
 
 const NAME_WIDTH: usize = 18;
 const MIN_WIDTH: usize = 7;
 
-/// A Markdown table that also lines up in a terminal.
-pub struct Table {
-    widths: Vec<usize>,
+/// A Markdown table that also lines up in a terminal. One that gets no row is not shown.
+pub struct Table<'a> {
+    /// Until it has been printed.
+    title: Cell<Option<&'a str>>,
+    headings: &'a [&'a str],
 }
 
-impl Table {
-    pub fn start(title: &str, headings: &[&str]) -> Self {
-        let widths = headings.iter().map(|heading| heading.len().max(MIN_WIDTH)).collect();
-        let table = Self { widths };
-        println!("\n{title}\n");
-        table.row("workload", headings.iter().map(|&heading| heading.to_owned()));
-        let rules = table.widths.iter().map(|&width| format!("{:->width$}", ":"));
-        table.row(&"-".repeat(NAME_WIDTH), rules);
-        table
+impl<'a> Table<'a> {
+    pub fn start(title: &'a str, headings: &'a [&'a str]) -> Self {
+        Self { title: Cell::new(Some(title)), headings }
     }
 
     pub fn row(&self, name: &str, cells: impl IntoIterator<Item = String>) {
+        if let Some(title) = self.title.take() {
+            println!("\n{title}\n");
+            self.line("workload", self.headings.iter().map(|&heading| heading.to_owned()));
+            let rules = self.widths().map(|width| format!("{:->width$}", ":"));
+            self.line(&"-".repeat(NAME_WIDTH), rules);
+        }
+        self.line(name, cells);
+    }
+
+    fn line(&self, name: &str, cells: impl IntoIterator<Item = String>) {
         print!("| {name:NAME_WIDTH$} |");
-        for (cell, &width) in cells.into_iter().zip(&self.widths) {
+        for (cell, width) in cells.into_iter().zip(self.widths()) {
             print!(" {cell:>width$} |");
         }
         println!();
     }
-}
 
-fn verify_cell([partial, full]: [f64; 2]) -> String {
-    format!("{partial:.2} / {full:.2}")
+    fn widths(&self) -> impl Iterator<Item = usize> {
+        self.headings.iter().map(|heading| heading.len().max(MIN_WIDTH))
+    }
 }

@@ -1,48 +1,37 @@
 //! How Rootwise's time per instruction grows with the size of a function.
 
 use anyhow::Result;
-use rootwise::{Opt, Target};
+use rootwise::Opt;
 
-use super::{Table, verify_cell};
+use super::Table;
+use super::bars::{Bar, Column, Figure};
 use crate::measure::contest;
-use crate::ours::{Rootwise, cost_of_verifying};
+use crate::ours::Rootwise;
 use crate::workloads::Recipe;
 
-pub struct Scaling {
-    pub large: Recipe,
-    /// Time per instruction in the large function over that in the small ones.
-    pub growth: f64,
-    /// Verifying over compiling the large function, partially and fully interruptible.
-    pub verify: [f64; 2],
-}
-
-pub fn run(pairs: &[[Recipe; 2]]) -> Result<Vec<Scaling>> {
-    if pairs.is_empty() {
-        return Ok(Vec::new());
-    }
+pub fn run(pairs: &[[Recipe; 2]]) -> Result<Vec<Figure>> {
     let table = Table::start(
-        "Scaling of Rootwise at `full`, in ns per IR instruction",
-        &["blocks", "at 1k", "at 100k", "ratio", "verify part / full"],
+        "Scaling of Rootwise at `full`, in ns per IR instruction.",
+        &["blocks", "lowered", "at 1k", "at 100k", "ratio"],
     );
-    let mut scalings = Vec::new();
-    for [small, recipe] in pairs {
-        let (small, large) = (small.build()?, recipe.build()?);
+    let mut growths = Column::new();
+    for [small, large] in pairs {
+        let (small, large) = (small.build()?, large.build()?);
         let [at_small, at_large] =
             contest([&mut Rootwise::at(&small, Opt::Full), &mut Rootwise::at(&large, Opt::Full)])?;
-        let verify = cost_of_verifying(&large, Target::X64)?;
         let (at_small, at_large) = (small.per_inst(at_small.time), large.per_inst(at_large.time));
         let growth = at_large / at_small;
         table.row(
             &large.name,
             [
                 large.blocks().to_string(),
+                large.insts_lowered()?.to_string(),
                 format!("{at_small:.0}"),
                 format!("{at_large:.0}"),
                 format!("{growth:.2}"),
-                verify_cell(verify),
             ],
         );
-        scalings.push(Scaling { large: recipe.clone(), growth, verify });
+        growths.push((large.name, growth));
     }
-    Ok(scalings)
+    Ok(Figure::worst("scaling", &growths, Bar::AtMost(1.5)).into_iter().collect())
 }

@@ -1,74 +1,63 @@
-//! Each target's compile time beside x64's, and its code size beside Cranelift's.
+//! Each target's code size beside Cranelift's, and its compile time beside x64's.
 
 use anyhow::Result;
-use rootwise::{Options, Target};
+use rootwise::ir::Function;
+use rootwise::{Opt, Target};
 
 use super::Table;
-use crate::cranelift::{self, Cranelift, Level};
+use super::bars::{Bar, Column, Figure};
+use crate::cranelift::{Input, Level};
 use crate::measure::{Contestant, contest};
-use crate::ours::{Rootwise, cost_of_verifying};
+use crate::ours::{self, Rootwise};
 use crate::workloads::Recipe;
 
-pub const TARGETS: [Target; 3] = [Target::X64, Target::Arm64, Target::Riscv64];
+const TARGETS: [Target; 3] = [Target::X64, Target::Arm64, Target::Riscv64];
 
-/// One workload at `full`. Each array follows [`TARGETS`].
-pub struct AcrossTargets {
-    pub recipe: Recipe,
-    /// Compile time over that for x64.
-    pub time: [f64; 3],
-    /// Our bytes over Cranelift's at `speed`.
-    pub size: [f64; 3],
-    /// Verifying over compiling on arm64 and riscv64: the worst of both kinds of code.
-    pub verify: f64,
-}
-
-pub fn run(recipes: &[Recipe]) -> Result<Vec<AcrossTargets>> {
-    if recipes.is_empty() {
-        return Ok(Vec::new());
-    }
+pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {
     let table = Table::start(
-        "Each target at `full`: compile time over that for x64, and bytes of code beside \
-         Cranelift's (CL) at `speed`.",
-        &[
-            "arm64 time",
-            "riscv64 time",
-            "x64 bytes",
-            "CL",
-            "arm64 bytes",
-            "CL",
-            "riscv64 bytes",
-            "CL",
-        ],
+        "Each target at `full`: bytes of code, and their ratio to Cranelift's at `speed`. Then compile \
+         time over that for x64.",
+        &["x64", "ratio", "arm64", "ratio", "riscv64", "ratio", "arm64 time", "riscv64 time"],
     );
-    let mut rows = Vec::new();
+    let (mut sizes, mut times) = (TARGETS.map(|_| Column::new()), Column::new());
     for recipe in recipes {
-        let mut workload = recipe.build()?;
-        let morphed = cranelift::admit(&mut workload)?;
-        if morphed.is_empty() {
-            continue;
-        }
-        let [mut x64, mut arm64, mut riscv64] = TARGETS.map(|target| {
-            let mut options = Options::default();
-            options.target = target;
-            Rootwise::new(&workload, options)
-        });
-        let ours = contest([&mut x64, &mut arm64, &mut riscv64])?;
-        let time = ours.map(|sample| sample.time.div_duration_f64(ours[0].time));
+        let workload = recipe.build()?;
+        let [mut x64, mut arm64, mut riscv64] =
+            TARGETS.map(|target| Rootwise::new(&workload, ours::options(target, Opt::Full)));
+        let samples = contest([&mut x64, &mut arm64, &mut riscv64])?;
 
-        let (mut cells, mut size) =
-            (vec![format!("{:.2}", time[1]), format!("{:.2}", time[2])], [0.0; 3]);
-        for (index, target) in TARGETS.into_iter().enumerate() {
-            let theirs =
-                Cranelift::new(&morphed, &workload.host, target, Level::Speed)?.sample()?;
-            cells.extend([ours[index], theirs].map(|sample| sample.code_bytes.to_string()));
-            size[index] = ours[index].code_bytes as f64 / theirs.code_bytes as f64;
+        let mut cells = Vec::new();
+        for ((target, ours), sizes) in TARGETS.into_iter().zip(samples).zip(&mut sizes) {
+            cells.push(ours.code_bytes.to_string());
+            let Some(input) = Input::new(&workload, target)? else {
+                cells.push("-".to_owned());
+                continue;
+            };
+            let theirs = input.compiler(Level::Speed)?.sample()?;
+            let ratio = ours.code_bytes as f64 / theirs.code_bytes as f64;
+            cells.push(format!("{ratio:.2}"));
+            sizes.extend(recipe.is_typical().then(|| (recipe.name(), ratio)));
         }
-        let mut verify = 0f64;
-        for &target in &TARGETS[1..] {
-            verify = cost_of_verifying(&workload, target)?.into_iter().fold(verify, f64::max);
+        for (target, sample) in TARGETS.into_iter().zip(samples).skip(1) {
+            let ratio = sample.time.div_duration_f64(samples[0].time);
+            cells.push(format!("{ratio:.2}"));
+            // A target with no vectors compiles a far larger function in their place.
+            if target.platform().has_vectors()
+                || !workload.module.functions.iter().any(Function::has_vectors)
+            {
+                times.push((format!("{} for {target}", workload.name), ratio));
+            }
         }
         table.row(&workload.name, cells);
-        rows.push(AcrossTargets { recipe: recipe.clone(), time, size, verify });
     }
-    Ok(rows)
+
+    let (mut figures, mut means) = (Vec::new(), Column::new());
+    for (target, sizes) in TARGETS.into_iter().zip(&sizes) {
+        let mean = Figure::mean(&format!("code_size_ratio_{target}"), sizes, None);
+        means.extend(mean.iter().map(|mean| (target.to_string(), mean.value)));
+        figures.extend(mean);
+    }
+    figures.extend(Figure::worst("code_size_ratio", &means, Bar::AtMost(0.9)));
+    figures.extend(Figure::worst("compile_time_over_x64", &times, Bar::AtMost(1.25)));
+    Ok(figures)
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Table, bars};
+use super::Table;
+use super::bars::{Bar, Figure};
 use crate::threads::{self, LOOPS, Stopping};
 
 pub fn run() -> Result<()> {
@@ -34,10 +35,10 @@ pub fn run() -> Result<()> {
         });
         table.row(name, cells);
         let both = full.instructions.zip(off.instructions);
-        ratios.extend(both.map(|(full, off)| (full / off, name.to_owned())));
+        ratios.extend(both.map(|(full, off)| (name.to_owned(), full / off)));
     }
     println!();
-    let worst = ratios.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
-    bars::line("full / polls off, instructions", worst, Some(1.0));
+    let worst = Figure::worst("full / polls off, instructions", &ratios, Bar::AtMost(1.0));
+    worst.iter().for_each(Figure::print);
     Ok(())
 }

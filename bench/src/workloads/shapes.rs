@@ -1,9 +1,9 @@
 //! The control flow of generated functions.
 
 use anyhow::Result;
-use rootwise::ir::{Binary, Condition, Function, Storage, Target, Type};
+use rootwise::ir::{Address, Binary, Condition, Function, Storage, Target, Type};
 
-use super::statements::Writer;
+use super::statements::{NUMBERS, Writer};
 
 const INSTS_PER_BLOCK: usize = 10;
 
@@ -150,15 +150,16 @@ fn switch(w: &mut Writer, insts: usize) {
 }
 
 fn live_values(w: &mut Writer, insts: usize) {
-    let load = |index| {
-        let (_, node) = w.node();
-        let (storage, field) = match index % 4 {
-            0 => (Storage::Ref, w.link_of(node)),
-            _ => (Storage::I64, w.number_of(node)),
-        };
-        (storage, w.builder.load(storage, field))
-    };
-    let values: Vec<_> = (0..insts / 20).map(load).collect();
+    // Each ref is loaded through the last, so that no two values are the same to an optimiser.
+    let (mut values, (_, mut node)) = (Vec::new(), w.node());
+    while values.len() < insts / 20 {
+        let link = w.link_of(node);
+        node = w.builder.load(Storage::Ref, link);
+        let [a, b] = NUMBERS.map(|offset| w.builder.load(Storage::I64, Address::new(node, offset)));
+        let product = w.builder.binary(Binary::Mul, a, b);
+        values.push((Storage::Ref, node));
+        values.extend([a, b, product].map(|value| (Storage::I64, value)));
+    }
     w.insts += 2 * values.len();
     mixed(w, insts);
     for (storage, value) in values {

@@ -15,7 +15,7 @@ const INSTS_PER_CALL: usize = 22;
 
 // A node has two refs and then two integers. An array has its length and then its items.
 const LINKS: [i32; 2] = [0, 8];
-const NUMBERS: [i32; 2] = [16, 24];
+pub const NUMBERS: [i32; 2] = [16, 24];
 const LENGTH: i32 = 0;
 const ITEMS: i32 = 8;
 

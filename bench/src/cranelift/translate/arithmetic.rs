@@ -1,15 +1,29 @@
 //! The operations that touch no memory.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{I8, I16, I64};
+use cranelift_codegen::ir::types::{I8, I16};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
-use rootwise::ir::{
-    Binary, Checked, Condition, Conversion, Division, TagOp, Trap, Type, Unary, Value,
-};
+use rootwise::Target;
+use rootwise::ir::{Binary, Checked, Condition, Conversion, Division, Trap, Type, Unary, Value};
 
+use super::Translator;
 use super::control::trap_code;
-use super::values::{Form, Interior, word_type};
-use super::{Translator, Unsupported};
+use super::values::word_type;
+
+pub(super) fn condition_codes(condition: Condition) -> (IntCC, Option<FloatCC>) {
+    match condition {
+        Condition::Eq => (IntCC::Equal, Some(FloatCC::Equal)),
+        Condition::Ne => (IntCC::NotEqual, Some(FloatCC::NotEqual)),
+        Condition::Lt => (IntCC::SignedLessThan, Some(FloatCC::LessThan)),
+        Condition::Le => (IntCC::SignedLessThanOrEqual, Some(FloatCC::LessThanOrEqual)),
+        Condition::Gt => (IntCC::SignedGreaterThan, Some(FloatCC::GreaterThan)),
+        Condition::Ge => (IntCC::SignedGreaterThanOrEqual, Some(FloatCC::GreaterThanOrEqual)),
+        Condition::UnsignedLt => (IntCC::UnsignedLessThan, None),
+        Condition::UnsignedLe => (IntCC::UnsignedLessThanOrEqual, None),
+        Condition::UnsignedGt => (IntCC::UnsignedGreaterThan, None),
+        Condition::UnsignedGe => (IntCC::UnsignedGreaterThanOrEqual, None),
+    }
+}
 
 impl Translator<'_, '_> {
     pub(super) fn unary(&mut self, op: Unary, a: Value) -> clif::Value {
@@ -68,6 +82,9 @@ impl Translator<'_, '_> {
         let ins = self.b.ins();
         let (result, overflowed) = match op {
             Checked::UnsignedAdd => return ins.uadd_overflow_trap(a, b, code),
+            Checked::Add | Checked::Sub if self.target == Target::Riscv64 => {
+                self.overflow_by_comparing(op, a, b)
+            }
             Checked::Add => ins.sadd_overflow(a, b),
             Checked::Sub => ins.ssub_overflow(a, b),
             Checked::Mul => ins.smul_overflow(a, b),
@@ -76,6 +93,25 @@ impl Translator<'_, '_> {
         };
         self.b.ins().trapnz(overflowed, code);
         result
+    }
+
+    /// Cranelift cannot lower a signed overflow for riscv64. A result has wrapped if it has moved
+    /// the wrong way.
+    fn overflow_by_comparing(
+        &mut self,
+        op: Checked,
+        a: clif::Value,
+        b: clif::Value,
+    ) -> (clif::Value, clif::Value) {
+        let (result, if_negative) = match op {
+            Checked::Add => (self.b.ins().iadd(a, b), IntCC::SignedLessThan),
+            _ => (self.b.ins().isub(a, b), IntCC::SignedGreaterThan),
+        };
+        let ty = self.b.func.dfg.value_type(b);
+        let zero = self.b.ins().iconst(ty, 0);
+        let is_negative = self.b.ins().icmp(IntCC::SignedLessThan, b, zero);
+        let acts_negative = self.b.ins().icmp(if_negative, result, a);
+        (result, self.b.ins().icmp(IntCC::NotEqual, is_negative, acts_negative))
     }
 
     pub(super) fn divide(&mut self, op: Division, args: [Value; 2]) -> clif::Value {
@@ -90,18 +126,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn compare(&mut self, condition: Condition, a: Value, b: Value) -> clif::Value {
-        let (int, float) = match condition {
-            Condition::Eq => (IntCC::Equal, Some(FloatCC::Equal)),
-            Condition::Ne => (IntCC::NotEqual, Some(FloatCC::NotEqual)),
-            Condition::Lt => (IntCC::SignedLessThan, Some(FloatCC::LessThan)),
-            Condition::Le => (IntCC::SignedLessThanOrEqual, Some(FloatCC::LessThanOrEqual)),
-            Condition::Gt => (IntCC::SignedGreaterThan, Some(FloatCC::GreaterThan)),
-            Condition::Ge => (IntCC::SignedGreaterThanOrEqual, Some(FloatCC::GreaterThanOrEqual)),
-            Condition::UnsignedLt => (IntCC::UnsignedLessThan, None),
-            Condition::UnsignedLe => (IntCC::UnsignedLessThanOrEqual, None),
-            Condition::UnsignedGt => (IntCC::UnsignedGreaterThan, None),
-            Condition::UnsignedGe => (IntCC::UnsignedGreaterThanOrEqual, None),
-        };
+        let (int, float) = condition_codes(condition);
         let (is_float, a, b) = (self.is_float(a), self.word(a), self.word(b));
         match float {
             Some(float) if is_float => self.b.ins().fcmp(float, a, b),
@@ -109,10 +134,10 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn convert(&mut self, op: Conversion, to: Type, a: Value) -> Form {
+    pub(super) fn convert(&mut self, op: Conversion, to: Type, a: Value) -> clif::Value {
         let (to, a) = (word_type(to), self.word(a));
         let ins = self.b.ins();
-        Form::Word(match op {
+        match op {
             Conversion::SignExtend => ins.sextend(to, a),
             Conversion::ZeroExtend => ins.uextend(to, a),
             Conversion::Narrow => ins.ireduce(to, a),
@@ -123,32 +148,12 @@ impl Translator<'_, '_> {
             Conversion::Promote => ins.fpromote(to, a),
             Conversion::Demote => ins.fdemote(to, a),
             Conversion::Bitcast => ins.bitcast(to, MemFlagsData::new(), a),
-            Conversion::ToRaw | Conversion::ToPinned => a,
-            Conversion::FromRaw => return Form::Interior(Interior::raw(a)),
-        })
+            Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw => a,
+        }
     }
 
-    pub(super) fn tag(&mut self, op: TagOp, a: Value) -> Result<clif::Value, Unsupported> {
-        let a = self.word(a);
-        Ok(match op {
-            TagOp::TagOf => {
-                let mask = self.b.ins().iconst(I64, self.tags.mask as i64);
-                self.b.ins().band(a, mask)
-            }
-            TagOp::WrapRef | TagOp::UnwrapRef => {
-                let tag = self.b.ins().iconst(I64, self.tags.ref_tag as i64);
-                self.b.ins().bxor(a, tag)
-            }
-            TagOp::WrapBits | TagOp::UnwrapBits => a,
-            TagOp::IsRef => return Err(Unsupported::Operation(op.name())),
-        })
-    }
-
-    pub(super) fn select(&mut self, result: Value, condition: Value, a: Value, b: Value) {
-        let (condition, a, b) =
-            (self.condition(condition), self.parts_of(&[a]), self.parts_of(&[b]));
-        let choose = |(a, b)| self.b.ins().select(condition, a, b);
-        let chosen: Vec<_> = a.into_iter().zip(b).map(choose).collect();
-        self.define_from(result, &mut chosen.into_iter());
+    pub(super) fn select(&mut self, condition: Value, a: Value, b: Value) -> clif::Value {
+        let (condition, a, b) = (self.condition(condition), self.word(a), self.word(b));
+        self.b.ins().select(condition, a, b)
     }
 }

@@ -1,83 +1,105 @@
 //! Signatures and calls.
 
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{
     self as clif, AbiParam, ExtFuncData, ExternalName, InstBuilder, UserExternalName,
 };
 use cranelift_codegen::isa::CallConv;
-use rootwise::ir::{Call, Clobbers, Convention, Signature, Symbol, Type, Value};
+use rootwise::ir::{Call, Clobbers, Convention, Signature, Symbol, Value};
 
-use super::values::{parts, word_type};
-use super::{Translator, Unsupported};
+use super::Translator;
+use super::regions::Region;
+use super::values::word_type;
 
-/// Fixed registers are dropped, since Cranelift has none. C functions take a byref as an address.
-fn signature(ours: &Signature) -> Result<clif::Signature, Unsupported> {
-    let preserves_all = matches!(&ours.clobbers, Clobbers::Only(some) if some.is_empty());
+fn preserves_all(ours: &Signature) -> bool {
+    matches!(&ours.clobbers, Clobbers::Only(some) if some.is_empty())
+}
+
+/// Whether it is that of an allocation routine. Those preserve every register too, but
+/// `preserve_all` allows no results. So they first take an address to store theirs at.
+fn has_result_in_memory(ours: &Signature) -> bool {
+    preserves_all(ours) && !ours.results.is_empty()
+}
+
+/// Fixed registers are dropped, since Cranelift has none.
+pub(super) fn signature(ours: &Signature) -> clif::Signature {
     let mut theirs = clif::Signature::new(match ours.convention {
-        // `preserve_all` allows no results.
-        _ if preserves_all && ours.results.is_empty() => CallConv::PreserveAll,
+        _ if preserves_all(ours) => CallConv::PreserveAll,
         Convention::Rootwise => CallConv::Tail,
         Convention::C => CallConv::SystemV,
     });
-    theirs.returns = ours.result_types().flat_map(parts).map(AbiParam::new).collect();
-    theirs.params = match ours.convention {
-        Convention::Rootwise => ours.param_types().flat_map(parts).map(AbiParam::new).collect(),
-        Convention::C if ours.result_types().any(|ty| ty == Type::Byref) => {
-            return Err(Unsupported::ByrefFromC);
-        }
-        Convention::C => ours.param_types().map(word_type).map(AbiParam::new).collect(),
-    };
-    Ok(theirs)
+    theirs.params = ours.param_types().map(word_type).map(AbiParam::new).collect();
+    if has_result_in_memory(ours) {
+        theirs.params.insert(0, AbiParam::new(I64));
+    } else {
+        theirs.returns = ours.result_types().map(word_type).map(AbiParam::new).collect();
+    }
+    theirs
 }
 
-pub(super) fn own_signature(ours: &Signature) -> Result<clif::Signature, Unsupported> {
-    if ours.convention == Convention::C && ours.param_types().any(|ty| ty == Type::Byref) {
-        return Err(Unsupported::ByrefFromC);
-    }
-    signature(ours)
+enum Callee {
+    Direct(clif::FuncRef),
+    Indirect(clif::SigRef, clif::Value),
 }
 
 impl<'a> Translator<'a, '_> {
-    /// Makes a call, and gives the parts of its results.
-    pub(super) fn call(&mut self, call: Call) -> Result<Vec<clif::Value>, Unsupported> {
-        let source = self.source;
-        let (ours, args) = (&source[call.signature], source.list(call.args));
-        if !self.signatures.contains_key(&call.signature) {
-            self.signatures.insert(call.signature, self.b.import_signature(signature(ours)?));
+    /// Makes a call, and gives its results.
+    pub(super) fn call(&mut self, call: Call) -> Vec<clif::Value> {
+        let mut args = self.words(self.source.list(call.args));
+        let result_slot = has_result_in_memory(&self.source[call.signature])
+            .then(|| *self.result_slot.get_or_insert_with(|| super::new_slot(self.b, 8)));
+        if let Some(slot) = result_slot {
+            args.insert(0, self.b.ins().stack_addr(I64, slot, 0));
         }
-        let signature = self.signatures[&call.signature];
-        let args = match ours.convention {
-            Convention::Rootwise => self.parts_of(args),
-            Convention::C => args.iter().map(|&arg| self.word(arg)).collect(),
-        };
-        let inst = if let Some(symbol) = source.symbol_of(call.target) {
-            let name = self.name(symbol);
-            let data = ExtFuncData { name, signature, colocated: true, patchable: false };
-            let import = || self.b.import_function(data);
-            let callee = *self.callees.entry((symbol, call.signature)).or_insert_with(import);
-            self.b.ins().call(callee, &args)
-        } else {
-            let target = self.word(call.target);
-            self.b.ins().call_indirect(signature, target, &args)
+        let inst = match self.callee(call) {
+            Callee::Direct(callee) => self.b.ins().call(callee, &args),
+            Callee::Indirect(signature, at) => self.b.ins().call_indirect(signature, at, &args),
         };
         self.constants.clear();
-        Ok(self.b.inst_results(inst).to_vec())
+        if result_slot.is_none() {
+            return self.b.inst_results(inst).to_vec();
+        }
+        let flags = self.flags(Region::Pointers);
+        vec![self.b.ins().load(I64, flags, args[0], 0)]
     }
 
-    pub(super) fn call_if(&mut self, condition: Value, call: Call) -> Result<(), Unsupported> {
+    pub(super) fn tail_call(&mut self, call: Call) {
+        let args = self.words(self.source.list(call.args));
+        match self.callee(call) {
+            Callee::Direct(callee) => self.b.ins().return_call(callee, &args),
+            Callee::Indirect(signature, at) => {
+                self.b.ins().return_call_indirect(signature, at, &args)
+            }
+        };
+    }
+
+    pub(super) fn call_if(&mut self, condition: Value, call: Call) {
         let [rare, done] = [(); 2].map(|()| self.b.create_block());
         self.b.set_cold_block(rare);
         let condition = self.condition(condition);
         self.b.ins().brif(condition, rare, &[], done, &[]);
         self.enter(rare);
-        self.call(call)?;
+        self.call(call);
         self.b.ins().jump(done, &[]);
         self.enter(done);
-        Ok(())
+    }
+
+    fn callee(&mut self, call: Call) -> Callee {
+        let source = self.source;
+        let import = || self.b.import_signature(signature(&source[call.signature]));
+        let signature = *self.signatures.entry(call.signature).or_insert_with(import);
+        let Some(symbol) = source.symbol_of(call.target) else {
+            return Callee::Indirect(signature, self.word(call.target));
+        };
+        let name = self.name(symbol);
+        let data = ExtFuncData { name, signature, colocated: true, patchable: false };
+        let import = || self.b.import_function(data);
+        Callee::Direct(*self.callees.entry((symbol, call.signature)).or_insert_with(import))
     }
 
     pub(super) fn name(&mut self, symbol: &'a Symbol) -> ExternalName {
         let next = UserExternalName::new(0, self.names.len() as u32);
-        let declare = || ExternalName::user(self.b.func.declare_imported_user_function(next));
-        self.names.entry(symbol).or_insert_with(declare).clone()
+        let declare = || self.b.func.declare_imported_user_function(next);
+        ExternalName::user(*self.names.entry(symbol).or_insert_with(declare))
     }
 }

@@ -75,7 +75,7 @@ impl Translator<'_, '_> {
     }
 
     fn edge(&mut self, edge: Edge) -> (clif::Block, Vec<BlockArg>) {
-        let args = self.parts_of(self.source.args(edge));
+        let args = self.words(self.source.args(edge));
         (self.blocks[&self.source.target(edge)], args.into_iter().map(BlockArg::from).collect())
     }
 }

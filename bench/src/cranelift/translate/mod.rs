@@ -1,41 +1,45 @@
 //! Morphed IR to Cranelift's, one instruction at a time.
 //!
 //! Starting after morph gives both compilers the same allocation, barrier, check and poll
-//! sequences. Where there is a choice, the translation takes the one that is less work for
+//! sequences. Where there is a choice, the translation takes the one that is better for
 //! Cranelift; `docs/performance.md` lists them.
 
 mod arithmetic;
 mod calls;
 mod control;
+mod faults;
 mod memory;
+mod regions;
 mod values;
+mod vectors;
 
 use std::collections::HashMap;
 
 use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlotData, StackSlotKind};
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{
+    self as clif, InstBuilder, StackSlotData, StackSlotKind, UserExternalNameRef,
+};
 use cranelift_frontend::FunctionBuilder;
+use regions::Region;
 use rootwise::Target;
-use rootwise::ir::host::TagScheme;
-use rootwise::ir::{Block, Function, Inst, Op, SignatureRef, Slot, Storage, Symbol, Value};
-use values::Form;
+use rootwise::ir::host::Host;
+use rootwise::ir::{Block, Function, Inst, Op, SignatureRef, Slot, Symbol, Type, Value};
+use values::{Form, word_type};
 
-/// Why a function has no translation.
+/// What a function has that has no translation.
 #[derive(Debug, thiserror::Error)]
-pub enum Unsupported {
-    #[error("it keeps a byref in memory, where there is no room for a base and an offset")]
-    ByrefInMemory,
-    #[error("it has pointers in a stack slot, which Cranelift's front end does not map")]
-    PointersInSlot,
-    #[error("it gets a byref through the C convention, which passes no base")]
-    ByrefFromC,
-    #[error("there is no translation of `{0}`")]
-    Operation(&'static str),
+#[error("there is no translation of `{0}`")]
+pub struct Unsupported(&'static str);
+
+/// What Cranelift's names for things stand for.
+pub struct Names {
+    pub symbols: HashMap<UserExternalNameRef, Symbol>,
+    pub slots: HashMap<Slot, clif::StackSlot>,
 }
 
 struct Translator<'a, 'b> {
     source: &'a Function,
-    tags: TagScheme,
     target: Target,
     b: &'a mut FunctionBuilder<'b>,
     forms: SecondaryMap<Value, Option<Form>>,
@@ -43,57 +47,67 @@ struct Translator<'a, 'b> {
     constants: HashMap<Value, clif::Value>,
     blocks: HashMap<Block, clif::Block>,
     slots: HashMap<Slot, clif::StackSlot>,
+    /// Where allocation routines leave their results.
+    result_slot: Option<clif::StackSlot>,
+    /// The last null check that was left to the hardware, and the access that makes it.
+    faulting: Option<(Inst, Inst)>,
     signatures: HashMap<SignatureRef, clif::SigRef>,
     callees: HashMap<(&'a Symbol, SignatureRef), clif::FuncRef>,
-    names: HashMap<&'a Symbol, clif::ExternalName>,
+    names: HashMap<&'a Symbol, UserExternalNameRef>,
 }
 
 /// Builds the translation of `source`, up to but not including `FunctionBuilder::finalize`.
 pub fn translate(
     source: &Function,
-    tags: TagScheme,
+    host: &dyn Host,
     target: Target,
     builder: &mut FunctionBuilder<'_>,
-) -> Result<(), Unsupported> {
-    if source.has_vectors() {
-        return Err(Unsupported::Operation("v128"));
-    } else if source.has_handlers() {
-        return Err(Unsupported::Operation("try"));
+) -> Result<Names, Unsupported> {
+    if source.has_handlers() {
+        return Err(Unsupported("try"));
+    } else if source.has_vectors() && !target.platform().has_vectors() {
+        return Err(Unsupported("v128"));
     }
+    builder.make_stack_map_alias_region(Box::new(|regions, _, slot, _| {
+        Some(Region::Spill(slot).intern(regions))
+    }));
     let mut translator = Translator {
         source,
-        tags,
         target,
         b: builder,
         forms: SecondaryMap::new(),
         constants: HashMap::new(),
         blocks: HashMap::new(),
         slots: HashMap::new(),
+        result_slot: None,
+        faulting: None,
         signatures: HashMap::new(),
         callees: HashMap::new(),
         names: HashMap::new(),
     };
-    translator.declare()?;
+    translator.declare_blocks()?;
     for block in control::reverse_postorder(source) {
         translator.enter(translator.blocks[&block]);
-        source.insts(block).iter().try_for_each(|&inst| translator.inst(inst))?;
+        if block == source.entry() {
+            translator.declare_slots();
+        }
+        translator.insts(source.insts(block), host.null_fault_limit())?;
     }
+    let Translator { names, slots, .. } = translator;
+    let symbols = names.into_iter().map(|(symbol, name)| (name, symbol.clone())).collect();
     builder.seal_all_blocks();
-    Ok(())
+    Ok(Names { symbols, slots })
+}
+
+fn new_slot(builder: &mut FunctionBuilder<'_>, bytes: u32) -> clif::StackSlot {
+    builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 3))
 }
 
 impl Translator<'_, '_> {
-    /// Makes the signature, the slots, and the blocks with their parameters.
-    fn declare(&mut self) -> Result<(), Unsupported> {
+    /// Makes the signature, and the blocks with their parameters.
+    fn declare_blocks(&mut self) -> Result<(), Unsupported> {
         let source = self.source;
-        self.b.func.signature = calls::own_signature(source.signature())?;
-        for (slot, layout) in source.slots() {
-            if layout.has_pointers() {
-                return Err(Unsupported::PointersInSlot);
-            }
-            let data = StackSlotData::new(StackSlotKind::ExplicitSlot, layout.size(), 3);
-            self.slots.insert(slot, self.b.create_sized_stack_slot(data));
-        }
+        self.b.func.signature = calls::signature(source.signature());
         for &block in source.blocks() {
             let new = self.b.create_block();
             self.blocks.insert(block, new);
@@ -101,54 +115,93 @@ impl Translator<'_, '_> {
                 self.b.set_cold_block(new);
             }
             for &param in source.params(block) {
-                let types = values::parts(source.ty(param));
-                let parts: Vec<_> = types.map(|ty| self.b.append_block_param(new, ty)).collect();
-                self.define_from(param, &mut parts.into_iter());
+                let word = self.b.append_block_param(new, word_type(self.type_of(param)?));
+                self.define(param, word);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the slots, and zeroes their pointers, which are roots throughout.
+    fn declare_slots(&mut self) {
+        for (slot, layout) in self.source.slots() {
+            let new = new_slot(self.b, layout.size());
+            self.slots.insert(slot, new);
+            for run in layout.pointers() {
+                let flags = self.flags(Region::Pointers);
+                let (start, null) =
+                    (self.b.ins().stack_addr(I64, new, 0), self.b.ins().iconst(I64, 0));
+                for word in 0..run.words {
+                    self.b.ins().store(flags, null, start, (run.offset + 8 * word) as i32);
+                }
+            }
+        }
+    }
+
+    fn insts(&mut self, insts: &[Inst], null_fault_limit: u32) -> Result<(), Unsupported> {
+        for (index, &inst) in insts.iter().enumerate() {
+            let implicit = faults::implicit_check(self.source, &insts[index..], null_fault_limit);
+            if let Some((pointer, check, access)) = implicit {
+                self.forms[self.source.results(inst).get(0)] = Some(Form::IsNull(pointer));
+                self.faulting = Some((check, access));
+            } else if self.faulting.is_none_or(|(check, _)| check != inst) {
+                self.inst(inst)?;
             }
         }
         Ok(())
     }
 
     fn inst(&mut self, inst: Inst) -> Result<(), Unsupported> {
-        let op = *self.source.op(inst);
-        let form = match op {
-            Op::Load(Storage::Byref, _) | Op::Store(Storage::Byref, ..) => {
-                return Err(Unsupported::ByrefInMemory);
-            }
-            Op::Unary(op, a) => Form::Word(self.unary(op, a)),
-            Op::Binary(op, a, b) => Form::Word(self.binary(op, a, b)),
-            Op::Checked(op, a, b) => Form::Word(self.checked(op, a, b)),
-            Op::Divide { op, args, checked: false } => Form::Word(self.divide(op, args)),
-            Op::Compare(condition, a, b) => Form::Flag(self.compare(condition, a, b)),
+        let (op, results) = (*self.source.op(inst), self.source.results(inst));
+        results.iter().try_for_each(|result| self.type_of(result).map(drop))?;
+        let word = match op {
+            Op::Unary(op, a) => self.unary(op, a),
+            Op::Binary(op, a, b) => self.binary(op, a, b),
+            Op::Checked(op, a, b) => self.checked(op, a, b),
+            Op::Divide { op, args, checked: false } => self.divide(op, args),
             Op::Convert(op, to, a) => self.convert(op, to, a),
-            Op::Tag(op, a) => Form::Word(self.tag(op, a)?),
-            Op::Load(storage, address) => Form::Word(self.load(storage, address)),
-            Op::AddressOf(address) => Form::Interior(self.address(address)),
+            Op::Select(condition, a, b) => self.select(condition, a, b),
+            Op::Vector { op, lanes, operands } => {
+                self.vector(op, lanes, self.source.list(operands))?
+            }
+            Op::Load(storage, address) => self.load(inst, storage, address),
+            Op::AddressOf(address) => self.address(address),
             Op::Distance(a, b) => {
                 let (a, b) = (self.word(a), self.word(b));
-                Form::Word(self.b.ins().isub(a, b))
+                self.b.ins().isub(a, b)
             }
-            Op::Bump { plan, size, refill } => Form::Word(self.bump(plan, size, refill)?),
+            Op::Bump { plan, size, refill } => self.bump(plan, size, refill),
             _ => return self.general(inst, op),
         };
-        self.define(self.source.results(inst).get(0), form);
+        self.define(results.get(0), word);
         Ok(())
     }
 
     /// Translates an instruction that has no result, or defines its own.
     fn general(&mut self, inst: Inst, op: Op) -> Result<(), Unsupported> {
+        let results = self.source.results(inst);
         match op {
-            Op::Store(storage, address, value) => self.store(storage, address, value),
-            Op::Select(condition, a, b) => {
-                self.select(self.source.results(inst).get(0), condition, a, b);
+            Op::Compare(condition, a, b) => {
+                self.forms[results.get(0)] = Some(Form::Flag(self.compare(condition, a, b)));
             }
-            Op::Call(call) => {
-                let mut parts = self.call(call)?.into_iter();
-                for result in self.source.results(inst).iter() {
-                    self.define_from(result, &mut parts);
+            Op::Store(storage, address, value) => self.store(inst, storage, address, value),
+            Op::Atomic { op, storage, address, operands, .. } => {
+                if let Some(old) = self.atomic(op, storage, address, self.source.list(operands))? {
+                    self.define(results.get(0), old);
                 }
             }
-            Op::CallIf(condition, call) => self.call_if(condition, call)?,
+            Op::Fence(_) => _ = self.b.ins().fence(),
+            // Any use keeps it in the maps, which are made before this dead one is dropped.
+            Op::KeepAlive(pointer) => {
+                let pointer = self.word(pointer);
+                self.b.ins().bnot(pointer);
+            }
+            Op::Call(call) => {
+                let words = self.call(call);
+                results.iter().zip(words).for_each(|(result, word)| self.define(result, word));
+            }
+            Op::CallIf(condition, call) => self.call_if(condition, call),
+            Op::TailCall(call) => self.tail_call(call),
             // Cranelift's code stops only at calls.
             Op::NoGcBegin | Op::NoGcEnd => {}
             Op::TrapIf(condition, trap) => self.trap_if(condition, trap),
@@ -157,12 +210,17 @@ impl Translator<'_, '_> {
             Op::Branch(condition, edges) => self.branch(condition, edges),
             Op::Switch(value, cases, edges) => self.switch(value, cases, edges),
             Op::Return(values) => {
-                let parts = self.parts_of(self.source.list(values));
-                self.b.ins().return_(&parts);
+                let words = self.words(self.source.list(values));
+                self.b.ins().return_(&words);
             }
-            _ => return Err(Unsupported::Operation(op.name())),
+            _ => return Err(Unsupported(op.name())),
         }
         Ok(())
+    }
+
+    /// A stack map has no way to tell a tagged word from a pointer.
+    fn type_of(&self, value: Value) -> Result<Type, Unsupported> {
+        Some(self.source.ty(value)).filter(|&ty| ty != Type::Tagged).ok_or(Unsupported("tagged"))
     }
 
     fn enter(&mut self, block: clif::Block) {
