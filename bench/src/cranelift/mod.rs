@@ -9,7 +9,7 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_codegen::{CompiledCode, Context, verify_function};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use rootwise::ir::Function;
+use rootwise::ir::{Function, Morph, MorphOptions};
 use rootwise::{Pass, Target};
 pub use runnable::runnable;
 use translate::{Names, Unsupported, translate};
@@ -55,7 +55,22 @@ fn isa(target: Target, level: Level) -> Result<OwnedTargetIsa> {
     Ok(isa.finish(Flags::new(flags))?)
 }
 
-/// A workload as Cranelift gets it: after our inlining and morph, and before our optimiser.
+/// The functions after our inlining and morph, as at `full`, but without our optimiser.
+fn unoptimised(workload: &Workload, target: Target) -> Result<Vec<Function>> {
+    let early = Pass::ALL.iter().take_while(|pass| !["optimize", "morph"].contains(&pass.name()));
+    let mut functions = match early.last() {
+        Some(pass) => workload.after(pass, target)?,
+        None => workload.module.functions.clone(),
+    };
+    let (mut morph, mut options) = (Morph::default(), MorphOptions::default());
+    options.promote = true;
+    for function in &mut functions {
+        morph.run(function, &workload.host, target.platform(), options)?;
+    }
+    Ok(functions)
+}
+
+/// A workload as Cranelift gets it.
 pub struct Input<'a> {
     workload: &'a Workload,
     target: Target,
@@ -66,9 +81,7 @@ impl<'a> Input<'a> {
     /// Nothing, with a word on why, if some function has no translation. Cranelift's verifier has
     /// accepted the others.
     pub fn new(workload: &'a Workload, target: Target) -> Result<Option<Self>> {
-        let morph = Pass::ALL.iter().find(|pass| pass.name() == "morph");
-        let functions = workload.after(morph.context("no pass is called `morph`")?, target)?;
-        let input = Self { workload, target, functions };
+        let input = Self { workload, target, functions: unoptimised(workload, target)? };
         let mut cranelift = input.compiler(Level::Speed)?;
         for function in &input.functions {
             let place = format!("`{}` in {}", function.name(), workload.name);

@@ -59,7 +59,7 @@ impl<'a> Translator<'a, '_> {
         if result_slot.is_none() {
             return self.b.inst_results(inst).to_vec();
         }
-        let flags = self.flags(Region::Pointers);
+        let flags = self.flags(Region::Allocation);
         vec![self.b.ins().load(I64, flags, args[0], 0)]
     }
 

@@ -102,7 +102,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn bump(&mut self, plan: BumpRef, size: Value, refill: Call) -> clif::Value {
         let plan = self.source[plan];
-        let (in_context, in_object) = (self.flags(Region::Context), self.flags(Region::Scalars));
+        let in_context = self.flags(Region::Context);
         let [fast, slow, done] = [(); 3].map(|()| self.b.create_block());
         let result = self.b.append_block_param(done, I64);
         self.b.set_cold_block(slow);
@@ -116,10 +116,12 @@ impl Translator<'_, '_> {
 
         self.enter(fast);
         self.b.ins().store(in_context, end, context, plan.cursor.0);
-        let offsets = [Some(plan.header_offset), plan.length_offset.map(|offset| offset as i32)];
-        for (&value, offset) in self.source.list(refill.args).iter().zip(offsets.iter().flatten()) {
-            let word = self.word(value);
-            self.b.ins().store(in_object, word, object, *offset);
+        let length =
+            plan.length_offset.map(|at| (self.separate_words.region(false, at / 8), at as i32));
+        let places = [(Region::Allocation, plan.header_offset)].into_iter().chain(length);
+        for (&value, (region, offset)) in self.source.list(refill.args).iter().zip(places) {
+            let (flags, word) = (self.flags(region), self.word(value));
+            self.b.ins().store(flags, word, object, offset);
         }
         self.b.ins().jump(done, &[object.into()]);
 

@@ -21,7 +21,7 @@ use cranelift_codegen::ir::{
     self as clif, InstBuilder, StackSlotData, StackSlotKind, UserExternalNameRef,
 };
 use cranelift_frontend::FunctionBuilder;
-use regions::Region;
+use regions::{Region, SeparateWords};
 use rootwise::Target;
 use rootwise::ir::host::Host;
 use rootwise::ir::{Block, Function, Inst, Op, SignatureRef, Slot, Symbol, Type, Value};
@@ -47,6 +47,7 @@ struct Translator<'a, 'b> {
     constants: HashMap<Value, clif::Value>,
     blocks: HashMap<Block, clif::Block>,
     slots: HashMap<Slot, clif::StackSlot>,
+    separate_words: SeparateWords,
     /// Where allocation routines leave their results.
     result_slot: Option<clif::StackSlot>,
     /// The last null check that was left to the hardware, and the access that makes it.
@@ -79,6 +80,7 @@ pub fn translate(
         constants: HashMap::new(),
         blocks: HashMap::new(),
         slots: HashMap::new(),
+        separate_words: SeparateWords::of(source),
         result_slot: None,
         faulting: None,
         signatures: HashMap::new(),
@@ -128,7 +130,7 @@ impl Translator<'_, '_> {
             let new = new_slot(self.b, layout.size());
             self.slots.insert(slot, new);
             for run in layout.pointers() {
-                let flags = self.flags(Region::Pointers);
+                let flags = self.flags(Region::POINTERS_IN_SLOTS);
                 let (start, null) =
                     (self.b.ins().stack_addr(I64, new, 0), self.b.ins().iconst(I64, 0));
                 for word in 0..run.words {
