@@ -54,6 +54,7 @@ impl Options {
         let mut options = MorphOptions::default();
         options.interruptible = self.interruptible;
         options.promote = self.opt != Opt::Min;
+        options.spare_barriers = self.opt != Opt::Min;
         options.profiler_hooks = self.profiler_hooks;
         options.eager_tail_calls = self.stress.is_some_and(|seed| seed / 2 % 2 == 1);
         options

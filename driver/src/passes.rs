@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use rootwise_codegen::Phase;
 use rootwise_ir::host::Host;
-use rootwise_ir::{Error, Function, Morph, Scalarize};
+use rootwise_ir::{Error, Function, Morph, Optimize, Scalarize};
 
-use crate::Options;
+use crate::{Opt, Options};
 
 /// The state that passes over the IR keep between functions.
 #[derive(Debug, Default)]
 pub(crate) struct IrPasses {
+    optimize: Optimize,
     morph: Morph,
     scalarize: Scalarize,
 }
@@ -34,6 +35,20 @@ pub struct Pass {
 impl Pass {
     /// Every pass, in order.
     pub const ALL: &'static [Self] = &[
+        Self {
+            name: "promote",
+            work: Work::Rewrite(|passes, function, host, options| match options.opt {
+                Opt::Min => Ok(()),
+                Opt::Full => passes.morph.promote(function, host, options.target.platform()),
+            }),
+        },
+        Self {
+            name: "optimize",
+            work: Work::Rewrite(|passes, function, host, options| match options.opt {
+                Opt::Min => Ok(()),
+                Opt::Full => passes.optimize.run(function, host),
+            }),
+        },
         Self {
             name: "morph",
             work: Work::Rewrite(|passes, function, host, options| {

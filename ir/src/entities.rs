@@ -49,7 +49,7 @@ pub type ValueList = EntityList<Value>;
 macro_rules! runs {
     ($($(#[$doc:meta])* $name:ident of $entity:ident,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         pub struct $name {
             start: u32,
             end: u32,

@@ -138,6 +138,11 @@ pub struct Access {
     pub place: Place,
     /// What it holds: `ref` or `tagged`.
     pub ty: Type,
+    /// Whether the word is known to be in an object that was allocated at this thread's last stopping
+    /// place, so that no collection has started since.
+    pub is_fresh: bool,
+    /// Whether the access is known to store null or an immediate.
+    pub stores_no_object: bool,
 }
 
 /// When a barrier runs.

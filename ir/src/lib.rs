@@ -7,6 +7,7 @@
 //!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
 //! - [`interpret`] gives a [`Module`] its reference result.
 //! - `generate`, behind the `arbitrary` feature, makes random modules for fuzzing.
+//! - [`Optimize`] makes a function do the same with less.
 //! - [`Morph`] rewrites structs, allocation, barriers, checks, polls and handlers into the few
 //!   primitives that a target lowers, as the embedder's [`host::Host`] describes them.
 //!
@@ -41,6 +42,7 @@ pub mod limits;
 mod module;
 mod morph;
 mod op;
+mod optimize;
 mod platform;
 mod scalarize;
 mod signature;
@@ -63,6 +65,7 @@ pub use op::{
     Address, Atomic, Binary, BumpPlan, Call, Checked, Clause, Condition, Conversion, Division,
     Effect, Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
 };
+pub use optimize::Optimize;
 pub use platform::{Flattened, Piece, Platform};
 pub use scalarize::Scalarize;
 pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};

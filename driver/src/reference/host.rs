@@ -150,15 +150,14 @@ impl Host for ReferenceHost {
     }
 
     fn barrier(&self, access: Access) -> Option<Barrier> {
-        // Globals are roots of every collection, so they need no card.
-        (access.moment == Moment::AfterStore && access.place != Place::Raw).then_some(
-            Barrier::Card(CardTable {
-                table: ContextField(Context::CARDS),
-                shift: Context::CARD_SHIFT as u8,
-                wraps: true,
-                dirty: 1,
-            }),
-        )
+        // Globals are roots of every collection, and a fresh object is young or has its cards marked.
+        let is_harmless = access.place == Place::Raw || access.is_fresh || access.stores_no_object;
+        (access.moment == Moment::AfterStore && !is_harmless).then_some(Barrier::Card(CardTable {
+            table: ContextField(Context::CARDS),
+            shift: Context::CARD_SHIFT as u8,
+            wraps: true,
+            dirty: 1,
+        }))
     }
 
     fn polls(&self) -> Option<Polls> {

@@ -12,6 +12,7 @@ use crate::{Block, Edge, Function};
 pub struct DepthFirst {
     /// The blocks as first reached, each with the index of the block it was reached from.
     preorder: Vec<(Block, u32)>,
+    postorder: Vec<Block>,
     visits: Vec<Visit>,
     retreating: Vec<bool>,
     /// The open blocks, each with how many of its edges have been followed.
@@ -30,6 +31,7 @@ impl DepthFirst {
     /// Walks `function`.
     pub fn compute(&mut self, function: &Function) {
         self.preorder.clear();
+        self.postorder.clear();
         self.visits.clear();
         self.visits.resize(function.block_bound(), Visit::default());
         self.retreating.clear();
@@ -40,6 +42,7 @@ impl DepthFirst {
             let (block, edges) = (*block, function.edges(*block));
             if *followed as usize == edges.len() {
                 self.visits[block.index()].open = false;
+                self.postorder.push(block);
                 self.stack.pop();
                 continue;
             }
@@ -79,6 +82,10 @@ impl DepthFirst {
     pub(crate) fn number(&self, block: Block) -> Option<usize> {
         let visit = self.visits[block.index()];
         visit.reached.then_some(visit.number as usize)
+    }
+
+    pub(crate) fn postorder(&self) -> &[Block] {
+        &self.postorder
     }
 
     pub(crate) fn preorder(&self) -> &[(Block, u32)] {

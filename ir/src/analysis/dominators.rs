@@ -63,6 +63,17 @@ impl Dominators {
         (start..start + size).contains(&self.subtrees[b].0)
     }
 
+    /// The reachable blocks, each after all that it leads to but by closing a cycle.
+    pub(crate) fn postorder(&self) -> &[Block] {
+        self.walk.postorder()
+    }
+
+    /// A reachable block's immediate dominator.
+    pub(crate) fn parent(&self, block: Block) -> Option<Block> {
+        let number = Some(self.number(block)).filter(|&number| number > 0)?;
+        Some(self.walk.preorder()[self.parents[number] as usize].0)
+    }
+
     /// The reachable blocks in a preorder of the dominator tree.
     pub(crate) fn tree_order(&self) -> Vec<Block> {
         let mut order = vec![Block::new(0); self.subtrees.len()];

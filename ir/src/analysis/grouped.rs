@@ -7,6 +7,12 @@ pub(crate) struct Grouped<T> {
     items: Vec<T>,
 }
 
+impl<T> Default for Grouped<T> {
+    fn default() -> Self {
+        Self { ends: Vec::new(), items: Vec::new() }
+    }
+}
+
 impl<T: Copy> Grouped<T> {
     /// Groups `pairs`, whose keys are less than `keys`, by a counting sort.
     pub(crate) fn new(keys: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {

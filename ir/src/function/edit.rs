@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, ListPool, PrimaryMap};
 
-use super::{Constant, Definition, EdgeData, Function, InstData, Position, SlotData};
+use super::{BlockData, Constant, Definition, EdgeData, Function, InstData, Position, SlotData};
 use crate::analysis::{Dominators, Grouped};
 use crate::{Block, Edges, Inst, Layout, Op, Signature, Slot, Symbol, Type, Value, ValueList};
 
@@ -141,12 +141,44 @@ impl Function {
     /// The same, in one block.
     pub(crate) fn map_operands_in(&mut self, block: Block, map: impl Fn(Value) -> Value) {
         for index in self.blocks[block].insts.clone() {
-            self.insts[self.schedule[index as usize]].op.map_operands(&mut self.lists, &map);
+            self.map_operands_of(self.schedule[index as usize], &map);
         }
-        for edge in self.edges(block).iter() {
+    }
+
+    /// The same, in one instruction.
+    pub(crate) fn map_operands_of(&mut self, inst: Inst, map: impl Fn(Value) -> Value) {
+        self.insts[inst].op.map_operands(&mut self.lists, &map);
+        for edge in self.op(inst).edges().iter() {
             let args = self.edges[edge].args.as_mut_slice(&mut self.lists);
             args.iter_mut().for_each(|arg| *arg = map(*arg));
         }
+    }
+
+    /// Makes an empty block that is as cold as `model`, and is not in the order yet.
+    pub(crate) fn add_block_like(&mut self, model: Block) -> Block {
+        self.blocks.push(BlockData { cold: self.is_cold(model), ..BlockData::default() })
+    }
+
+    /// Gives a block its instructions, at the end of the schedule.
+    pub(crate) fn fill_block(&mut self, block: Block, insts: impl IntoIterator<Item = Inst>) {
+        let start = self.schedule.len() as u32;
+        self.schedule.extend(insts);
+        self.blocks[block].insts = start..self.schedule.len() as u32;
+    }
+
+    /// Makes a twin of a short block, with values of its own.
+    pub(crate) fn duplicate_block(&mut self, block: Block) -> Block {
+        let (twin, mut insts) = (self.add_block_like(block), self.insts(block).to_vec());
+        let params = self.copy_params(block, twin);
+        let mut values: Vec<_> = self.params(block).iter().copied().zip(params).collect();
+        for inst in &mut insts {
+            let original = std::mem::replace(inst, self.duplicate(*inst));
+            values.extend(self.results(original).iter().zip(self.results(*inst).iter()));
+        }
+        self.fill_block(twin, insts);
+        let own = |value| values.iter().find(|it| it.0 == value).map_or(value, |it| it.1);
+        self.map_operands_in(twin, own);
+        twin
     }
 
     /// Makes a twin of `inst`, with results, lists and edges of its own, that is in no block yet.
@@ -173,8 +205,8 @@ impl Function {
         added.sort_by_key(|&(_, index, _)| index);
         let added = added.iter().map(|&(block, index, inst)| (block.index(), (index, inst)));
         let added = Grouped::new(self.block_bound(), added);
-        self.reschedule(|block, old, schedule| {
-            let mut copied = 0;
+        self.reschedule(|function, block, schedule| {
+            let (old, mut copied) = (function.insts(block), 0);
             for &(index, inst) in added.get(block.index()) {
                 schedule.extend_from_slice(&old[copied..index as usize]);
                 schedule.push(inst);
@@ -189,15 +221,21 @@ impl Function {
             self.blocks[block].insts = 0..0;
         }
         self.order.retain(|&block| dominators.is_reachable(block));
-        self.reschedule(|_, old, schedule| schedule.extend_from_slice(old));
+        self.retain_insts(|_, _| true);
+    }
+
+    pub(crate) fn retain_insts(&mut self, keep: impl Fn(&Self, Inst) -> bool) {
+        self.reschedule(|function, block, schedule| {
+            schedule.extend(function.insts(block).iter().filter(|&&inst| keep(function, inst)));
+        });
     }
 
     /// Writes a new schedule, to which `fill` appends what becomes of each block's instructions.
-    fn reschedule(&mut self, mut fill: impl FnMut(Block, &[Inst], &mut Vec<Inst>)) {
+    fn reschedule(&mut self, mut fill: impl FnMut(&Self, Block, &mut Vec<Inst>)) {
         let mut schedule = Vec::with_capacity(self.schedule.len());
         for &block in &self.order {
             let start = schedule.len() as u32;
-            fill(block, self.insts(block), &mut schedule);
+            fill(self, block, &mut schedule);
             self.blocks[block].insts = start..schedule.len() as u32;
         }
         self.schedule = schedule;

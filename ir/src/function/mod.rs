@@ -256,6 +256,13 @@ impl Function {
         self.definitions[value]
     }
 
+    /// The operation that a value is a result of, if it is one.
+    #[inline]
+    pub(crate) fn defining(&self, value: Value) -> Option<&Op> {
+        let Definition::Result(inst) = self.definitions[value] else { return None };
+        Some(self.op(inst))
+    }
+
     /// The constant that a value is, if it is one.
     #[inline]
     pub fn constant(&self, value: Value) -> Option<Constant> {

@@ -11,8 +11,8 @@ use super::structs::{Struct, check_apart};
 use super::{Cause, Externs, Interpreter, Stop, arithmetic};
 use crate::host::Event;
 use crate::{
-    Address, Call, Condition, Conversion, Division, Edge, Inst, Layout, Op, Signature, Storage,
-    Trap, Type, Value, limits,
+    Address, Call, Condition, Conversion, Division, Edge, Inst, Layout, Op, Scale, Signature,
+    Storage, Trap, Type, Value, limits,
 };
 
 /// What follows an instruction.
@@ -289,12 +289,14 @@ impl<'m> Interpreter<'m> {
     #[inline]
     fn address(&self, frame: &Frame<'m>, address: Address) -> Result<u64, Cause> {
         let base = self.get(frame, address.base());
-        let scaled = address.index().map_or(0, |(index, by)| self.get(frame, index) << by.log2());
-        let delta = (scaled as i64).wrapping_add(address.offset().into());
-        match frame.function.ty(address.base()) {
-            Type::I64 => self.raw(base.wrapping_add_signed(delta)),
+        let scaled =
+            |(index, by): (Value, Scale)| i128::from(self.get(frame, index) as i64) << by.log2();
+        let delta = address.index().map_or(0, scaled) + i128::from(address.offset());
+        match (frame.function.ty(address.base()), i64::try_from(delta)) {
+            (Type::I64, _) => self.raw(base.wrapping_add(delta as u64)),
             _ if base == 0 && address.is_checked() => Err(Trap::NullReference.into()),
-            _ => self.memory.advance(base, delta),
+            (_, Ok(delta)) => self.memory.advance(base, delta),
+            (_, Err(_)) => fault!("the address is {delta} bytes from its base, which wraps round"),
         }
     }
 

@@ -38,6 +38,7 @@ impl Rewriter<'_> {
             None => Op::Call(refill),
         };
         self.replace(inst, op);
+        self.newest = self.function.result(inst).zip(Some(self.buffers.schedule.len()));
         Ok(())
     }
 

@@ -2,10 +2,12 @@
 //!
 //! An access and its barriers share one no-GC region, so the collector sees both or neither.
 
-use super::{Refusal, Rewriter, Routine};
+use smallvec::SmallVec;
+
+use super::{Interruptible, Job, Refusal, Rewriter, Routine};
 use crate::analysis::{Origin, Region};
 use crate::host::{Access, Barrier, CardTable, ContextField, Moment};
-use crate::{Address, Binary, Conversion, Inst, Op, Scale, Storage, Type, Value};
+use crate::{Address, Binary, Conversion, Effect, Inst, Op, Scale, Storage, TagOp, Type, Value};
 
 /// A barrier, once the function's tables know its routine.
 #[derive(Clone, Copy)]
@@ -21,9 +23,9 @@ pub(super) struct Moved {
     pub(super) stored: Option<Value>,
 }
 
-/// The host's answers so far, by moment, place and whether the word is tagged.
+/// The host's answers so far.
 #[derive(Default)]
-pub(super) struct Answers([[[Option<Option<Action>>; 2]; 3]; 4]);
+pub(super) struct Answers(SmallVec<[(Access, Option<Action>); 12]>);
 
 impl Rewriter<'_> {
     pub(super) fn load(
@@ -59,11 +61,17 @@ impl Rewriter<'_> {
     ) -> Result<(), Refusal> {
         let (mut before, mut after) = ([None; 2], [None; 2]);
         if let Storage::Ref | Storage::Tagged = storage
-            && let Region::Outside(place) = Origin::of_address(self.function, address).region
+            && self.job == Job::Everything
+            && let Origin { region: Region::Outside(place), root, .. } =
+                Origin::of_address(self.function, address)
         {
+            let (ty, looks) = (storage.ty(), self.options.spare_barriers);
+            let is_fresh = looks && self.is_fresh(root);
+            let stores_no_object = looks && stored.is_some_and(|it| self.holds_no_object(it));
             let mut ask = |moment, value: Option<Value>| -> Result<_, Refusal> {
                 let Some(value) = value else { return Ok(None) };
-                Ok(self.action(Access { moment, place, ty: storage.ty() })?.zip(Some(value)))
+                let access = Access { moment, place, ty, is_fresh, stores_no_object };
+                Ok(self.action(access)?.zip(Some(value)))
             };
             before = [ask(Moment::BeforeLoad, loaded)?, ask(Moment::BeforeStore, stored)?];
             after = [ask(Moment::AfterLoad, loaded)?, ask(Moment::AfterStore, stored)?];
@@ -83,10 +91,32 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    /// Whether `object` was allocated at the last stopping place. In fully interruptible code, the next
+    /// instruction is one too.
+    fn is_fresh(&mut self, object: Value) -> bool {
+        let Some((_, checked)) = self.newest.as_mut().filter(|it| it.0 == object) else {
+            return false;
+        };
+        let since =
+            &self.buffers.schedule[std::mem::replace(checked, self.buffers.schedule.len())..];
+        let may_stop = |&inst: &Inst| {
+            let op = self.function.op(inst);
+            op.effect() == Effect::EndsBlock
+                || op.call().is_some_and(|call| self.function[call.signature].collects)
+        };
+        self.newest.take_if(|_| since.iter().any(may_stop));
+        self.newest.is_some() && self.options.interruptible == Interruptible::Partial
+    }
+
+    /// Whether a pointer is null or an immediate. A `tagged` constant can be nothing else.
+    fn holds_no_object(&self, pointer: Value) -> bool {
+        self.function.constant(pointer).is_some()
+            || matches!(self.function.defining(pointer), Some(Op::Tag(TagOp::WrapBits, _)))
+    }
+
     fn action(&mut self, access: Access) -> Result<Option<Action>, Refusal> {
-        let Access { moment, place, ty } = access;
-        let (i, j, k) = (moment as usize, place as usize, usize::from(ty == Type::Tagged));
-        if let Some(known) = self.barriers.0[i][j][k] {
+        let Access { moment, ty, .. } = access;
+        if let Some(&(_, known)) = self.barriers.0.iter().find(|it| it.0 == access) {
             return Ok(known);
         }
         let action = match self.host.barrier(access) {
@@ -106,7 +136,7 @@ impl Rewriter<'_> {
                 })
             }
         };
-        self.barriers.0[i][j][k] = Some(action);
+        self.barriers.0.push((access, action));
         Ok(action)
     }
 

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Refusal, Rewriter, Routine};
+use super::{Job, Refusal, Rewriter, Routine};
 use crate::analysis::Origin;
 use crate::host::{ContextField, Polls, Throwing};
 use crate::{Address, Binary, Block, Condition, Division, Inst, Op, Storage, Trap, Type, Value};
@@ -51,6 +51,9 @@ impl Rewriter<'_> {
             return;
         }
         *known = NonNull::In(self.block);
+        if self.job == Job::Promotion {
+            return self.effect(Op::CheckNull(pointer));
+        }
         let null = self.zero(self.function.ty(pointer));
         self.trap_when(Condition::Eq, pointer, null, Trap::NullReference);
     }

@@ -24,6 +24,7 @@ use cranelift_entity::packed_option::PackedOption;
 use hashbrown::HashMap;
 
 use self::barriers::Moved;
+pub(crate) use self::handlers::copy_finally_handlers;
 use crate::analysis::{DepthFirst, Dominators};
 use crate::function::Position;
 use crate::host::{Host, ThreadLocal};
@@ -51,6 +52,8 @@ pub struct MorphOptions {
     pub interruptible: Interruptible,
     /// Whether to make variables of the fields of small slots whose addresses go nowhere.
     pub promote: bool,
+    /// Whether to look for [accesses](host::Access) that may do without a barrier.
+    pub spare_barriers: bool,
     /// Whether to call the host's [hooks](Host::hook).
     pub profiler_hooks: bool,
     /// Whether to make a tail call of each call that can be one. Its caller is then missing from
@@ -83,12 +86,39 @@ impl Morph {
         platform: &dyn Platform,
         options: MorphOptions,
     ) -> Result<(), Error> {
+        check_constants(function, host).map_err(|cause| Error::in_item(function.name(), cause))?;
+        self.rewrite(function, host, platform, options, Job::Everything)?;
+        if function.has_handlers() { handlers::separate_funclets(function) } else { Ok(()) }
+    }
+
+    /// Only makes variables of slots, so that [`Optimize`](crate::Optimize) sees their values. Those
+    /// that are passed or returned by value wait for [`run`](Self::run).
+    pub fn promote(
+        &mut self,
+        function: &mut Function,
+        host: &dyn Host,
+        platform: &dyn Platform,
+    ) -> Result<(), Error> {
+        if function.slots.is_empty() {
+            return Ok(());
+        }
+        let options = MorphOptions { promote: true, ..MorphOptions::default() };
+        self.rewrite(function, host, platform, options, Job::Promotion)
+    }
+
+    fn rewrite(
+        &mut self,
+        function: &mut Function,
+        host: &dyn Host,
+        platform: &dyn Platform,
+        options: MorphOptions,
+        job: Job,
+    ) -> Result<(), Error> {
         if function.has_handlers() {
-            handlers::copy_finally_handlers(function)?;
+            copy_finally_handlers(function)?;
         }
         self.reset(function);
-        check_constants(function, host).map_err(|cause| Error::in_item(function.name(), cause))?;
-        let polls = host.polls();
+        let polls = if job == Job::Everything { host.polls() } else { None };
         let adds_polls = polls.is_some() && options.interruptible == Interruptible::Partial;
         let polls_on_entry = adds_polls && polls.as_ref().is_some_and(|polls| polls.on_entry);
         if adds_polls {
@@ -104,6 +134,7 @@ impl Morph {
             host,
             platform,
             options,
+            job,
             buffers: self,
             position: Position::default(),
             open_regions: 0,
@@ -111,6 +142,7 @@ impl Morph {
             adds_polls,
             polls: checks::PollState::new(polls),
             barriers: barriers::Answers::default(),
+            newest: None,
             variables: Variables::default(),
             own_flat: None,
             own_buffer: None,
@@ -131,7 +163,7 @@ impl Morph {
         if variables.has_placeholders() {
             variables.resolve_with_handlers(function, &Dominators::new(function))?;
         }
-        if function.has_handlers() { handlers::separate_funclets(function) } else { Ok(()) }
+        Ok(())
     }
 
     fn reset(&mut self, function: &Function) {
@@ -173,6 +205,13 @@ fn check_constants(function: &Function, host: &dyn Host) -> Result<(), String> {
     Ok(())
 }
 
+/// What one sweep is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Job {
+    Promotion,
+    Everything,
+}
+
 /// What is wrong with the host's answer.
 type Refusal = String;
 
@@ -189,6 +228,7 @@ struct Rewriter<'a> {
     host: &'a dyn Host,
     platform: &'a dyn Platform,
     options: MorphOptions,
+    job: Job,
     buffers: &'a mut Morph,
     block: Block,
     /// Where that block starts in the new schedule.
@@ -202,6 +242,8 @@ struct Rewriter<'a> {
     adds_polls: bool,
     polls: checks::PollState,
     barriers: barriers::Answers,
+    /// The last object allocated, and how far in the schedule it is known to be fresh.
+    newest: Option<(Value, usize)>,
     variables: Variables,
     /// The function's signature as it was, and what has become of it if it was not flat.
     signature: Arc<Signature>,
@@ -227,6 +269,11 @@ impl Rewriter<'_> {
     }
 
     fn enter(&mut self) -> Result<(), Refusal> {
+        if self.job == Job::Promotion {
+            self.survey_slots();
+            self.promote_slots();
+            return Ok(());
+        }
         self.flatten_signatures()?;
         self.survey_slots();
         if self.options.promote {
@@ -277,6 +324,9 @@ impl Rewriter<'_> {
                 self.write(home, storage, value)?;
             }
             Op::AddressOf(address) if self.variables_at(address).is_some() => {}
+            _ if self.job == Job::Promotion && !self.copies_variables(inst) => {
+                self.buffers.schedule.push(inst);
+            }
             Op::Load(storage, address) => {
                 let address = self.guard(address);
                 self.load(inst, storage, address)?;

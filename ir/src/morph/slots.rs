@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Rewriter;
+use super::{Job, Rewriter};
 use crate::analysis::{Origin, ScopeKind, Scopes};
 use crate::{
     Block, Call, Inst, Layout, Leaf, Op, Piece, Slot, Storage, Type, Value, Variable, limits,
@@ -36,6 +36,11 @@ impl Rewriter<'_> {
             }
             if self.function.has_handlers() {
                 self.survey_filters();
+            }
+            for index in 0..self.signature.params.len() {
+                if let Some(layout) = self.signature.params[index].layout.clone() {
+                    self.passed_by_value(self.function.params(self.block)[index], &layout);
+                }
             }
         }
     }
@@ -80,7 +85,7 @@ impl Rewriter<'_> {
             Op::Clear(layout, to) => self.moved(to, &self.function[layout].clone()),
             Op::Call(call) | Op::TailCall(call) => self.passed(call),
             Op::Return(values) if let Some(layout) = self.signature.struct_result() => {
-                self.moved(self.function.list(values)[0], &layout.clone());
+                self.passed_by_value(self.function.list(values)[0], &layout.clone());
             }
             _ => self.function.for_each_operand(inst, |value| {
                 if let Some(slot) = slot_of(self.function, value) {
@@ -102,8 +107,16 @@ impl Rewriter<'_> {
                 Some(_) if has_buffer && index == signature.params.len() => {
                     self.demand(arg, Usage::Private);
                 }
-                Some(layout) => self.moved(arg, layout),
+                Some(layout) => self.passed_by_value(arg, layout),
             }
+        }
+    }
+
+    /// Only the sweep that takes signatures apart can do this with variables.
+    fn passed_by_value(&mut self, pointer: Value, layout: &Layout) {
+        match self.job {
+            Job::Promotion => self.demand(pointer, Usage::Private),
+            Job::Everything => self.moved(pointer, layout),
         }
     }
 
@@ -151,6 +164,7 @@ impl Rewriter<'_> {
             let layout = self.function[slot].clone();
             let Some(leaves) = layout.leaves() else { continue };
             if self.buffers.usage[slot] != Usage::Leaves
+                || self.function.slots[slot].is_removed
                 || self.function.is_pinned(slot)
                 || (any_escapes && layout.holds(Storage::Byref))
                 || !is_plain(&layout)
@@ -166,6 +180,16 @@ impl Rewriter<'_> {
                 let zero = self.zero(leaf.storage.ty());
                 self.variables.start_as(variable, zero, self.block);
             }
+        }
+    }
+
+    /// Whether `inst` copies or clears a promoted slot, or a part of one.
+    pub(super) fn copies_variables(&self, inst: Inst) -> bool {
+        let is_promoted = |end: Value| self.variables_at(end.into()).is_some();
+        match *self.function.op(inst) {
+            Op::Copy(_, to, from) => is_promoted(to) || is_promoted(from),
+            Op::Clear(_, at) => is_promoted(at),
+            _ => false,
         }
     }
 

@@ -44,7 +44,7 @@ impl Scale {
 ///
 /// The integers are summed first and the base is added once, so no intermediate pointer leaves
 /// its object. The base is a `ref`, a `byref`, or an `i64` for memory outside the heap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub(crate) base: Value,
     pub(crate) index: PackedOption<Value>,

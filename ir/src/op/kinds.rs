@@ -80,6 +80,12 @@ named_enum! {
 }
 
 impl Binary {
+    /// Whether its operands can change places.
+    pub(crate) const fn commutes(self) -> bool {
+        use Binary::{Add, And, Mul, MulHigh, Or, UnsignedMulHigh, Xor};
+        matches!(self, Add | Mul | MulHigh | UnsignedMulHigh | And | Or | Xor)
+    }
+
     /// Whether the second operand is a count of bits.
     pub const fn is_shift(self) -> bool {
         matches!(self, Self::Shl | Self::Shr | Self::Sar | Self::Rotl | Self::Rotr)

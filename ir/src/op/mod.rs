@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A callee and its arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     /// The callee's address, an `i64`. A symbol constant makes the call direct.
     pub target: Value,
@@ -49,7 +49,7 @@ pub struct BumpPlan {
 /// [`Morph`](crate::Morph) removes `New`, `HeapConstant`, `Copy`, `Clear`, `CheckNull`,
 /// `CheckBounds`, `Poll`, `Throw`, `Rethrow` and `is_ref`, takes structs out of signatures, and leaves
 /// every address and division unchecked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// Arithmetic on one value.
     Unary(Unary, Value),
@@ -287,6 +287,28 @@ impl Op {
     #[inline]
     pub fn edges(&self) -> Edges {
         { *self }.edges_mut().copied().unwrap_or_default()
+    }
+
+    fn address_mut(&mut self) -> Option<&mut Address> {
+        match self {
+            Self::Load(_, address)
+            | Self::Store(_, address, _)
+            | Self::Atomic { address, .. }
+            | Self::AddressOf(address) => Some(address),
+            _ => None,
+        }
+    }
+
+    /// The address that it accesses or computes.
+    #[inline]
+    pub(crate) fn address(&self) -> Option<Address> {
+        { *self }.address_mut().copied()
+    }
+
+    /// The same operation, at another address.
+    pub(crate) fn with_address(mut self, address: Address) -> Self {
+        *self.address_mut().expect("it has an address") = address;
+        self
     }
 
     /// Whether it has a meaning only with a `try`.

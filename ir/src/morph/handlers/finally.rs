@@ -17,7 +17,7 @@ struct Finally {
     exits: BTreeMap<Block, Vec<Edge>>,
 }
 
-pub(in crate::morph) fn copy_finally_handlers(function: &mut Function) -> Result<(), Error> {
+pub(crate) fn copy_finally_handlers(function: &mut Function) -> Result<(), Error> {
     let (mut scopes, most_insts) =
         (Scopes::default(), function.inst_count() + limits::FINALLY_COPIES);
     loop {

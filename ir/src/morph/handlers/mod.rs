@@ -10,7 +10,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
 
-pub(super) use finally::copy_finally_handlers;
+pub(crate) use finally::copy_finally_handlers;
 
 use crate::analysis::{Dominators, Scopes, live_into};
 use crate::function::{BlockData, Position};

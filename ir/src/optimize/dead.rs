@@ -1,0 +1,78 @@
+//! Dead code: instructions and block parameters on which no effect depends, even round a loop.
+
+use cranelift_entity::EntityRef;
+
+use crate::analysis::Grouped;
+use crate::{Definition, Effect, Function, Value, ValueList};
+
+#[derive(Debug, Default)]
+pub(super) struct Buffers {
+    is_live: Vec<bool>,
+    pending: Vec<Value>,
+    kept: Vec<Value>,
+}
+
+pub(super) fn remove(function: &mut Function, buffers: &mut Buffers) {
+    mark(function, buffers);
+    let Buffers { is_live, kept, .. } = buffers;
+    let is_live = |value: Value| is_live[value.index()];
+
+    for index in 0..function.order.len() {
+        for edge in function.edges(function.order[index]).iter() {
+            let pairs = function.params(function.target(edge)).iter().zip(function.args(edge));
+            kept.clear();
+            kept.extend(pairs.filter(|&(&param, _)| is_live(param)).map(|(_, &arg)| arg));
+            shorten(&mut function.edges[edge].args, kept, &mut function.lists);
+        }
+    }
+    for index in 1..function.order.len() {
+        let block = function.order[index];
+        kept.clear();
+        kept.extend(function.params(block).iter().copied().filter(|&param| is_live(param)));
+        shorten(&mut function.blocks[block].params, kept, &mut function.lists);
+    }
+    function.retain_insts(|function, inst| {
+        function.op(inst).effect() != Effect::None || function.result(inst).is_some_and(is_live)
+    });
+}
+
+fn shorten(list: &mut ValueList, kept: &[Value], lists: &mut cranelift_entity::ListPool<Value>) {
+    if kept.len() < list.len(lists) {
+        list.as_mut_slice(lists)[..kept.len()].copy_from_slice(kept);
+        list.truncate(kept.len(), lists);
+    }
+}
+
+fn mark(function: &Function, Buffers { is_live, pending, .. }: &mut Buffers) {
+    is_live.clear();
+    is_live.resize(function.value_bound(), false);
+    let edges = function.blocks().iter().flat_map(|&block| function.edges(block).iter());
+    let passed = edges.flat_map(|edge| {
+        let params = function.params(function.target(edge)).iter().map(|param| param.index());
+        params.zip(function.args(edge).iter().copied())
+    });
+    let passed = Grouped::new(function.value_bound(), passed);
+
+    let mut need = |value: Value, pending: &mut Vec<Value>| {
+        if !std::mem::replace(&mut is_live[value.index()], true) {
+            pending.push(value);
+        }
+    };
+    for &inst in function.blocks().iter().flat_map(|&block| function.insts(block)) {
+        let op = function.op(inst);
+        if op.effect() != Effect::None {
+            op.for_each_operand(&function.lists, |operand| need(operand, pending));
+        }
+        while let Some(value) = pending.pop() {
+            match function.definition(value) {
+                Definition::Result(inst) => {
+                    function.for_each_operand(inst, |operand| need(operand, pending));
+                }
+                Definition::Param(_) => {
+                    passed.get(value.index()).iter().for_each(|&arg| need(arg, pending));
+                }
+                Definition::Constant(_) => {}
+            }
+        }
+    }
+}
