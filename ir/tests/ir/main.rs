@@ -10,6 +10,7 @@ mod handlers;
 mod interpret;
 mod interpret_arithmetic;
 mod morph;
+mod optimize;
 mod parse_errors;
 mod round_trip;
 mod ssa;

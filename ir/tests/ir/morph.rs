@@ -15,7 +15,7 @@ use crate::parse;
 use crate::structure::assert_round_trip;
 
 /// A host whose answers are its fields.
-struct TestHost {
+pub(crate) struct TestHost {
     allocation: fn(&Layout) -> Result<Allocation, String>,
     barrier: fn(Access) -> Option<Barrier>,
     polls: Option<Polls>,
@@ -56,7 +56,7 @@ impl Host for TestHost {
     }
 }
 
-const PLAIN: TestHost =
+pub(crate) const PLAIN: TestHost =
     TestHost { allocation: by_call, barrier: |_| None, polls: None, tags: TagScheme::LOW_BITS };
 
 fn by_call(layout: &Layout) -> Result<Allocation, String> {
@@ -95,7 +95,7 @@ fn polls(on_entry: bool) -> Option<Polls> {
 }
 
 /// A platform that passes each struct word by word, and returns each through a buffer.
-struct InMemory;
+pub(crate) struct InMemory;
 
 impl Platform for InMemory {
     fn flatten(&self, original: &Signature) -> Result<Flattened, String> {
