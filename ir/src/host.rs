@@ -138,8 +138,9 @@ pub struct Access {
     pub place: Place,
     /// What it holds: `ref` or `tagged`.
     pub ty: Type,
-    /// Whether the word is known to be in an object that was allocated at this thread's last stopping
-    /// place, so that no collection has started since.
+    /// Whether the word is known to be in an object that this thread has allocated, with no stopping
+    /// place since but the return address of the allocation's own call. A host that drops a barrier for
+    /// this must make up for it if that call gives an old object, or if it collects at that address.
     pub is_fresh: bool,
     /// Whether the access is known to store null or an immediate.
     pub stores_no_object: bool,

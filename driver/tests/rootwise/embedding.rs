@@ -110,6 +110,7 @@ fn barriers_run_on_the_right_side_of_their_access() {
             second = new Link
             store.i64 [second + Link.value], 5
             store.ref [first + Link.next], second
+            fence seq_cst   # so that the load is made
             return (load.i64 [(load.ref [first + Link.next]) + Link.value])
         }";
     for options in compile_modes() {

@@ -379,8 +379,9 @@ impl Host for Polling<'_> {
 fn a_fully_interruptible_loop_executes_no_more_instructions_than_one_with_polls_off() {
     let module = parse(
         "layout Link { next: ref, value: i64 }
+        constant first: Link
         func main(n: i64) -> i64 {
-            at = new Link
+            at = object @first
             store.ref [at + Link.next], at
             jump round
         round:

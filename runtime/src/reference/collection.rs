@@ -1,6 +1,9 @@
 //! Allocating, and stopping the world to collect.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering;
+
+use rootwise_gcinfo::{Activation, Kind};
 
 use super::clock::thread_time;
 use super::heap::Heap;
@@ -68,7 +71,7 @@ impl<'a> Runtime<'a> {
     ) -> Result<(), Cause> {
         let start = self.options.stress.is_none().then(thread_time);
         let (globals, table) = (lock(&self.shared.globals), lock(&self.shared.table));
-        let mut roots = Vec::new();
+        let (mut roots, mut fresh) = (Vec::new(), Vec::new());
         for thread in stopped.threads() {
             heap.take_buffer(thread.data.context())?;
             #[cfg(feature = "watch")]
@@ -77,16 +80,31 @@ impl<'a> Runtime<'a> {
             }
             thread.stack.for_each_root(self.code, |slot| roots.push(slot))?;
             roots.extend(thread.data.roots());
+            fresh.extend(self.fresh_object(thread));
         }
+        roots.extend(fresh.iter().map(|word| Slot::of_vm(word, Kind::Ref)));
         roots.extend(globals.0.iter().map(|&(word, kind)| Slot::of_vm(word, kind.into())));
         roots.extend(table.roots());
         let by_signal = stopped.threads().iter().any(|it| self.was_signalled_away_from_a_call(it));
         heap.stats.collections_by_signal += u64::from(by_signal);
-        let result = heap.collect(self.context(), &roots, bytes);
+        heap.collect(self.context(), &roots, bytes)?;
+        fresh.iter().for_each(|object| heap.mark_cards_of(object.get()));
         if let Some(start) = start {
             heap.stats.collector_time += thread_time() - start;
         }
-        result
+        Ok(())
+    }
+
+    /// The object that a thread has been given, if it was stopped just as the allocation returned.
+    /// It will fill that without barriers, though this collection makes it old.
+    fn fresh_object<'t>(&self, thread: &StoppedThread<'t, Local>) -> Option<&'t Cell<u64>> {
+        let returns_to = thread.data.newest_returns_to.take()?;
+        let frame = thread.stack.frames(self.code).next()?.ok()?;
+        let pc = frame.function().code().start + u64::from(frame.offset());
+        ((frame.activation(), pc) == (Activation::Active, returns_to)).then(|| {
+            thread.data.newest_returns_to.set(Some(returns_to));
+            &thread.data.newest
+        })
     }
 
     fn was_signalled_away_from_a_call(&self, thread: &StoppedThread<'_, Local>) -> bool {

@@ -143,6 +143,13 @@ impl Runtime<'_> {
         self.run(routine, caller).or_else(|error| self.fail(caller, error))
     }
 
+    fn hand_over(&self, object: u64, caller: &impl Caller) {
+        let local = self.mutator.data();
+        local.newest.set(object);
+        local.newest_returns_to.set(Some(caller.return_address()));
+        caller.set_result(object);
+    }
+
     #[cold]
     fn fail(&mut self, caller: &impl Caller, error: RunError) -> Result<(), RunError> {
         let result = match error.cause {
@@ -161,7 +168,7 @@ impl Runtime<'_> {
                     if routine == Routine::Allocate { 0 } else { caller.hidden_argument(1) };
                 match self.allocate_on(stack, caller.hidden_argument(0), length) {
                     Err(Cause::Trap(trap)) => return Err(self.throw_trap(caller, trap)),
-                    object => caller.set_result(object?),
+                    object => self.hand_over(object?, caller),
                 }
             }
             Routine::Poll => self.safepoint(stack)?,

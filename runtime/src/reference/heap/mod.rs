@@ -189,6 +189,11 @@ impl<'a> Heap<'a> {
         })
     }
 
+    /// Does the write barrier for every field of an object.
+    pub(super) fn mark_cards_of(&self, object: u64) {
+        self.fields(object).into_iter().flatten().for_each(|field| self.write_barrier(field));
+    }
+
     pub(super) fn write_barrier(&self, field: &Cell<u64>) {
         self.shared.cards.of(field.as_ptr() as u64).set(1);
     }

@@ -36,6 +36,9 @@ struct Pages<T>(T);
 pub(in crate::reference) struct Local {
     context: Pages<Context>,
     variables: OnceCell<Variables>,
+    /// The last object that the allocation routine gave it, and where that call returns.
+    pub(in crate::reference) newest: Cell<u64>,
+    pub(in crate::reference) newest_returns_to: Cell<Option<u64>>,
 }
 
 struct Variables {
