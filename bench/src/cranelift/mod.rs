@@ -63,7 +63,7 @@ fn unoptimised(workload: &Workload, target: Target) -> Result<Vec<Function>> {
         None => workload.module.functions.clone(),
     };
     let (mut morph, mut options) = (Morph::default(), MorphOptions::default());
-    options.promote = true;
+    (options.promote, options.spare_barriers) = (true, true);
     for function in &mut functions {
         morph.run(function, &workload.host, target.platform(), options)?;
     }
