@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use rootwise::{Opt, Target};
 
-use crate::cranelift::Input;
+use crate::cranelift::{Input, Level};
 use crate::report::bars::{self, Figure};
 use crate::report::memory::{self, Whose};
 use crate::workloads::Recipe;
@@ -110,7 +110,9 @@ fn main() -> Result<()> {
         picked.iter().try_for_each(|recipe| memory::print_peak(recipe, whose))
     } else if arguments.clif {
         picked.iter().try_for_each(|recipe| {
-            Input::new(&recipe.build()?, arguments.target)?.iter().try_for_each(Input::print)
+            Input::new(&recipe.build()?, arguments.target, Level::Speed)?
+                .iter()
+                .try_for_each(Input::print)
         })
     } else {
         tables(&arguments, &picked)

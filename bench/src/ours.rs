@@ -29,7 +29,7 @@ impl<'a> Rootwise<'a> {
 
 impl Contestant for Rootwise<'_> {
     fn sample(&mut self) -> Result<Sample> {
-        let Workload { name, module, host } = self.workload;
+        let Workload { name, module, host, .. } = self.workload;
         let mut sample = Sample::default();
         for function in &module.functions {
             let code = timed(&mut sample.time, || self.compiler.compile(function, host));

@@ -17,7 +17,7 @@ use translate::{Names, Unsupported, translate};
 use crate::measure::{Contestant, Sample, timed};
 use crate::workloads::Workload;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// `opt_level=speed`, with the backtracking allocator.
     Speed,
@@ -55,15 +55,19 @@ fn isa(target: Target, level: Level) -> Result<OwnedTargetIsa> {
     Ok(isa.finish(Flags::new(flags))?)
 }
 
-/// The functions after our inlining and morph, as at `full`, but without our optimiser.
-fn unoptimised(workload: &Workload, target: Target) -> Result<Vec<Function>> {
-    let early = Pass::ALL.iter().take_while(|pass| !["optimize", "morph"].contains(&pass.name()));
-    let mut functions = match early.last() {
-        Some(pass) => workload.after(pass, target)?,
-        None => workload.module.functions.clone(),
+/// The functions after morph, as our own level has them, but without our optimiser. So they have
+/// been inlined for `speed`, and not for `none`.
+fn unoptimised(workload: &Workload, target: Target, level: Level) -> Result<Vec<Function>> {
+    let is_full = level == Level::Speed;
+    let mut functions = match is_full {
+        true => {
+            let next = Pass::ALL.windows(2).find(|pair| pair[1].name() == "optimize");
+            workload.after(&next.context("no pass precedes `optimize`")?[0], target)?
+        }
+        false => workload.module.functions.clone(),
     };
     let (mut morph, mut options) = (Morph::default(), MorphOptions::default());
-    (options.promote, options.spare_barriers) = (true, true);
+    (options.promote, options.spare_barriers) = (is_full, is_full);
     for function in &mut functions {
         morph.run(function, &workload.host, target.platform(), options)?;
     }
@@ -74,15 +78,17 @@ fn unoptimised(workload: &Workload, target: Target) -> Result<Vec<Function>> {
 pub struct Input<'a> {
     workload: &'a Workload,
     target: Target,
+    level: Level,
     functions: Vec<Function>,
 }
 
 impl<'a> Input<'a> {
     /// Nothing, with a word on why, if some function has no translation. Cranelift's verifier has
     /// accepted the others.
-    pub fn new(workload: &'a Workload, target: Target) -> Result<Option<Self>> {
-        let input = Self { workload, target, functions: unoptimised(workload, target)? };
-        let mut cranelift = input.compiler(Level::Speed)?;
+    pub fn new(workload: &'a Workload, target: Target, level: Level) -> Result<Option<Self>> {
+        let input =
+            Self { workload, target, level, functions: unoptimised(workload, target, level)? };
+        let mut cranelift = input.compiler()?;
         for function in &input.functions {
             let place = format!("`{}` in {}", function.name(), workload.name);
             if let Err(reason) = cranelift.load(function, &mut Sample::default()) {
@@ -95,14 +101,14 @@ impl<'a> Input<'a> {
         Ok(Some(input))
     }
 
-    pub fn compiler(&self, level: Level) -> Result<Cranelift<'_>> {
+    pub fn compiler(&self) -> Result<Cranelift<'_>> {
         let (context, frontend) = (Context::new(), FunctionBuilderContext::new());
-        Ok(Cranelift { input: self, isa: isa(self.target, level)?, context, frontend })
+        Ok(Cranelift { input: self, isa: isa(self.target, self.level)?, context, frontend })
     }
 
     /// Prints what Cranelift's timed part starts from, and what it makes of that.
     pub fn print(&self) -> Result<()> {
-        let mut cranelift = self.compiler(Level::Speed)?;
+        let mut cranelift = self.compiler()?;
         for function in &self.functions {
             cranelift.load(function, &mut Sample::default())?;
             println!("; `{}` in {}", function.name(), self.workload.name);

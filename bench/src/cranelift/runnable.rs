@@ -17,8 +17,8 @@ use rootwise::ir::{Function, Symbol};
 use rootwise::runtime::reference::Routine;
 use rootwise::{Code, Relocation, RelocationKind};
 
+use super::Input;
 use super::translate::Names;
-use super::{Input, Level};
 use crate::measure::Sample;
 
 /// The return address and the saved frame pointer.
@@ -26,7 +26,7 @@ const LINK_BYTES: i32 = 16;
 
 const ALLOCATORS: [Routine; 2] = [Routine::Allocate, Routine::AllocateTail];
 
-/// Compiles `input` at `speed`. Each result starts as a copy of `model`, which is any x64 code of ours.
+/// Compiles `input`. Each result starts as a copy of `model`, which is any x64 code of ours.
 pub fn runnable(input: &Input<'_>, model: &Code) -> Result<Vec<Code>> {
     let code = |symbol: &Symbol, bytes: &[u8], relocations, map: &GcMap| {
         let mut code = model.clone();
@@ -35,7 +35,7 @@ pub fn runnable(input: &Input<'_>, model: &Code) -> Result<Vec<Code>> {
         Encoder::new().encode(map, &mut code.gc_info)?;
         anyhow::Ok(code)
     };
-    let (mut cranelift, mut all) = (input.compiler(Level::Speed)?, Vec::new());
+    let (mut cranelift, mut all) = (input.compiler()?, Vec::new());
     for function in &input.functions {
         let names = cranelift.load(function, &mut Sample::default())?;
         let compiled = cranelift.compile(function)?;

@@ -22,12 +22,13 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {
     let (mut at_full, mut at_min) = (Column::new(), Column::new());
     for recipe in recipes {
         let workload = recipe.build()?;
-        let Some(input) = Input::new(&workload, Target::X64)? else { continue };
+        let Some(for_speed) = Input::new(&workload, Target::X64, Level::Speed)? else { continue };
+        let Some(for_none) = Input::new(&workload, Target::X64, Level::None)? else { continue };
         let [full, speed, min, none] = contest([
             &mut Rootwise::at(&workload, Opt::Full),
-            &mut input.compiler(Level::Speed)?,
+            &mut for_speed.compiler()?,
             &mut Rootwise::at(&workload, Opt::Min),
-            &mut input.compiler(Level::None)?,
+            &mut for_none.compiler()?,
         ])?;
         let speedups =
             [speed.time.div_duration_f64(full.time), none.time.div_duration_f64(min.time)];
@@ -44,7 +45,7 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {
                 per_inst(min.time),
                 per_inst(none.time),
                 format!("{:.1}", speedups[1]),
-                per_inst(speed.spilling.min(none.spilling)),
+                per_inst(speed.spilling),
             ],
         );
         if recipe.is_typical() {

@@ -63,8 +63,9 @@ pub fn print_peak(recipe: &Recipe, whose: Whose) -> Result<()> {
     match whose {
         Whose::Rootwise => measure(&mut Rootwise::at(&workload, Opt::Full)),
         Whose::Cranelift => {
-            let input = Input::new(&workload, Target::X64)?.context("it has no translation")?;
-            measure(&mut input.compiler(Level::Speed)?)
+            let input = Input::new(&workload, Target::X64, Level::Speed)?
+                .context("it has no translation")?;
+            measure(&mut input.compiler()?)
         }
     }
 }

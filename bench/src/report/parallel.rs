@@ -24,7 +24,7 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {
     let (options, mut speedups) = (ours::options(Target::X64, Opt::Full), Column::new());
     let pool = ThreadPoolBuilder::new().num_threads(2).build()?;
     for recipe in recipes {
-        let Workload { name, module, host } = recipe.build()?;
+        let Workload { name, module, host, .. } = recipe.build()?;
         let (mut single, mut parallel) = (Compiler::new(options), ParallelCompiler::new(options));
         let [mut one, mut two] = [Best { wall: Duration::MAX, cpu: Duration::MAX }; 2];
         for _ in 0..ROUNDS {

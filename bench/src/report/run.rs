@@ -10,7 +10,7 @@ use rootwise::{Code, Compiler, Opt, Target};
 
 use super::Table;
 use super::bars::{Bar, Column, Figure};
-use crate::cranelift::{self, Input};
+use crate::cranelift::{self, Input, Level};
 use crate::measure::timed;
 use crate::ours;
 use crate::workloads::{Recipe, Workload};
@@ -86,7 +86,9 @@ struct Pair {
 impl Pair {
     fn new(recipe: &Recipe, stress: Option<GcStress>) -> Result<Option<Self>> {
         let workload = recipe.build_for(stress)?;
-        let Some(input) = Input::new(&workload, Target::X64)? else { return Ok(None) };
+        let Some(input) = Input::new(&workload, Target::X64, Level::Speed)? else {
+            return Ok(None);
+        };
         let mut compiler = Compiler::new(ours::options(Target::X64, Opt::Full));
         let ours = compiler.compile_module(&workload.module, &workload.host)?;
         let theirs = cranelift::runnable(&input, ours.first().context("it has no function")?)?;
@@ -95,7 +97,7 @@ impl Pair {
 
     /// Runs each once, and checks that they print the same.
     fn run(&self, size: Option<i64>) -> Result<[Run; 2]> {
-        let Workload { name, module, host } = &self.workload;
+        let Workload { name, module, host, .. } = &self.workload;
         let run = |which: usize| {
             let (mut total, mut output) = (Duration::ZERO, Vec::new());
             // SAFETY: the code is this module's, for this host, and the program is one of ours.

@@ -29,11 +29,11 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {
         let mut cells = Vec::new();
         for ((target, ours), sizes) in TARGETS.into_iter().zip(samples).zip(&mut sizes) {
             cells.push(ours.code_bytes.to_string());
-            let Some(input) = Input::new(&workload, target)? else {
+            let Some(input) = Input::new(&workload, target, Level::Speed)? else {
                 cells.push("-".to_owned());
                 continue;
             };
-            let theirs = input.compiler(Level::Speed)?.sample()?;
+            let theirs = input.compiler()?.sample()?;
             let ratio = ours.code_bytes as f64 / theirs.code_bytes as f64;
             cells.push(format!("{ratio:.2}"));
             sizes.extend(recipe.is_typical().then(|| (recipe.name(), ratio)));

@@ -6,7 +6,7 @@ mod statements;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use programs::Program;
 use rootwise::ir::{Function, Module};
 use rootwise::reference::{GcStress, ReferenceHost, RunOptions};
@@ -25,6 +25,7 @@ pub struct Workload {
     pub name: String,
     pub module: Module,
     pub host: ReferenceHost,
+    is_generated: bool,
 }
 
 impl Workload {
@@ -53,7 +54,15 @@ impl Workload {
     pub fn insts_lowered(&self) -> Result<usize> {
         let last =
             Pass::ALL.iter().rfind(|pass| pass.rewrites_ir()).context("no pass rewrites IR")?;
-        Ok(self.after(last, Target::X64)?.iter().map(Function::inst_count).sum())
+        let count = self.after(last, Target::X64)?.iter().map(Function::inst_count).sum();
+        // Morph adds half as many again, or more.
+        let is_gutted = self.is_generated && count < self.insts();
+        ensure!(
+            !is_gutted,
+            "the optimiser leaves {count} instructions of {}, so its time would mean nothing",
+            self.name
+        );
+        Ok(count)
     }
 }
 
@@ -152,6 +161,6 @@ impl Recipe {
         let mut options = RunOptions::default();
         options.stress = stress;
         let host = ReferenceHost::new(&module, &options)?;
-        Ok(Workload { name, module, host })
+        Ok(Workload { name, module, host, is_generated: matches!(self, Self::Generated { .. }) })
     }
 }

@@ -129,8 +129,8 @@ fn loop_nest(w: &mut Writer, insts: usize) {
     }
     for &head in heads.iter().rev() {
         let exit = w.builder.block();
-        pace.fill(w, 2);
-        w.branch(head, exit);
+        pace.fill(w, 3);
+        w.repeat(head, exit);
         w.builder.switch_to(exit);
     }
 }

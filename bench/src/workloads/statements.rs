@@ -1,7 +1,7 @@
 //! The straight-line code of generated functions, which are compiled but never run.
 //!
 //! Every assignment reads the variable that it writes, and the function's end reads them all. So
-//! each variable is live throughout, and no instruction is dead for an optimiser to drop.
+//! each variable is live throughout, and an optimiser finds only what is redundant by chance.
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -107,7 +107,7 @@ impl Writer {
         self.insts += 1;
     }
 
-    /// Ends the block with a test that no compiler can decide.
+    /// Ends the block with a test that only an earlier one of the same values could decide.
     pub fn branch(&mut self, then: Block, otherwise: Block) {
         let (a, b) = self.two_scalars();
         let (a, b) = (self.builder.get(a), self.builder.get(b));
@@ -115,6 +115,16 @@ impl Writer {
         let holds = self.builder.compare(condition, a, b);
         self.builder.branch(holds, then, otherwise);
         self.insts += 2;
+    }
+
+    /// Ends a loop with a test of a new value. One that was known to hold would never end.
+    pub fn repeat(&mut self, head: Block, exit: Block) {
+        let ((counter, limit), one) = (self.two_scalars(), self.builder.i64(1));
+        self.update(counter, Binary::Add, one);
+        let (counter, limit) = (self.builder.get(counter), self.builder.get(limit));
+        let again = self.builder.compare(Condition::Lt, counter, limit);
+        self.builder.branch(again, head, exit);
+        self.insts += 3;
     }
 
     /// The value of some integer variable.
@@ -222,13 +232,15 @@ impl Writer {
         }
     }
 
+    /// Both links are set: following one that is known to be null would end the function.
     fn allocate(&mut self) -> usize {
-        let (variable, old) = self.node();
+        let ((variable, old), (_, other)) = (self.node(), self.node());
         let new = self.builder.new_object(&self.node, None);
-        let link = self.link_of(new);
-        self.builder.store(Storage::Ref, link, old);
+        for (link, node) in LINKS.into_iter().zip([old, other]) {
+            self.builder.store(Storage::Ref, Address::new(new, link), node);
+        }
         self.builder.set(variable, new);
-        2
+        3
     }
 
     fn call(&mut self) -> usize {
