@@ -151,7 +151,7 @@ test_endings() {
         'stack overflow in `huge_frames`' \
         'heap exhausted in `hoard`' \
         'assertion failed in `descend`'; do
-        for flags in '--opt full' "--opt min --stress $n"; do
+        for flags in '--opt full --no-inline' "--opt min --stress $n"; do
             job expect "error: $error"$'\nexit status 1' $file $n --heap-limit 16 $flags
         done
         ((++n))

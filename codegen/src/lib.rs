@@ -22,6 +22,7 @@ mod code;
 pub mod emit;
 mod facts;
 mod features;
+mod inlining;
 mod kinds;
 mod listing;
 pub mod lower;

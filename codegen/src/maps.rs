@@ -16,7 +16,7 @@ use rootwise_lsra::{Location, RootChange, RootId};
 
 use crate::emit::{Assembly, Input, Mark};
 use crate::parts::{Part, Parts};
-use crate::{Target, kinds};
+use crate::{Target, inlining, kinds};
 
 #[derive(Clone, Copy, Debug, Default)]
 struct RootState {
@@ -86,8 +86,13 @@ impl MapBuilder {
         let (map, unit) = (&mut self.map, T::ARCH.code_unit());
         map.unfinished = exceptions.unfinished.map(|mark| buffer.offset(mark));
         map.positions.extend(safepoints.iter().filter_map(|call| {
-            Some(Position { offset: buffer.offset(call.mark), position: call.site.position? })
+            Some(Position {
+                offset: buffer.offset(call.mark),
+                position: call.site.source.position?,
+            })
         }));
+        let calls = safepoints.iter().map(|it| (buffer.offset(it.mark), it.site.source.inlined));
+        inlining::describe(input.function, calls, &mut map.inlining);
         map.faults.extend(exceptions.faults.iter().map(|access| Fault {
             offset: buffer.offset(access.mark),
             stub: buffer.label_offset(access.stub),

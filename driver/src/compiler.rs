@@ -87,6 +87,28 @@ impl Compiler {
 
     /// Compiles `function` for the runtime that `host` describes.
     pub fn compile(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
+        let is_refusal = |error: &_| matches!(error, CompileError::Refused(_));
+        self.within_limits(is_refusal, |this| this.run_passes(function, host))
+    }
+
+    /// Does `work` again without inlining, if it is refused after some. What the other passes cannot
+    /// afford is too hard to foresee, and a function that fits their limits alone must compile.
+    fn within_limits<T, E>(
+        &mut self,
+        is_refusal: impl Fn(&E) -> bool,
+        work: impl Fn(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        (self.passes.may_inline, self.passes.has_inlined) = (true, false);
+        match work(self) {
+            Err(error) if self.passes.has_inlined && is_refusal(&error) => {
+                self.passes.may_inline = false;
+                work(self)
+            }
+            result => result,
+        }
+    }
+
+    fn run_passes(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
         self.rewrite(function, host, Pass::ALL)?;
         let Self { options, function, backend, stopwatch, .. } = self;
         let function = function.as_ref().expect("`rewrite` leaves a function");
@@ -133,7 +155,8 @@ impl Compiler {
         host: &dyn Host,
     ) -> Result<&Function, ir::Error> {
         let count = Pass::ALL.iter().take_while(|pass| pass.name() != last.name()).count();
-        self.rewrite(function, host, &Pass::ALL[..=count])
+        self.within_limits(|_| true, |this| this.rewrite(function, host, &Pass::ALL[..=count]))?;
+        Ok(self.function.as_ref().expect("`rewrite` leaves a function"))
     }
 
     /// The time spent in each pass so far, if [`Options::time_passes`] is set.
@@ -147,7 +170,7 @@ impl Compiler {
         source: &Function,
         host: &dyn Host,
         passes: &[Pass],
-    ) -> Result<&Function, ir::Error> {
+    ) -> Result<(), ir::Error> {
         self.stopwatch.start(&self.options);
         let function = self.function.get_or_insert_with(|| source.clone());
         function.copy_from(source);
@@ -156,13 +179,15 @@ impl Compiler {
             rewrite(&mut self.passes, function, host, &self.options)?;
             if self.options.check_passes {
                 ir::validate(function).map_err(|error| {
+                    // This is our own fault, which a second attempt must not hide.
+                    self.passes.has_inlined = false;
                     let cause = format!("`{}` left it invalid: {error}", pass.name());
                     ir::Error::in_item(source.name(), cause)
                 })?;
             }
             self.stopwatch.lap(|done| done.name() == pass.name());
         }
-        Ok(function)
+        Ok(())
     }
 }
 

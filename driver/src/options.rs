@@ -1,7 +1,7 @@
 //! What can be chosen about a compilation.
 
 use rootwise_codegen::lsra::Effort;
-use rootwise_ir::{Interruptible, MorphOptions};
+use rootwise_ir::{InlineOptions, Interruptible, MorphOptions};
 
 use crate::{Features, Target};
 
@@ -18,7 +18,7 @@ pub enum Opt {
 
 /// The settings of a [`Compiler`](crate::Compiler). Start from the default and set the fields.
 ///
-/// The same function, host and first six settings always give the same bytes. The others only
+/// The same function, host and first seven settings always give the same bytes. The others only
 /// add checks and information.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -33,8 +33,11 @@ pub struct Options {
     pub interruptible: Interruptible,
     /// Whether each function calls the host's [hooks](rootwise_ir::host::Host::hook).
     pub profiler_hooks: bool,
+    /// Whether every call stays a call, and so has a frame that a debugger can see.
+    pub no_inline: bool,
     /// A seed for bad but correct choices, to test the compiler: few registers, forced spills,
-    /// reversed heuristics, shuffled blocks, long branches, and tail calls wherever they can be.
+    /// reversed heuristics, shuffled blocks, long branches, forced inlining, and tail calls wherever
+    /// they can be.
     pub stress: Option<u64>,
     /// Whether to prove the GC maps against the machine code, and fail on a hole.
     pub verify: bool,
@@ -50,6 +53,13 @@ pub struct Options {
 }
 
 impl Options {
+    /// A profiler must see every call.
+    pub(crate) fn for_inline(&self) -> Option<InlineOptions> {
+        let mut options = InlineOptions::default();
+        options.forced = self.stress.is_some_and(|seed| seed % 3 != 1);
+        (self.opt != Opt::Min && !self.profiler_hooks && !self.no_inline).then_some(options)
+    }
+
     pub(crate) fn for_morph(&self) -> MorphOptions {
         let mut options = MorphOptions::default();
         options.interruptible = self.interruptible;

@@ -4,13 +4,17 @@ use std::time::{Duration, Instant};
 
 use rootwise_codegen::Phase;
 use rootwise_ir::host::Host;
-use rootwise_ir::{Error, Function, Morph, Optimize, Scalarize};
+use rootwise_ir::{Error, Function, Inline, Morph, Optimize, Scalarize};
 
 use crate::{Opt, Options};
 
 /// The state that passes over the IR keep between functions.
 #[derive(Debug, Default)]
 pub(crate) struct IrPasses {
+    inline: Inline,
+    /// Whether the current function may have calls inlined, and whether it has.
+    pub(crate) may_inline: bool,
+    pub(crate) has_inlined: bool,
     optimize: Optimize,
     morph: Morph,
     scalarize: Scalarize,
@@ -35,6 +39,15 @@ pub struct Pass {
 impl Pass {
     /// Every pass, in order.
     pub const ALL: &'static [Self] = &[
+        Self {
+            name: "inline",
+            work: Work::Rewrite(|passes, function, host, options| {
+                if let Some(options) = options.for_inline().filter(|_| passes.may_inline) {
+                    passes.has_inlined = passes.inline.run(function, host, options)?;
+                }
+                Ok(())
+            }),
+        },
         Self {
             name: "promote",
             work: Work::Rewrite(|passes, function, host, options| match options.opt {

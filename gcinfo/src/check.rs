@@ -1,7 +1,7 @@
 //! The rules that a map must keep, which the encoder relies on.
 
 use crate::format::WORD;
-use crate::{Base, EncodeError, Frame, GcMap, HandlerKind, Location, ReturnAddress};
+use crate::{Base, EncodeError, Frame, GcMap, HandlerKind, Inlining, Location, ReturnAddress};
 
 /// Checks the main part, and what it holds for the whole function, but not the funclets' own maps.
 pub(crate) fn check_function(map: &GcMap) -> Result<(), EncodeError> {
@@ -70,6 +70,7 @@ pub(crate) fn check_tables(map: &GcMap, main: &GcMap) -> Result<(), EncodeError>
     check_offsets(map, "protected range edge", edges, 0)?;
     map.protected.iter().try_for_each(|it| exists("handler", it.handler, &main.handlers))?;
     check_offsets(map, "position", map.positions.iter().map(|call| call.offset), 1)?;
+    check_inlining(map)?;
     check_offsets(map, "fault", map.faults.iter().map(|fault| fault.offset), 1)?;
     for fault in &map.faults {
         let (what, offset) = ("fault stub", fault.stub);
@@ -84,6 +85,22 @@ pub(crate) fn check_tables(map: &GcMap, main: &GcMap) -> Result<(), EncodeError>
         }
         _ => Ok(()),
     }
+}
+
+fn check_inlining(map: &GcMap) -> Result<(), EncodeError> {
+    let Inlining { stretches, calls, names } = &map.inlining;
+    check_offsets(map, "inlined stretch", stretches.iter().map(|it| it.offset), 1)?;
+    let mut innermost = stretches.iter().filter_map(|stretch| stretch.call);
+    innermost.try_for_each(|call| exists("inlined call", call, calls))?;
+    for (call, index) in calls.iter().zip(0..) {
+        if call.outer >= Some(index) {
+            return Err(EncodeError::InlinedTooSoon(index));
+        }
+        if names.get(call.name.start as usize..call.name.end as usize).is_none() {
+            return Err(EncodeError::Missing { what: "name for inlined call", index });
+        }
+    }
+    Ok(())
 }
 
 fn exists<T>(what: &'static str, index: u32, all: &[T]) -> Result<(), EncodeError> {

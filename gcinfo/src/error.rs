@@ -65,7 +65,7 @@ pub enum EncodeError {
     /// A root would be reported twice.
     #[error("{0:?} is both tracked and untracked")]
     TrackedAndUntracked(Root),
-    /// An index names no handler or no funclet.
+    /// An index names nothing.
     #[error("there is no {what} {index}")]
     Missing {
         /// What it should name.
@@ -76,6 +76,9 @@ pub enum EncodeError {
     /// Following `next` and `outer` from the handler with this index leads back to it.
     #[error("handler {0} comes after itself")]
     HandlerCycle(u32),
+    /// The inlined call with this index does not come after its `outer`.
+    #[error("inlined call {0} does not come after the one that it lies in")]
+    InlinedTooSoon(u32),
     /// The offset that is marked `unfinished`, given here, is no safepoint's.
     #[error("the unfinished frame at offset {0} is not at a safepoint")]
     NotASafepoint(u32),

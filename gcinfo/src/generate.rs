@@ -6,8 +6,9 @@ use arbitrary::{Arbitrary, Result, Unstructured};
 
 use crate::format::{ARCHES, Tuning, WORD, usual_frame};
 use crate::{
-    Arch, Base, Change, Fault, Frame, FramePointer, Funclet, GcMap, Handler, HandlerKind, Kind,
-    Location, Position, Protected, Reg, RegSet, ReturnAddress, Root, Run, Safepoint,
+    Arch, Base, Change, Fault, Frame, FramePointer, Funclet, GcMap, Handler, HandlerKind,
+    InlinedCall, Kind, Location, Position, Protected, Reg, RegSet, ReturnAddress, Root, Run,
+    Safepoint, Stretch,
 };
 
 /// Every generated map encodes. Each part is under 64 KiB, so that a test can look up each offset.
@@ -104,6 +105,32 @@ fn add_tables(u: &mut Unstructured<'_>, map: &mut GcMap, handlers: u32) -> Resul
     }
     if !map.safepoints.is_empty() && u.ratio(1, 4)? {
         map.unfinished = Some(u.choose(&map.safepoints)?.offset);
+    }
+    if u.ratio(1, 2)? {
+        let starts = offsets(u)?;
+        add_inlining(u, map, starts)?;
+    }
+    Ok(())
+}
+
+fn add_inlining(u: &mut Unstructured<'_>, map: &mut GcMap, mut starts: Vec<u32>) -> Result<()> {
+    let (inlining, mut name) = (&mut map.inlining, 0..0);
+    let any_below = |u: &mut Unstructured<'_>, bound| {
+        Ok(u.int_in_range(0..=bound)?).map(|it: u32| it.checked_sub(1))
+    };
+    for index in 0..count(u, 3)? {
+        if u.ratio(2, 3)? {
+            inlining.names.push_str(u.choose(&["f", "", "List.push", "größe\n"])?);
+            name = name.end..inlining.names.len() as u32;
+        }
+        let (position, outer) = (u.arbitrary()?, any_below(u, index)?);
+        inlining.calls.push(InlinedCall { name: name.clone(), position, outer });
+    }
+    starts.dedup();
+    for offset in starts {
+        inlining
+            .stretches
+            .push(Stretch { offset, call: any_below(u, inlining.calls.len() as u32)? });
     }
     Ok(())
 }

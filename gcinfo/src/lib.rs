@@ -48,6 +48,7 @@ mod frame;
 #[cfg(feature = "arbitrary")]
 mod generate;
 mod handler;
+mod inlined;
 #[cfg(feature = "alloc")]
 mod map;
 mod read;
@@ -61,11 +62,13 @@ pub use error::DecodeError;
 pub use format::{MAX_UNTRACKED, VERSION};
 pub use frame::{Frame, FramePointer, ReturnAddress, SavedRegs};
 pub use handler::{Fault, Handler, HandlerKind, Position, Protected};
+pub use inlined::{InlinedCall, Stretch};
 pub use read::{Activation, GcInfo, LiveRoots, Part};
 pub use root::{Base, Kind, Location, Root};
 #[cfg(feature = "alloc")]
 pub use {
     error::EncodeError,
+    inlined::Inlining,
     map::{Change, Funclet, GcMap, Run, Safepoint},
     write::Encoder,
 };

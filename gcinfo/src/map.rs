@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::{Arch, Base, Fault, Frame, Handler, Kind, Position, Protected, RegSet, Root};
+use crate::{Arch, Base, Fault, Frame, Handler, Inlining, Kind, Position, Protected, RegSet, Root};
 
 /// Everything that a collector needs to know about one function.
 ///
@@ -42,6 +42,8 @@ pub struct GcMap {
     pub faults: Vec<Fault>,
     /// The source positions of calls, by strictly ascending offset. A call need not have one.
     pub positions: Vec<Position>,
+    /// The inlined calls that those calls lie in.
+    pub inlining: Inlining,
     /// The safepoint in the prolog of a large frame, where it finds the stack too small. The
     /// registers are saved and the frame pointer is set, but there are no slots yet, and no roots.
     pub unfinished: Option<u32>,
@@ -63,6 +65,7 @@ impl GcMap {
             protected: Vec::new(),
             faults: Vec::new(),
             positions: Vec::new(),
+            inlining: Inlining::NONE,
             unfinished: None,
         }
     }
@@ -81,6 +84,7 @@ impl GcMap {
         self.protected.clear();
         self.faults.clear();
         self.positions.clear();
+        self.inlining.clear();
         self.unfinished = None;
     }
 }

@@ -41,6 +41,8 @@ entities! {
     BumpRef = "bump",
     /// The bits of a `v128` constant.
     VectorRef = "vector",
+    /// A call that has been [`Inlined`](crate::Inlined).
+    InlinedRef = "inlined",
 }
 
 /// A list of values, read through [`Function::list`](crate::Function::list).

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Block, Function, Inst, Symbol};
+use crate::function::Position;
+use crate::{Block, Function, Inst, Source, Symbol};
 
 /// A fault in a function or a module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +34,7 @@ impl Error {
             Some((block, index)) => Self::in_block(function, block, Some(index), cause),
             None => Self::in_item(function.name(), cause),
         };
-        error.at_position(function.position(inst))
+        error.at_source(function, function.source(inst))
     }
 
     /// A fault in a block, or in the instruction at `index` of it.
@@ -55,6 +56,19 @@ impl Error {
     pub(crate) fn at_position(mut self, position: Option<u32>) -> Self {
         self.0.position = position;
         self
+    }
+
+    /// A fault in inlined code is its callee's, since the position is.
+    pub(crate) fn at_source(mut self, function: &Function, source: Source) -> Self {
+        if source.inlined.is_some() {
+            self.0.item = function.owner(source).clone();
+            self.0.place = Some(format!("inlined into `{}`", function.name()));
+        }
+        self.at_position(source.position)
+    }
+
+    pub(crate) fn at_packed(self, function: &Function, position: Position) -> Self {
+        self.at_source(function, function.unpack(position))
     }
 
     /// The function or declaration at fault.

@@ -4,7 +4,9 @@
 //! stand for addresses and [`Role`](crate::Role)s for registers, so one host serves every target.
 //! A host must give the same answer to the same question throughout one compilation.
 
-use crate::{Callee, Layout, Symbol, Trap, Type};
+use std::sync::Arc;
+
+use crate::{Callee, Function, Layout, Signature, Symbol, Trap, Type};
 
 /// The embedder's runtime, as the compiler sees it.
 pub trait Host {
@@ -76,6 +78,62 @@ pub trait Host {
     fn tags(&self) -> TagScheme {
         TagScheme::LOW_BITS
     }
+
+    /// The body of `callee`, if it may take the place of the call at `site`. The compiler has no use for
+    /// one of more than `most_insts` instructions, or with handlers or pinned slots, so a host need not
+    /// build one that it expects to be such.
+    fn inline_body(
+        &self,
+        _callee: &Symbol,
+        _site: CallSite<'_>,
+        _most_insts: usize,
+    ) -> Option<Arc<Function>> {
+        None
+    }
+
+    /// What the indirect call at `site` nearly always calls, the likeliest first. Two are tried at most.
+    fn likely_callees(&self, _site: CallSite<'_>) -> Vec<Guess> {
+        Vec::new()
+    }
+}
+
+/// A call that the compiler asks about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct CallSite<'a> {
+    /// The function that it was written in, which may itself have been inlined.
+    pub caller: &'a Symbol,
+    /// Its [position](crate::Builder::set_position) there.
+    pub position: Option<u32>,
+    /// What it calls with.
+    pub signature: &'a Signature,
+}
+
+/// A function that an indirect call is likely to call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Guess {
+    /// The function.
+    pub callee: Symbol,
+    /// How to tell that it does.
+    pub guard: Guard,
+}
+
+/// A test that holds only if an indirect call would call the function of its [`Guess`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Guard {
+    /// The call's target is that function's address.
+    Target,
+    /// An argument refers to an object that has this word. It fails for null and for an immediate.
+    Type {
+        /// The index of the argument, a `ref` or a `tagged` word.
+        argument: usize,
+        /// Where the word is, from the `ref`: negative for a header before the object. It must be an
+        /// `i64` in every object that can come here.
+        offset: i32,
+        /// What it must be.
+        word: Word,
+    },
 }
 
 /// How code throws. Both routines may collect, and neither returns.

@@ -7,6 +7,7 @@
 //!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
 //! - [`interpret`] gives a [`Module`] its reference result.
 //! - `generate`, behind the `arbitrary` feature, makes random modules for fuzzing.
+//! - [`Inline`] replaces calls by the bodies that the host gives.
 //! - [`Optimize`] makes a function do the same with less.
 //! - [`Morph`] rewrites structs, allocation, barriers, checks, polls and handlers into the few
 //!   primitives that a target lowers, as the embedder's [`host::Host`] describes them.
@@ -36,6 +37,7 @@ mod function;
 #[cfg(feature = "arbitrary")]
 pub mod generate;
 pub mod host;
+mod inline;
 pub mod interpret;
 mod layout;
 pub mod limits;
@@ -53,11 +55,12 @@ mod validate;
 
 pub use builder::{Builder, Handler, Target};
 pub use entities::{
-    Block, BumpRef, CasesRef, ClausesRef, Edge, Edges, Inst, LayoutRef, SignatureRef, Slot,
-    StructRef, Symbol, SymbolRef, Value, ValueList, Values, VectorRef,
+    Block, BumpRef, CasesRef, ClausesRef, Edge, Edges, InlinedRef, Inst, LayoutRef, SignatureRef,
+    Slot, StructRef, Symbol, SymbolRef, Value, ValueList, Values, VectorRef,
 };
 pub use error::Error;
-pub use function::{Case, Constant, Definition, Function};
+pub use function::{Case, Constant, Definition, Function, Inlined, Source};
+pub use inline::{Inline, InlineOptions};
 pub use layout::{Element, Field, Layout, LayoutBuilder, LayoutError, Leaf, Pointers, Tail};
 pub use module::{Data, Extern, Global, HeapConstant, Module};
 pub use morph::{Interruptible, Morph, MorphOptions};

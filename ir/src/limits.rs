@@ -41,6 +41,9 @@ pub const FINALLY_COPIES: usize = 1 << 20;
 /// each handler.
 pub const HANDLER_VALUES: usize = 1 << 19;
 
+/// The most instructions in a body that a host is ever asked to give for inlining.
+pub const INLINED_INSTS: usize = 500;
+
 /// The most steps spent on turning one function's variables into block parameters.
 pub const SSA_STEPS: usize = 1 << 25;
 

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 use rootwise_gcinfo::facts::Fact;
-use rootwise_ir::{Block, Callee, Trap};
+use rootwise_ir::{Block, Callee, Source, Trap};
 use rootwise_lsra::RegSet;
 
 use super::{Emitter, Input, Label, Mark, Note, Transfer};
@@ -15,7 +15,7 @@ use crate::parts::Resume;
 pub(crate) struct Site {
     /// The first handler in this frame.
     pub(crate) handler: Option<u32>,
-    pub(crate) position: Option<u32>,
+    pub(crate) source: Source,
 }
 
 /// The call of a trap's routine, which serves every check that an unwinder need not tell apart.
@@ -61,7 +61,11 @@ impl Exceptions {
 impl<T: Target> Emitter<'_, T> {
     /// The place to jump to if the current instruction traps.
     pub fn trap(&mut self, trap: Trap) -> Label {
-        let (site, out) = (self.site(), &mut *self.out);
+        self.stub(trap, self.site())
+    }
+
+    pub(super) fn stub(&mut self, trap: Trap, site: Site) -> Label {
+        let out = &mut *self.out;
         *out.exceptions.stub_of.entry((trap, site)).or_insert_with(|| {
             let label = out.buffer.label();
             out.exceptions.stubs.push(Stub { label, trap, site });
@@ -71,7 +75,7 @@ impl<T: Target> Emitter<'_, T> {
 
     /// Traps right here in the prolog, because the rest of the frame does not fit.
     pub fn overflow_in_prolog(&mut self) {
-        if self.call_trap_routine(Trap::StackOverflow, self.site()) {
+        if self.call_trap_routine(Trap::StackOverflow, self.prolog_site()) {
             self.out.exceptions.unfinished = Some(self.out.buffer.mark());
         }
         T::emit_halt(self);
@@ -79,8 +83,14 @@ impl<T: Target> Emitter<'_, T> {
 
     pub(super) fn site(&self) -> Site {
         let source = self.input.machine.sources.get(self.inst.index());
-        let position = source.and_then(|&source| self.input.function.position(source));
-        Site { handler: self.guard, position }
+        let source = source.map(|&inst| self.input.function.source(inst)).unwrap_or_default();
+        Site { handler: self.guard, source }
+    }
+
+    /// The frame is the function's own, even if its first instruction has been inlined.
+    pub(super) fn prolog_site(&self) -> Site {
+        let site = self.site();
+        Site { source: self.input.function.outward(site.source).last().unwrap_or_default(), ..site }
     }
 
     /// Emits a load or store that is its own null check.

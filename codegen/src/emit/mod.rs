@@ -317,7 +317,7 @@ impl<T: Target> Emitter<'_, T> {
         }
         self.results_ready();
         if let Some(limit) = frame.stack_limit().filter(|_| !frame.is_large()) {
-            let overflow = self.trap(Trap::StackOverflow);
+            let overflow = self.stub(Trap::StackOverflow, self.prolog_site());
             T::emit_stack_check(self, limit, overflow);
         }
     }

@@ -138,6 +138,9 @@ pub(crate) struct Compile {
     /// Call the runtime as each function is entered and left; it prints the counts to standard error
     #[arg(long)]
     profiler_hooks: bool,
+    /// Leave every call a call, so that a debugger sees its frame
+    #[arg(long)]
+    no_inline: bool,
     /// Make bad but correct choices, to test the compiler
     #[arg(long, value_name = "SEED")]
     stress: Option<u64>,
@@ -177,6 +180,7 @@ impl Compile {
         options.opt = self.opt;
         options.interruptible = self.interruptible;
         options.profiler_hooks = self.profiler_hooks;
+        options.no_inline = self.no_inline;
         options.stress = self.stress;
         options.check_passes = self.check_passes;
         options.time_passes = self.time_passes;

@@ -1,16 +1,18 @@
 //! The reference runtime, as the compiler sees it.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use rootwise_ir::host::{
-    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Event, Hook, Host, Moment,
-    Place, Polls, TagScheme, ThreadLocal, Throwing, Word,
+    Access, Allocation, Barrier, BumpRegion, CallSite, CardTable, ContextField, Event, Guess, Hook,
+    Host, Moment, Place, Polls, TagScheme, ThreadLocal, Throwing, Word,
 };
 use rootwise_ir::{self as ir, Callee, Error, Function, Layout, Module, Storage, Symbol, Trap};
 use rootwise_runtime::reference::{
     self as runtime, Context, PointerKind, Pointers, Routine, Shape, ShapeTable,
 };
 
+use super::bodies::Bodies;
 use super::library::{callee, check_definitions, runtime_trap};
 use super::{GcStress, RunOptions};
 
@@ -37,6 +39,7 @@ pub struct ReferenceHost {
     spawns: bool,
     /// By [`Event`].
     hooks: [Callee; 3],
+    bodies: Bodies,
 }
 
 impl ReferenceHost {
@@ -71,6 +74,7 @@ impl ReferenceHost {
             poll: callee(Routine::Poll),
             spawns: module.externs.iter().any(|it| it.symbol.as_str() == Routine::Spawn.symbol()),
             hooks: [Routine::Enter, Routine::Leave, Routine::TailCall].map(callee),
+            bodies: Bodies::of(module),
         })
     }
 
@@ -180,5 +184,13 @@ impl Host for ReferenceHost {
 
     fn tags(&self) -> TagScheme {
         TagScheme { mask: self.options.tagging.mask(), ref_tag: self.options.tagging.tag() }
+    }
+
+    fn inline_body(&self, callee: &Symbol, _: CallSite<'_>, _: usize) -> Option<Arc<Function>> {
+        self.bodies.get(callee)
+    }
+
+    fn likely_callees(&self, site: CallSite<'_>) -> Vec<Guess> {
+        self.bodies.guesses(site.signature)
     }
 }

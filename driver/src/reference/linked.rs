@@ -21,11 +21,15 @@ use crate::{Code, Compiler, Options, Target};
 /// The places of every position in `code`, whose module was parsed from this text.
 pub fn source_map(file: &str, text: &str, code: &[Code]) -> SourceMap {
     let maps = code.iter().filter_map(|code| GcMap::decode(&code.gc_info).ok());
+    let of_part = |map: &GcMap| {
+        let inlined = map.inlining.calls.iter().filter_map(|call| call.position);
+        map.positions.iter().map(|call| call.position).chain(inlined).collect::<Vec<_>>()
+    };
     let positions = maps.flat_map(|main| {
-        let in_funclets = main.funclets.into_iter().flat_map(|funclet| funclet.map.positions);
-        main.positions.into_iter().chain(in_funclets)
+        let parts = main.funclets.iter().map(|funclet| &funclet.map).chain([&main]);
+        parts.flat_map(of_part).collect::<Vec<_>>()
     });
-    SourceMap::new(file, text, positions.map(|call| call.position))
+    SourceMap::new(file, text, positions)
 }
 
 /// The ELF object for a program. `code` must be `module` compiled for `target` with

@@ -16,6 +16,7 @@
 //! | `join(i64) -> ref` | Waits for that thread's result |
 //! | `sleep(i64)` | Blocks for so many microseconds |
 
+mod bodies;
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")

@@ -111,7 +111,7 @@ fn exceptions_are_caught_and_traced_as_in_the_interpreter() {
 fn a_program_ends_as_it_does_under_run() {
     let bench = Bench::new();
     let source = fs::read_to_string(repository().join("scripts/cross-endings.rw")).unwrap();
-    bench.build("endings", &source, "");
+    bench.build("endings", &source, "--no-inline");
     bench.link(Form::Pie, "endings.o", "endings");
     let endings = [
         "null reference in `null_field`",

@@ -25,7 +25,7 @@ fn the_unwinder_passes_through_compiled_code_and_the_runtime() {
         func outer() -> ref { return (call @call_back(@inner, null)) }
         func main() { _ = call @outer()\n return }";
     let bench = Bench::new();
-    bench.build("trace", source, "");
+    bench.build("trace", source, "--no-inline");
     bench.write("trace.c", include_str!("trace.c"));
     for form in Form::ALL {
         bench.link(form, "-funwind-tables trace.o trace.c", "trace");
@@ -73,7 +73,7 @@ fn frames() -> String {
 #[ignore = "it needs gdb, so `scripts/test-all` runs it"]
 fn gdb_finds_the_caller_from_every_instruction() {
     let bench = Bench::new();
-    bench.build("frames", &frames(), "");
+    bench.build("frames", &frames(), "--no-inline");
     bench.link(Form::Static, "frames.o", "frames");
 
     let bytes = bench.read("frames");

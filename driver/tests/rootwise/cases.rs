@@ -9,15 +9,17 @@ use crate::support::{
 };
 
 /// A snapshot holds the assembly of the functions called `subject…`, and the program's output.
-/// One called `…interruptible` is shown fully interruptible.
+/// One called `…interruptible` is shown fully interruptible. Calls are shown as calls, unless the
+/// file's name says `inlined`.
 #[test]
 fn assembly() {
     insta::glob!("../cases", "*.rw", |path| {
         let module = read(path);
         let output = agreed_output(&module, &[], EVERY_STRESS);
+        let inlines = path.file_name().unwrap().to_str().unwrap().contains("inlined");
         for &target in Target::ALL {
             let [plain, extended] =
-                [Features::NONE, Features::ALL].map(|it| subjects(&module, target, it));
+                [Features::NONE, Features::ALL].map(|it| subjects(&module, target, it, inlines));
             let mut snapshot = plain.concat();
             for (_, listing) in
                 plain.iter().zip(&extended).filter(|(plain, listing)| plain != listing)
@@ -31,10 +33,11 @@ fn assembly() {
     });
 }
 
-fn subjects(module: &Module, target: Target, features: Features) -> Vec<String> {
+fn subjects(module: &Module, target: Target, features: Features, inlines: bool) -> Vec<String> {
     let host = ReferenceHost::new(module, &runtime(None)).unwrap();
     let mut options = checked_options();
     (options.target, options.features, options.listing) = (target, features, true);
+    options.no_inline = !inlines;
     let subjects = module.functions.iter().filter(|it| it.name().as_str().starts_with("subject"));
     let list = |function: &Function| {
         let mut options = options;

@@ -1,19 +1,21 @@
 //! Generated programs, compiled and verified for hosts that answer unlike the reference one.
 
+use std::sync::Arc;
+
 use rootwise::Compiler;
 use rootwise::ir::generate::Generator;
 use rootwise::ir::host::{
-    Access, Allocation, Barrier, BumpRegion, CardTable, ContextField, Host, Moment, Place, Polls,
-    Throwing, Word,
+    Access, Allocation, Barrier, BumpRegion, CallSite, CardTable, ContextField, Guard, Guess, Host,
+    Moment, Place, Polls, Throwing, Word,
 };
-use rootwise::ir::{Callee, Layout, Param, Role, Signature, Symbol, Trap, Type};
+use rootwise::ir::{Callee, Function, Layout, Module, Param, Role, Signature, Symbol, Trap, Type};
 
 use crate::support::modes_of_every_target;
 
 /// Each bit of the number decides one of the host's answers.
-struct Varied(u64);
+struct Varied<'a>(u64, &'a Module);
 
-impl Varied {
+impl Varied<'_> {
     fn chooses(&self, bit: u32) -> bool {
         self.0 >> bit & 1 == 1
     }
@@ -34,7 +36,7 @@ impl Varied {
     }
 }
 
-impl Host for Varied {
+impl Host for Varied<'_> {
     fn trap(&self, trap: Trap) -> Callee {
         let signature = Signature::new([], []).c().no_return();
         Callee::new(trap.name(), if self.chooses(0) { signature } else { signature.no_gc() })
@@ -93,14 +95,31 @@ impl Host for Varied {
         let routine = Callee::new("poll", self.signature(16, &[], &[]));
         Some(Polls { flag: self.field(17, 32)?, routine, on_entry: self.chooses(18) })
     }
+
+    fn inline_body(&self, callee: &Symbol, _: CallSite<'_>, _: usize) -> Option<Arc<Function>> {
+        self.1.function(callee.as_str()).filter(|_| self.chooses(24)).cloned().map(Arc::new)
+    }
+
+    fn likely_callees(&self, CallSite { signature, .. }: CallSite<'_>) -> Vec<Guess> {
+        let receiver =
+            signature.param_types().position(|ty| matches!(ty, Type::Ref | Type::Tagged));
+        let offset = if self.chooses(25) { -16 } else { 8 };
+        let guess = |callee: &Symbol| {
+            let by_type =
+                |argument| Guard::Type { argument, offset, word: Word::Address(callee.clone()) };
+            Guess { callee: callee.clone(), guard: receiver.map_or(Guard::Target, by_type) }
+        };
+        let alike = self.1.functions.iter().filter(|it| **it.signature() == *signature);
+        alike.map(Function::name).map(guess).collect()
+    }
 }
 
 #[test]
 fn any_host_gets_code_that_verifies() {
     let mut compilers: Vec<_> = modes_of_every_target().map(Compiler::new).collect();
     for (seed, turn) in (0..540u64).zip((0..compilers.len()).cycle()) {
-        let host = Varied(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32);
         let module = Generator::default().seeded(seed);
+        let host = Varied(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32, &module);
         if let Err(error) = compilers[turn].compile_module(&module, &host) {
             panic!("seed {seed}, host {:#b}: {error}", host.0);
         }

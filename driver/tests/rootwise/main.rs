@@ -6,6 +6,7 @@ mod embedding;
 mod examples;
 mod exceptions;
 mod hosts;
+mod inlining;
 mod parallel;
 mod same_bytes;
 mod support;

@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
+use std::sync::Arc;
 
 use rootwise::ir::host::*;
 use rootwise::ir::{Callee, Function, Layout, Module, Storage, Symbol, Trap};
@@ -80,6 +81,19 @@ impl Host for Witness {
     fn hook(&self, event: Event, function: &Symbol) -> Option<Hook> {
         self.asked(format_args!("{event:?} {function}")).hook(event, function)
     }
+
+    fn inline_body(
+        &self,
+        callee: &Symbol,
+        site: CallSite<'_>,
+        most: usize,
+    ) -> Option<Arc<Function>> {
+        self.asked(format_args!("{callee} {site:?} {most}")).inline_body(callee, site, most)
+    }
+
+    fn likely_callees(&self, site: CallSite<'_>) -> Vec<Guess> {
+        self.asked(format_args!("{site:?}")).likely_callees(site)
+    }
 }
 
 /// A line for each function in each mode: its name, and a hash of all that came of compiling it.
@@ -97,7 +111,8 @@ fn record(modules: &[Module], dumps: bool, dump: impl Fn(&Witness, &Function)) -
             for function in &module.functions {
                 if dumps {
                     dump(&host, function);
-                    let morphed = compiler.ir_after(&Pass::ALL[0], function, &host).unwrap();
+                    let morph = Pass::ALL.iter().find(|pass| pass.name() == "morph").unwrap();
+                    let morphed = compiler.ir_after(morph, function, &host).unwrap();
                     assert!(morphed.to_string().contains("func"));
                 } else {
                     compiler = Compiler::new(options);

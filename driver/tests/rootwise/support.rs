@@ -26,7 +26,7 @@ pub(crate) fn checked_options() -> Options {
 }
 
 /// Both levels and both kinds of interruptibility, plain and under compiler stress, with and without
-/// profiler hooks.
+/// profiler hooks; and last the best code for real calls.
 pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
     use {Interruptible::*, Opt::Min};
     let modes = [
@@ -37,12 +37,15 @@ pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
         (Opt::Full, Partial, Some(2), false),
         (Opt::Full, Full, Some(3), true),
     ];
-    modes.into_iter().map(|(opt, interruptible, stress, hooks)| {
+    let mut real_calls = checked_options();
+    (real_calls.interruptible, real_calls.no_inline) = (Full, true);
+    let modes = modes.into_iter().map(|(opt, interruptible, stress, hooks)| {
         let mut options = checked_options();
         (options.opt, options.interruptible, options.stress) = (opt, interruptible, stress);
         options.profiler_hooks = hooks;
         options
-    })
+    });
+    modes.chain([real_calls])
 }
 
 /// The same for each target, half of the modes with all features.

@@ -52,6 +52,11 @@ fn read_part(whole: &GcInfo<'_>, part: &GcInfo<'_>) {
             let _refusal = live.for_each(|_| ());
         }
         let _answers = (whole.part_at(offset), part.fault_stub(offset), part.position(offset));
+        let mut next = part.inlined_at(offset).ok().flatten();
+        while let Some(Ok(call)) = next.map(|index| part.inlined_call(index)) {
+            let _length = part.callee_name(&call).map(Iterator::count);
+            next = call.outer;
+        }
         let mut next = part.first_handler(offset).ok().flatten();
         while let Some(Ok(handler)) = next.map(|index| whole.handler(index)) {
             next = handler.next.or(handler.outer);
@@ -79,6 +84,12 @@ fn assert_lookups_agree(whole: &GcMap, bytes: &[u8]) {
 /// At each row of each table, and just before it.
 fn assert_tables_agree(map: &GcMap, info: &GcInfo<'_>) {
     assert_eq!(info.unfinished(), map.unfinished);
+    for stretch in &map.inlining.stretches {
+        assert_eq!(info.inlined_at(stretch.offset), Ok(stretch.call));
+    }
+    for (call, index) in map.inlining.calls.iter().zip(0..) {
+        assert_eq!(info.inlined_call(index).as_ref(), Ok(call));
+    }
     let rows = (map.protected.iter().flat_map(|it| [it.range.start, it.range.end]))
         .chain(map.faults.iter().map(|fault| fault.offset))
         .chain(map.positions.iter().map(|call| call.offset));

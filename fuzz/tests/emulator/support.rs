@@ -14,9 +14,10 @@ pub(crate) fn parse(source: &str) -> Module {
     text::parse(source).unwrap_or_else(|error| panic!("{}", error.render("test", source)))
 }
 
+/// Every call stays a call.
 pub(crate) fn options(target: Target) -> Options {
     let mut options = Options::default();
-    (options.target, options.verify) = (target, true);
+    (options.target, options.verify, options.no_inline) = (target, true, true);
     options
 }
 
@@ -34,6 +35,7 @@ pub(crate) fn compile_modes() -> impl Iterator<Item = Options> {
             let mut options = options(target);
             (options.opt, options.stress, options.features) = (opt, stress, features);
             (options.check_passes, options.profiler_hooks) = (true, features == Features::ALL);
+            options.no_inline = false;
             options
         })
     })

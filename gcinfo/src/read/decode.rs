@@ -69,6 +69,7 @@ impl GcMap {
         for [offset, position] in info.table(TableId::Positions)?.rows() {
             self.positions.push(Position { offset: bytes(offset)?, position });
         }
+        self.inlining = info.decode_inlining()?;
         self.unfinished = info.unfinished();
         Ok(())
     }

@@ -8,6 +8,7 @@ mod bits;
 mod decode;
 mod frame;
 mod handlers;
+mod inlined;
 mod roots;
 mod table;
 mod track;

@@ -86,6 +86,7 @@ impl Encoder {
                 if is_main {
                     self.shared.write(bits, map);
                 }
+                tables::write_inlining(bits, map);
             });
         }
         if stops.any() {

@@ -4,13 +4,13 @@ use alloc::vec::Vec;
 
 use super::bits::BitWriter;
 use crate::format::{HandlerRow, bit_len, order};
-use crate::{EncodeError, GcMap, Handler};
+use crate::{EncodeError, GcMap, Handler, InlinedCall, Inlining};
 
 /// Whether a part has anything to put in tables.
 pub(super) fn has_any(map: &GcMap) -> bool {
     let GcMap { handlers, funclets, protected, faults, positions, unfinished, .. } = map;
     let lens = [handlers.len(), funclets.len(), protected.len(), faults.len(), positions.len()];
-    lens != [0; 5] || unfinished.is_some()
+    lens != [0; 5] || unfinished.is_some() || map.inlining != Inlining::NONE
 }
 
 /// Writes the tables that every part has.
@@ -20,6 +20,17 @@ pub(super) fn write_own(bits: &mut BitWriter, map: &GcMap) {
     table(bits, protected.map(|(start, end, handler)| [units(start), units(end - start), handler]));
     table(bits, map.faults.iter().map(|fault| [units(fault.offset), units(fault.stub)]));
     table(bits, map.positions.iter().map(|call| [units(call.offset), call.position]));
+}
+
+/// Writes what follows a part's last table: nothing, if nothing was inlined.
+pub(super) fn write_inlining(bits: &mut BitWriter, map: &GcMap) {
+    if map.inlining == Inlining::NONE {
+        return;
+    }
+    let (Inlining { stretches, calls, names }, unit) = (&map.inlining, map.arch.code_unit());
+    table(bits, stretches.iter().map(|it| [it.offset / unit, it.call.map_or(0, |call| call + 1)]));
+    table(bits, calls.iter().map(InlinedCall::row));
+    bits.section(|bits| names.bytes().for_each(|byte| bits.fixed(byte.into(), 8)));
 }
 
 /// What the main part holds for the whole function.

@@ -18,6 +18,12 @@ fn exercise(bytes: &[u8], rng: &mut fastrand::Rng) -> bool {
                 let _ = live.for_each(|_| ());
             }
             let _ = (part.first_handler(offset), part.fault_stub(offset), part.position(offset));
+            let mut next = part.inlined_at(offset).ok().flatten();
+            while let Some(Ok(call)) = next.map(|index| part.inlined_call(index)) {
+                assert!(call.outer < next, "a cycle");
+                let _ = part.callee_name(&call).map(Iterator::count);
+                next = call.outer;
+            }
         }
     }
     let (mut next, mut passed) = (Some(rng.u32(..4)), Vec::new());

@@ -1,9 +1,9 @@
-//! Handlers, funclets, faults and positions, one small case each.
+//! Handlers, funclets, faults, positions and inlined calls, one small case each.
 
 use rootwise_gcinfo::Activation::Caller;
 use rootwise_gcinfo::{
-    Arch, Base, Encoder, Fault, Funclet, GcInfo, GcMap, Handler, HandlerKind, Kind, Position,
-    Protected, Reg, RegSet, Run, Safepoint,
+    Arch, Base, Encoder, Fault, Funclet, GcInfo, GcMap, Handler, HandlerKind, InlinedCall,
+    Inlining, Kind, Position, Protected, Reg, RegSet, Run, Safepoint, Stretch,
 };
 
 use crate::{encode, lookup};
@@ -38,12 +38,30 @@ fn sample() -> GcMap {
     map
 }
 
+/// The same with inlined calls, in the main part and in a funclet.
+fn inlined_sample() -> GcMap {
+    let mut map = sample();
+    map.inlining = Inlining {
+        stretches: vec![Stretch { offset: 8, call: Some(1) }, Stretch { offset: 20, call: None }],
+        calls: vec![
+            InlinedCall { name: 0..3, position: Some(5), outer: None },
+            InlinedCall { name: 3..5, position: None, outer: Some(0) },
+        ],
+        names: "mapπ".into(),
+    };
+    map.funclets[1].map.inlining = map.inlining.clone();
+    map
+}
+
 #[test]
 fn tables_of_version_1_still_open() {
-    let line = include_str!("version-1-tables.hex").trim_end();
-    let byte = |at| u8::from_str_radix(&line[at..at + 2], 16).unwrap();
-    let stored: Vec<u8> = (0..line.len()).step_by(2).map(byte).collect();
-    assert_eq!(GcMap::decode(&stored), Ok(sample()));
+    let mut lines = include_str!("version-1-tables.hex").lines();
+    for expected in [sample(), inlined_sample()] {
+        let line = lines.next().unwrap();
+        let byte = |at| u8::from_str_radix(&line[at..at + 2], 16).unwrap();
+        let stored: Vec<u8> = (0..line.len()).step_by(2).map(byte).collect();
+        assert_eq!(GcMap::decode(&stored), Ok(expected));
+    }
 }
 
 #[test]
@@ -73,7 +91,7 @@ fn a_long_chain_of_handlers_needs_no_recursion() {
 fn malformed_tables_are_refused_with_their_cause() {
     #[track_caller]
     fn refused(damage: impl FnOnce(&mut GcMap), message: &str) {
-        let mut map = sample();
+        let mut map = inlined_sample();
         damage(&mut map);
         let (mut encoder, mut out) = (Encoder::new(), Vec::new());
         assert_eq!(encoder.encode(&map, &mut out).unwrap_err().to_string(), message);
@@ -90,6 +108,13 @@ fn malformed_tables_are_refused_with_their_cause() {
     refused(|m| m.funclets[1].offset = u32::MAX - 3, "the funclets are too large");
     refused(|m| m.faults[0].stub = 64, "the fault stub at offset 64 is past the end of the code");
     refused(|m| m.positions.reverse(), "the position at offset 24 is out of order");
+    refused(|m| m.inlining.calls.truncate(1), "there is no inlined call 1");
+    refused(|m| m.inlining.calls[1].name.end = 4, "there is no name for inlined call 1");
+    refused(|m| m.inlining.stretches.reverse(), "the inlined stretch at offset 8 is out of order");
+    refused(
+        |m| m.inlining.calls[1].outer = Some(1),
+        "inlined call 1 does not come after the one that it lies in",
+    );
     refused(|m| m.unfinished = Some(8), "the unfinished frame at offset 8 is not at a safepoint");
     refused(
         |m| m.protected.push(Protected { range: 20..28, handler: 0 }),

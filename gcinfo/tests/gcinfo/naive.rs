@@ -31,6 +31,11 @@ pub(crate) fn assert_agrees(map: &GcMap, bytes: &[u8], offsets: impl IntoIterato
 fn assert_part_agrees(map: &GcMap, info: &GcInfo<'_>, offsets: &[u32]) {
     assert_eq!((info.code_len(), info.frame()), (map.code_len, Ok(map.frame)));
     assert_eq!(info.unfinished(), map.unfinished);
+    for (call, index) in map.inlining.calls.iter().zip(0..) {
+        assert_eq!(info.inlined_call(index).as_ref(), Ok(call));
+        let name = &map.inlining.names[call.name.start as usize..call.name.end as usize];
+        assert!(info.callee_name(call).unwrap().eq(name.bytes()));
+    }
     let mut untracked = BTreeSet::new();
     for run in &map.untracked {
         for word in 0..run.words as i32 {
@@ -47,6 +52,8 @@ fn assert_part_agrees(map: &GcMap, info: &GcInfo<'_>, offsets: &[u32]) {
         assert_eq!(info.fault_stub(offset), Ok(fault.map(|it| it.stub)), "at {offset}");
         let call = map.positions.iter().find(|it| it.offset == offset);
         assert_eq!(info.position(offset), Ok(call.map(|it| it.position)), "at {offset}");
+        let stretch = map.inlining.stretches.iter().rfind(|it| it.offset <= offset);
+        assert_eq!(info.inlined_at(offset), Ok(stretch.and_then(|it| it.call)), "at {offset}");
 
         while let Some(change) = changes.next_if(|change| change.offset <= offset) {
             if change.live {

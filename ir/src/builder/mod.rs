@@ -18,7 +18,7 @@ use crate::ssa::Variables;
 use crate::validate::{self, result_types};
 use crate::{
     Block, Constant, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature, SignatureRef,
-    Slot, StructRef, Symbol, SymbolRef, Type, Value, Values, VectorRef, limits,
+    Slot, Source, StructRef, Symbol, SymbolRef, Type, Value, Values, VectorRef, limits,
 };
 
 /// Makes a [`Function`].
@@ -163,7 +163,7 @@ impl Builder {
     /// Gives the instructions that follow a position in the front end's source, for errors and
     /// stack traces.
     pub fn set_position(&mut self, position: u32) {
-        self.position = Position::new(position);
+        self.position = self.function.pack(Source { position: Some(position), inlined: None });
     }
 
     /// Reserves stack memory. Its pointer words start as zero.
@@ -322,7 +322,7 @@ impl Builder {
             self.function.names = Arc::new(self.names.clone());
             let index = self.contents[self.current].insts.len();
             let error = Error::in_block(&self.function, self.current, Some(index), cause);
-            self.error = Some(error.at_position(self.position.get()));
+            self.error = Some(error.at_packed(&self.function, self.position));
         }
         self.zero(Type::I64)
     }

@@ -37,6 +37,8 @@ impl Function {
             clauses,
             bumps,
             vectors,
+            inlined,
+            sources,
             names,
         } = self;
         name.clone_from(&source.name);
@@ -59,6 +61,8 @@ impl Function {
         refill(clauses, &source.clauses);
         refill(bumps, &source.bumps);
         refill(vectors, &source.vectors);
+        refill(inlined, &source.inlined);
+        sources.clone_from(&source.sources);
     }
 
     pub(crate) fn empty(name: Symbol, signature: Arc<Signature>) -> Self {
@@ -82,6 +86,8 @@ impl Function {
             clauses: PrimaryMap::new(),
             bumps: PrimaryMap::new(),
             vectors: PrimaryMap::new(),
+            inlined: PrimaryMap::new(),
+            sources: Vec::new(),
             names: Arc::default(),
         }
     }

@@ -4,6 +4,7 @@
 //! dominance or liveness, and a target folds or rebuilds them wherever they are used.
 
 mod edit;
+mod position;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,10 +12,12 @@ use std::sync::Arc;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{ListPool, PrimaryMap, SecondaryMap};
 
+pub(crate) use self::position::Position;
+pub use self::position::{Inlined, Source};
 use crate::{
-    Block, BumpPlan, BumpRef, CasesRef, Clause, ClausesRef, Edge, Edges, Inst, Layout, LayoutRef,
-    Op, Signature, SignatureRef, Slot, StructRef, Symbol, SymbolRef, Type, Value, ValueList,
-    Values, VectorRef,
+    Block, BumpPlan, BumpRef, CasesRef, Clause, ClausesRef, Edge, Edges, InlinedRef, Inst, Layout,
+    LayoutRef, Op, Signature, SignatureRef, Slot, StructRef, Symbol, SymbolRef, Type, Value,
+    ValueList, Values, VectorRef,
 };
 
 /// A value that is the same throughout one call of the function.
@@ -68,20 +71,6 @@ pub(crate) struct InstData {
     pub(crate) position: Position,
 }
 
-/// An optional source position in four bytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Position(Option<std::num::NonZeroU32>);
-
-impl Position {
-    pub(crate) fn new(position: u32) -> Self {
-        Self(std::num::NonZeroU32::new(position.wrapping_add(1)))
-    }
-
-    pub(crate) fn get(self) -> Option<u32> {
-        self.0.map(|stored| stored.get() - 1)
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EdgeData {
     pub(crate) target: Block,
@@ -130,6 +119,9 @@ pub struct Function {
     pub(crate) clauses: PrimaryMap<ClausesRef, Arc<[Clause]>>,
     pub(crate) bumps: PrimaryMap<BumpRef, BumpPlan>,
     pub(crate) vectors: PrimaryMap<VectorRef, u128>,
+    pub(crate) inlined: PrimaryMap<InlinedRef, Inlined>,
+    /// The sources that do not fit in a [`Position`].
+    pub(crate) sources: Vec<Source>,
     pub(crate) names: Arc<Names>,
 }
 
@@ -231,11 +223,6 @@ impl Function {
         for edge in op.edges().iter() {
             self.args(edge).iter().for_each(|&arg| visit(arg));
         }
-    }
-
-    /// The source position that the front end gave an instruction.
-    pub fn position(&self, inst: Inst) -> Option<u32> {
-        self.insts[inst].position.get()
     }
 
     /// The values in a list.
@@ -392,4 +379,5 @@ tables! {
     ClausesRef => clauses: [Clause],
     BumpRef => bumps: BumpPlan,
     VectorRef => vectors: u128,
+    InlinedRef => inlined: Inlined,
 }

@@ -1,6 +1,6 @@
 //! A whole program: some routines, each of which may call those before it, and `main`.
 
-use super::body::Body;
+use super::body::{Body, relays};
 use super::choices::Choices;
 use super::interface::Interface;
 use super::prune::prune;
@@ -28,8 +28,12 @@ pub(super) fn program(choices: &mut Choices<'_, '_>, tags: TagScheme) -> (Module
 
     let interface = Interface::plain(&[], &[]);
     let budget = choices.within(600..=if world.has_handlers { 3400 } else { 2800 }) as u64;
-    let (main, steps) = Body::new(&world, choices, &"main".into(), &interface, budget).main();
-    module.functions.push(main);
+    let (main, count) = Body::new(&world, choices, &"main".into(), &interface, budget).main();
+    let mut steps = 0;
+    for (function, own) in relays(&world, choices, count).into_iter().chain([main]) {
+        module.functions.push(function);
+        steps += own;
+    }
     prune(&mut module);
     (module, steps)
 }

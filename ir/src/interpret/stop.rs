@@ -69,7 +69,8 @@ pub struct Stop {
 pub struct Trace {
     /// Each one's function and source position, innermost first.
     pub frames: Vec<(Symbol, Option<u32>)>,
-    /// How many are left out after the first [`KEPT`](Self::KEPT).
+    /// How many are left out after the first [`KEPT`](Self::KEPT), not counting the calls that have been
+    /// inlined into those.
     pub omitted: usize,
 }
 
@@ -81,8 +82,16 @@ impl Trace {
         let omitted = frames.len().saturating_sub(2 * Self::KEPT);
         let (outer, inner) = frames.split_at(frames.len().saturating_sub(Self::KEPT));
         let kept = outer[..outer.len() - omitted].iter().chain(inner).rev();
-        let place = |it: &Frame<'_>| (it.function.name().clone(), it.function.position(it.rest[0]));
-        Self { frames: kept.map(place).collect(), omitted }
+        let mut frames = Vec::new();
+        for Frame { function, rest, .. } in kept {
+            let sources = function.outward(function.source(rest[0]));
+            frames.extend(sources.map(|it| (function.owner(it).clone(), it.position)));
+        }
+        let surplus = frames.len().saturating_sub(2 * Self::KEPT);
+        if surplus > 0 {
+            frames.drain(Self::KEPT..Self::KEPT + surplus);
+        }
+        Self { frames, omitted: omitted + surplus }
     }
 }
 
@@ -91,7 +100,7 @@ impl Stop {
     pub(super) fn in_frame(&Frame { function, block, rest, .. }: &Frame<'_>, cause: Cause) -> Self {
         let index = function.insts(block).len() - rest.len();
         let message = Error::in_block(function, block, Some(index), cause.to_string());
-        Self::new(cause, message.at_position(function.position(rest[0])))
+        Self::new(cause, message.at_source(function, function.source(rest[0])))
     }
 
     pub(super) fn in_item(item: &Symbol, cause: Cause) -> Self {

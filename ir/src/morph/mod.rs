@@ -303,7 +303,8 @@ impl Rewriter<'_> {
             });
             done.map_err(|cause| {
                 let index = Some((index - old.start) as usize);
-                Error::in_block(self.function, block, index, cause).at_position(self.position.get())
+                Error::in_block(self.function, block, index, cause)
+                    .at_packed(self.function, self.position)
             })?;
             if tail_call.is_some() {
                 break;

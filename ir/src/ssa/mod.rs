@@ -331,5 +331,5 @@ impl Variables {
 }
 
 fn fault(function: &Function, mention: &Mention, cause: String) -> Error {
-    Error::in_block(function, mention.block, None, cause).at_position(mention.position.get())
+    Error::in_block(function, mention.block, None, cause).at_packed(function, mention.position)
 }

@@ -7,6 +7,7 @@ mod generate_coverage;
 mod generate_exceptions;
 mod generate_signatures;
 mod handlers;
+mod inline;
 mod interpret;
 mod interpret_arithmetic;
 mod morph;

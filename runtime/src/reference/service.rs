@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rootwise_gcinfo::Kind;
+use rootwise_gcinfo::{Activation, Kind};
 
 use super::threads::lock;
 use super::{Cause, Routine, RunError, Runtime, Stress, Trap, format};
@@ -156,7 +156,12 @@ impl Runtime<'_> {
             Cause::Unwinding(unwinding) => self.resume(caller, unwinding),
             _ => Err(error),
         };
-        result.map_err(|error| self.locate(error, caller.return_address().wrapping_sub(1)))
+        result.map_err(|mut error| {
+            let pc = caller.return_address();
+            let frames = || Some(self.code.find_caller(pc)?.trace_frames(pc, Activation::Caller));
+            error.function = error.function.or_else(|| Some(frames()?.swap_remove(0).function));
+            error
+        })
     }
 
     #[inline(always)]

@@ -25,6 +25,7 @@ pub struct Function {
     code: Range<u64>,
     /// Decoded once, since every walk needs it.
     pub(super) frame: Frame,
+    pub(super) has_inlined_calls: bool,
 }
 
 /// What the parts of a function share.
@@ -77,7 +78,14 @@ impl CodeMap {
                 .filter(|code| !code.is_empty())
                 .ok_or_else(|| CodeMapError::Range(name.into()))?;
             let frame = info.frame().map_err(bad_info)?;
-            parts.push(Function { whole: Arc::clone(&whole), funclet, code, frame });
+            let has_inlined_calls = info.has_inlined_calls().map_err(bad_info)?;
+            parts.push(Function {
+                whole: Arc::clone(&whole),
+                funclet,
+                code,
+                frame,
+                has_inlined_calls,
+            });
             Ok::<_, CodeMapError>(())
         };
         add_part(None, 0, main)?;

@@ -1,16 +1,17 @@
 //! Stack traces.
 
 use std::collections::VecDeque;
-use std::fmt;
+use std::{fmt, iter};
 
-use rootwise_gcinfo::Activation;
+use rootwise_gcinfo::{Activation, InlinedCall};
 
-use super::{CodeMap, StackFrame};
+use super::{CodeMap, Function, StackFrame};
 
 /// The live compiled frames of a thread, innermost first.
 ///
-/// A running funclet stands for its function, which appears once. Of a deep stack, only
-/// [`KEPT`](Self::KEPT) frames from each end are kept. It displays as a line for each frame.
+/// An inlined call has a frame like any other. A running funclet stands for its function, which
+/// appears once. Of a deep stack, only [`KEPT`](Self::KEPT) frames from each end are kept. It displays
+/// as a line for each frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
     /// The frames that are kept.
@@ -75,11 +76,20 @@ impl fmt::Display for Printable<'_> {
 /// catch runs, so a rethrow completes the same trace by going on from there.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Trail {
-    innermost: Vec<(u64, Activation)>,
-    outermost: VecDeque<(u64, Activation)>,
+    innermost: Vec<Stop>,
+    outermost: VecDeque<Stop>,
     omitted: usize,
     /// The caller's stack pointer of the last frame.
     reached: u64,
+}
+
+/// A frame of the stack.
+#[derive(Clone, Copy, Debug)]
+struct Stop {
+    pc: u64,
+    activation: Activation,
+    /// How many frames of a trace it stands for.
+    frames: usize,
 }
 
 impl Trail {
@@ -89,13 +99,14 @@ impl Trail {
             return;
         }
         self.reached = frame.caller_sp;
-        let stop = (frame.function().code().start + u64::from(frame.offset()), frame.activation());
+        let (function, activation) = (frame.function(), frame.activation());
+        let pc = function.code().start + u64::from(frame.offset());
+        let stop = Stop { pc, activation, frames: 1 + function.inlined(pc, activation).count() };
         if self.innermost.len() < Trace::KEPT {
             return self.innermost.push(stop);
         }
         if self.outermost.len() == Trace::KEPT {
-            self.outermost.pop_front();
-            self.omitted += 1;
+            self.omitted += self.outermost.pop_front().map_or(0, |stop| stop.frames);
         }
         self.outermost.push_back(stop);
     }
@@ -106,13 +117,41 @@ impl Trail {
     }
 
     pub(super) fn resolve(self, code: &CodeMap) -> Trace {
-        let frame = |(pc, activation)| {
-            let function = code.find_stopped(pc, activation)?;
-            let info = function.info().ok().filter(|_| activation == Activation::Caller);
-            let position = info.and_then(|info| info.position(function.offset(pc)).ok()?);
-            Some(TraceFrame { function: function.name().into(), position })
-        };
-        let frames = self.innermost.into_iter().chain(self.outermost).filter_map(frame).collect();
-        Trace { frames, omitted: self.omitted }
+        let mut frames = Vec::new();
+        for Stop { pc, activation, .. } in self.innermost.into_iter().chain(self.outermost) {
+            let function = code.find_stopped(pc, activation);
+            frames.extend(function.into_iter().flat_map(|it| it.trace_frames(pc, activation)));
+        }
+        let surplus = frames.len().saturating_sub(2 * Trace::KEPT);
+        if surplus > 0 {
+            frames.drain(Trace::KEPT..Trace::KEPT + surplus);
+        }
+        Trace { frames, omitted: self.omitted + surplus }
+    }
+}
+
+impl Function {
+    /// What a trace shows for a frame that has stopped at `pc`, innermost first: each inlined call
+    /// that it is in, and then this function. Only a call has a position, or is known to be inlined.
+    pub fn trace_frames(&self, pc: u64, activation: Activation) -> Vec<TraceFrame> {
+        let info = self.info().ok().filter(|_| activation == Activation::Caller);
+        let mut position = info.and_then(|info| info.position(self.offset(pc)).ok()?);
+        let mut frames = Vec::new();
+        for call in self.inlined(pc, activation) {
+            let name = info.and_then(|info| info.callee_name(&call).ok()).into_iter().flatten();
+            let function = String::from_utf8_lossy(&name.collect::<Vec<_>>()).into();
+            frames.push(TraceFrame { function, position });
+            position = call.position;
+        }
+        frames.push(TraceFrame { function: self.name().into(), position });
+        frames
+    }
+
+    fn inlined(&self, pc: u64, activation: Activation) -> impl Iterator<Item = InlinedCall> {
+        let may_have_any = self.has_inlined_calls && activation == Activation::Caller;
+        let info = may_have_any.then(|| self.info().ok()).flatten();
+        let call = move |index: Option<u32>| info?.inlined_call(index?).ok();
+        let innermost = info.and_then(|info| info.inlined_at(self.offset(pc)).ok()?);
+        iter::successors(call(innermost), move |inner| call(inner.outer))
     }
 }

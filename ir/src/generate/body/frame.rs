@@ -2,6 +2,7 @@
 
 use super::Body;
 use super::regions::Region;
+use super::relays::RELAYS;
 use crate::generate::kinds::Kind;
 use crate::generate::structs;
 use crate::generate::world::{Cost, Routine, Shape};
@@ -44,8 +45,8 @@ impl Body<'_, '_, '_> {
         (function, Routine { name, interface, throws, cost: Cost { steps, restarts } })
     }
 
-    /// Writes `main`, and gives the most instructions that the program runs.
-    pub(in crate::generate) fn main(mut self) -> (Function, u64) {
+    /// Writes `main`, and gives the most instructions that it runs, and how many relays it needs.
+    pub(in crate::generate) fn main(mut self) -> ((Function, u64), usize) {
         self.add_slots();
         let count = self.choices.below(12);
         self.declare_some(count);
@@ -64,15 +65,13 @@ impl Body<'_, '_, '_> {
         self.print_sum();
         self.observe_heap();
         self.print_sum();
-        if self.choices.one_in(16) {
-            self.end_badly();
-        }
+        let relays = if self.choices.one_in(16) { self.end_badly() } else { 0 };
         self.emit().ret(&[]);
-        self.finish()
+        (self.finish(), relays)
     }
 
-    /// Raises an exception that nothing is sure to catch.
-    fn end_badly(&mut self) {
+    /// Raises an exception that nothing is sure to catch, by way of so many relays.
+    fn end_badly(&mut self) -> usize {
         let always = self.chance(1);
         self.region = Region::function(true);
         if self.world.has_handlers {
@@ -81,11 +80,17 @@ impl Body<'_, '_, '_> {
             self.protect(true, |body| body.raise(None, always));
             self.print_sum();
         }
-        let trap = self.choices.pick(Trap::ALL);
-        self.fail(trap, always);
+        let relays = self.choices.within(0..=RELAYS);
+        if relays == 0 {
+            let trap = self.choices.pick(Trap::ALL);
+            self.fail(trap, always);
+        } else {
+            self.call_relay(0, always, false);
+        }
+        relays
     }
 
-    fn finish(self) -> (Function, u64) {
+    pub(super) fn finish(self) -> (Function, u64) {
         let function = self.builder.finish().expect("generated functions are valid");
         let steps = self.steps + if function.has_handlers() { self.homing } else { 0 };
         (function, steps)

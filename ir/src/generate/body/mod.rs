@@ -17,6 +17,7 @@ mod pins;
 mod places;
 mod pointers;
 mod regions;
+mod relays;
 mod scalars;
 mod statements;
 mod structs;
@@ -30,6 +31,7 @@ use super::world::{Run, World};
 use crate::{Binary, Block, Builder, Slot, Symbol, Type, Value, Variable};
 use locals::Local;
 use regions::Region;
+pub(super) use relays::relays;
 
 /// How deep operands nest.
 const OPERAND_DEPTH: usize = 3;
