@@ -59,6 +59,7 @@ impl Target for Arm64 {
 
     const ARCH: Arch = Arch::Arm64;
     const ABI: &'static Abi = &registers::ABI;
+    const SHARES_EPILOG: bool = true;
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {
         rootwise_codegen::lower::is_free_if_writes_clear(function, conversion, operand)
@@ -108,6 +109,14 @@ impl Target for Arm64 {
 
     fn emit_epilog(e: &mut Emitter<'_, Self>, handover: Option<Handover>) {
         Assembler(e).epilog(handover);
+    }
+
+    fn emit_aside_prolog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).aside_prolog();
+    }
+
+    fn emit_aside_epilog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).aside_epilog();
     }
 
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass) {

@@ -119,6 +119,7 @@ fn aliased(mnemonic: &str, operands: &[&str]) -> String {
         ("fsgnjx", _, [rd, a, b]) if a == b => format!("fabs.{format} {rd}, {a}"),
         ("beq" | "bne" | "blt" | "bge", "", [rs, "zero", to]) => format!("{stem}z {rs}, {to}"),
         ("jal", "", ["zero", to]) => format!("j {to}"),
+        ("jal", "", ["ra", to]) => format!("jal {to}"),
         ("jalr", "", ["zero", "0(ra)"]) => "ret".to_owned(),
         ("jalr", "", ["zero", to]) => format!("jr {to}"),
         ("jalr", "", ["ra", to]) => format!("jalr {to}"),

@@ -59,6 +59,8 @@ impl Target for Riscv64 {
 
     const ARCH: Arch = Arch::Riscv64;
     const ABI: &'static Abi = &registers::ABI;
+    const SHARES_EPILOG: bool = true;
+    const SHORT_CALL: Option<Self::Branch> = Some(encoding::Jump::Call);
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {
         lower::is_free(function, conversion, operand)
@@ -108,6 +110,14 @@ impl Target for Riscv64 {
 
     fn emit_epilog(e: &mut Emitter<'_, Self>, handover: Option<Handover>) {
         Assembler(e).epilog(handover);
+    }
+
+    fn emit_aside_prolog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).aside_prolog();
+    }
+
+    fn emit_aside_epilog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).aside_epilog();
     }
 
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass) {

@@ -107,6 +107,14 @@ impl Target for X64 {
         Assembler(e).epilog(handover);
     }
 
+    fn emit_aside_prolog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).aside_prolog();
+    }
+
+    fn emit_aside_epilog(e: &mut Emitter<'_, Self>) {
+        Assembler(e).aside_epilog();
+    }
+
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass) {
         Assembler(e).copy(from, to, class);
     }

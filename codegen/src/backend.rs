@@ -11,13 +11,17 @@ use crate::maps::MapBuilder;
 use crate::parts::Parts;
 use crate::{Code, Features, Target, emit, facts, lower};
 
+/// With more instructions than this, each phase frees its tables for the next to use the memory.
+/// Smaller functions keep them, to allocate nothing; so do those that have several parts.
+const HUGE: usize = 40_000;
+
 /// Settings for a [`Backend`]. Only the first four can change the code or its GC info.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
     /// The extensions that the code may use.
     pub features: Features,
-    /// How hard the register allocator tries.
+    /// How hard to try. [`Effort::Low`] leaves out what only improves the code.
     pub effort: Effort,
     /// Where a collection may stop the code. Morph must have been told the same.
     pub interruptible: Interruptible,
@@ -90,7 +94,11 @@ impl<T: Target> Backend<T> {
         let unencodable = |error| fault(format!("its GC info cannot be encoded: {error}"));
         let reserved = if host.has_context() { T::ABI.context.into() } else { RegSet::EMPTY };
         parts.compute(function)?;
-        order.compute(function, parts, options.stress);
+        order.compute(function, parts, options);
+        let is_huge = function.inst_count() > HUGE && !function.has_handlers();
+        if is_huge {
+            order.release();
+        }
 
         let mut code = Code::empty(function.name().clone(), T::ARCH);
         let mut draft = options.listing.then(|| Draft::new(function, parts));
@@ -99,12 +107,17 @@ impl<T: Target> Backend<T> {
             let part = parts.part(function, blocks[0].block, start);
             let source = lower::Input { function, host, options, parts, part, order, blocks };
             lower::run(source, lowering, machine)?;
+            if is_huge {
+                *lowering = lower::Buffers::default();
+            }
             done(Phase::Lower);
 
             let registers = register_file::<T>(reserved, part.is_funclet());
             let allocation =
                 machine.graph.allocate(allocator, &registers, options).map_err(fault)?;
-            machine.assign(allocation);
+            if is_huge {
+                machine.graph.release();
+            }
             done(Phase::Allocate);
 
             frame.lay_out(source, machine, allocation).map_err(fault)?;

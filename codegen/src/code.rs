@@ -15,8 +15,8 @@ pub struct Code {
     pub symbol: Symbol,
     /// What it runs on.
     pub arch: Arch,
-    /// The main part and then each funclet: its instructions, then the read-only data that they
-    /// address.
+    /// The main part and then each funclet: its instructions, then the veneers and read-only data
+    /// that they use.
     pub bytes: Vec<u8>,
     /// The encoded GC map and frame description.
     pub gc_info: Vec<u8>,

@@ -10,9 +10,9 @@ use rootwise_gcinfo::{
 };
 use rootwise_ir::analysis::ScopeKind;
 use rootwise_ir::{Block, Clause, Function};
-use rootwise_lsra::Origin;
+use rootwise_lsra::{Origin, OutBlock};
 
-use crate::emit::{Assembly, Input, Label};
+use crate::emit::{Assembly, Input, Label, own_label};
 use crate::parts::{Part, Parts};
 use crate::{Code, Reach, Relocation, Target};
 
@@ -83,7 +83,8 @@ impl Draft {
         code: &Code,
     ) {
         let part = input.part;
-        let mut insts = T::disassemble(&code.bytes[part.start as usize..][..map.code_len as usize]);
+        let length = assembly.buffer.veneers_end() as usize;
+        let mut insts = T::disassemble(&code.bytes[part.start as usize..][..length]);
         for inst in &mut insts {
             inst.offset += part.start;
             inst.target = inst.target.map(|target| target.wrapping_add(part.start));
@@ -114,16 +115,24 @@ impl Draft {
         let offset = |label: Label| input.part.start + buffer.label_offset(label);
         let mut names = BTreeMap::new();
         let mut name = |label: Label, name: String| _ = names.insert(offset(label), name);
-        for block in input.allocation.blocks().filter(|&b| assembly.destinations[b.index()] == b) {
+        assembly.epilog.iter().for_each(|epilog| name(epilog.label, "epilog".to_owned()));
+        let is_kept = |&block: &OutBlock| assembly.destinations[block.index()] == own_label(block);
+        for block in input.allocation.blocks().filter(is_kept) {
             let (to, prefix) = match input.allocation.origin(block) {
                 Origin::Block(origin) => (origin, ""),
                 Origin::Edge { to, .. } => (to, "to_"),
             };
             let own = block_name(input.function, input.machine.graph.blocks[to].source);
-            name(Label::new(block.index()), format!("{prefix}{own}"));
+            name(own_label(block), format!("{prefix}{own}"));
         }
         assembly.slow_paths.iter().for_each(|path| name(path.entry, "slow".to_owned()));
         exceptions.stubs.iter().for_each(|stub| name(stub.label, stub.trap.to_string()));
+        for routine in &assembly.routines {
+            routine
+                .veneer
+                .into_iter()
+                .for_each(|label| name(label, format!("via_{}", routine.symbol)));
+        }
         let literals = buffer.literals().iter().filter_map(|&(label, _)| label);
         literals.for_each(|label| name(label, "literal".to_owned()));
         buffer.tables().for_each(|(label, _)| name(label, "table".to_owned()));
@@ -197,7 +206,6 @@ impl<T: Target> Lister<'_, T> {
             let [died, born] = apply(changes.split_off(..due).unwrap_or_default(), &mut live);
             if let Some(safepoint) = safepoints.next_if(|found| found.offset == here) {
                 self.write_safepoint(safepoint)?;
-                self.write_handler(here - T::ARCH.code_unit())?;
             }
             if let Some(label) = self.draft.labels.get(&inst.offset) {
                 writeln!(self.draft.out, ".{label}:")?;
@@ -223,7 +231,8 @@ impl<T: Target> Lister<'_, T> {
             }
 
             while regions.next_if(|region| region.end <= here).is_some() {}
-            let in_region = regions.peek().is_some_and(|region| region.contains(&here));
+            let in_region =
+                here >= map.code_len || regions.peek().is_some_and(|region| region.contains(&here));
             let text = inst.text.replace(Disassembled::TARGET, &self.target(insts, index));
             write!(
                 self.draft.out,
@@ -240,6 +249,7 @@ impl<T: Target> Lister<'_, T> {
             }
             writeln!(self.draft.out)?;
         }
+        safepoints.try_for_each(|last| self.write_safepoint(last))?;
         self.write_data()
     }
 
@@ -284,7 +294,8 @@ impl<T: Target> Lister<'_, T> {
             true => format!("safepoint: {}", list(kept)),
             false => format!("safepoint: {}; returns {}", list(kept), list(results)),
         };
-        self.comment(format_args!("{line}"))
+        self.comment(format_args!("{line}"))?;
+        self.write_handler(safepoint.offset - T::ARCH.code_unit())
     }
 
     /// The root, unless it is untracked and so listed once for the whole function.

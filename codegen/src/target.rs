@@ -31,6 +31,12 @@ pub trait Target: Sized + 'static {
     /// The registers and their jobs.
     const ABI: &'static Abi;
 
+    /// Whether a jump is so much smaller than an epilog that a part's returns should share one.
+    const SHARES_EPILOG: bool = false;
+
+    /// A call of a label up to 1 MiB away, if that has one size and is half as long as a direct call.
+    const SHORT_CALL: Option<Self::Branch> = None;
+
     /// Whether this scalar conversion's operand already has the bits of its result, so that the
     /// two can be one virtual register.
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool;
@@ -62,7 +68,7 @@ pub trait Target: Sized + 'static {
     fn emit_jump_if(e: &mut Emitter<'_, Self>, test: Self::Test, target: Label);
 
     /// Allocates inline, or else jumps to `slow` having changed nothing but [`Bump::end`] and the
-    /// object's register.
+    /// registers of the object and the header. If those are three, the last must hold the header.
     fn emit_bump(e: &mut Emitter<'_, Self>, bump: &Bump, slow: Label);
 
     /// Builds the frame that [`Emitter::frame`] describes, and zeroes its untracked roots.
@@ -73,6 +79,13 @@ pub trait Target: Sized + 'static {
 
     /// Releases the frame, and then returns, unless there is a `handover` for a tail call.
     fn emit_epilog(e: &mut Emitter<'_, Self>, handover: Option<Handover>);
+
+    /// In a function with no frame, makes one of 16 bytes for a single call. Its upper word is the
+    /// return address.
+    fn emit_aside_prolog(e: &mut Emitter<'_, Self>);
+
+    /// Releases that frame. It does not return.
+    fn emit_aside_epilog(e: &mut Emitter<'_, Self>);
 
     /// Copies a scalar, as a whole word, to or from a location.
     fn emit_move(e: &mut Emitter<'_, Self>, from: Location, to: Location, class: RegClass);

@@ -13,7 +13,7 @@ pub struct Unwind {
     pub step: UnwindStep,
 }
 
-/// What an instruction of a prolog, an epilog or a tail call does to the frame.
+/// What an instruction does to the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum UnwindStep {
@@ -25,10 +25,10 @@ pub enum UnwindStep {
     Saved(CallerValue, i32),
     /// A value is back where it was on entry.
     Restored(CallerValue),
-    /// The function starts to leave.
-    BeginEpilog,
-    /// It has left. The code from here on has the frame that there was at `BeginEpilog`.
-    EndEpilog,
+    /// A side path starts that changes the frame: an epilog, or a call that makes a frame of its own.
+    Remember,
+    /// It has ended. The code from here on has the frame that there was at `Remember`.
+    Recall,
     /// A funclet starts here, as a function does.
     Funclet,
 }

@@ -36,7 +36,7 @@ struct BasicBlock {
     parameters: Vec<Value>,
     successors: Vec<Block>,
     arguments: Vec<Vec<Value>>,
-    loop_depth: u32,
+    frequency: f32,
 }
 
 struct Function {
@@ -80,12 +80,8 @@ impl Program for Function {
         &self.block(block).parameters
     }
 
-    fn loop_depth(&self, block: Block) -> u32 {
-        self.block(block).loop_depth
-    }
-
-    fn is_cold(&self, _: Block) -> bool {
-        false
+    fn frequency(&self, block: Block) -> f32 {
+        self.block(block).frequency
     }
 
     fn operands(&self, inst: Inst) -> &[Operand] {
@@ -128,15 +124,15 @@ fn total_weight() -> Function {
         inst("ret   {0}", vec![read(total).fixed(A)]),
     ];
 
-    let block = |insts, parameters, loop_depth, edges: Vec<(u32, Vec<Value>)>| {
+    let block = |insts, parameters, frequency, edges: Vec<(u32, Vec<Value>)>| {
         let (successors, arguments) =
             edges.into_iter().map(|(to, with)| (Block::from_u32(to), with)).unzip();
-        BasicBlock { insts, parameters, successors, arguments, loop_depth }
+        BasicBlock { insts, parameters, successors, arguments, frequency }
     };
     let blocks = vec![
-        block(0..2, vec![], 0, vec![(1, vec![list, zero])]),
-        block(2..6, vec![node, sum], 1, vec![(1, vec![next, total]), (2, vec![])]),
-        block(6..7, vec![], 0, vec![]),
+        block(0..2, vec![], 1.0, vec![(1, vec![list, zero])]),
+        block(2..6, vec![node, sum], 8.0, vec![(1, vec![next, total]), (2, vec![])]),
+        block(6..7, vec![], 1.0, vec![]),
     ];
     Function { values, insts, blocks }
 }

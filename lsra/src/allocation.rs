@@ -141,12 +141,6 @@ impl Allocation {
         &self.locations[span(&self.first_operand, inst.index())]
     }
 
-    /// The [`locations`](Self::locations) of all instructions, end to end.
-    #[inline]
-    pub fn all_locations(&self) -> &[Location] {
-        &self.locations
-    }
-
     /// The whole schedule, in layout order. Input instructions keep their order.
     #[inline]
     pub fn steps(&self) -> &[Step] {

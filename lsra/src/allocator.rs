@@ -6,7 +6,10 @@ use crate::resolve::{Resolver, Scanned};
 use crate::roots::RootFinder;
 use crate::scan::{Context, Plan};
 use crate::stress::Stress;
-use crate::{Allocation, Error, Program, RegisterFile};
+use crate::{Allocation, Error, GcKind, Program, RegisterFile};
+
+/// With more values than this, each phase frees its tables for the next to use the memory.
+const HUGE: usize = 25_000;
 
 /// How hard the allocator tries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,6 +38,7 @@ pub struct Allocator {
     plan: Plan,
     moves: Moves,
     resolver: Resolver,
+    move_kinds: Vec<Option<GcKind>>,
     root_finder: RootFinder,
     allocation: Allocation,
 }
@@ -51,8 +55,10 @@ impl Allocator {
         registers: &RegisterFile<'_>,
         options: Options,
     ) -> Result<&Allocation, Error> {
-        let Self { analysis, affinity, plan, moves, resolver, root_finder, allocation } = self;
-        analysis.run(program, registers, options.effort, affinity)?;
+        let Self { analysis, affinity, plan, moves, resolver, move_kinds, root_finder, allocation } =
+            self;
+        let (effort, is_huge) = (options.effort, program.num_values() > HUGE);
+        analysis.run(program, registers, effort, affinity, is_huge)?;
 
         moves.reset(registers);
         let (locations, stress) = (&mut allocation.locations, options.stress.map(Stress::new));
@@ -66,9 +72,25 @@ impl Allocator {
             stress,
         })?;
 
-        let scanned = Scanned { program, analysis, affinity, plan };
-        let move_kinds = resolver.run(&scanned, moves, allocation)?;
+        resolver.decide(
+            &Scanned { program, analysis, affinity, plan, effort },
+            moves,
+            allocation,
+        )?;
+        if is_huge {
+            (analysis.uses, *affinity) = Default::default();
+            plan.release_seats();
+        }
+        let scanned = Scanned { program, analysis, affinity, plan, effort };
+        resolver.write(&scanned, moves, allocation, move_kinds);
+        if is_huge {
+            (analysis.cfg, analysis.liveness.sets, *plan, *moves, *resolver) = Default::default();
+        }
         root_finder.run(program, &analysis.liveness, move_kinds, allocation);
+        std::mem::swap(&mut allocation.first_operand, &mut analysis.liveness.first_operand);
+        if is_huge {
+            (*analysis, *root_finder) = Default::default();
+        }
         Ok(allocation)
     }
 

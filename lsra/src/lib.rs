@@ -16,7 +16,8 @@
 //!
 //! Each phase is linear in the program and in what it produces, except that solving liveness takes
 //! a step for each block that a group of 64 values is live in. What it keeps is only the changes
-//! from block to block. A reused allocator takes no memory once its buffers have grown.
+//! from block to block. A reused allocator takes no memory once its buffers have grown, except for a
+//! huge function: each phase then frees its tables, which halves the peak.
 
 #![forbid(unsafe_code)]
 

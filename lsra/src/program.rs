@@ -104,11 +104,10 @@ pub trait Program {
     /// The values that a block defines on entry.
     fn parameters(&self, block: Block) -> &[Value];
 
-    /// How many loops contain the block. This only steers choices.
-    fn loop_depth(&self, block: Block) -> u32;
-
-    /// Whether the block rarely runs. This only steers choices.
-    fn is_cold(&self, block: Block) -> bool;
+    /// How often the block is thought to run for each call of the function. This only steers choices.
+    ///
+    /// Zero says that it is *cold*: its code should cost the other blocks nothing.
+    fn frequency(&self, block: Block) -> f32;
 
     /// Whether control lands in the block with every register and slot destroyed, as it does after
     /// an exception. Such a block has one edge into it, and no value is live there.

@@ -20,8 +20,20 @@ use crate::{Allocation, GcKind, Location, Origin, Program, Root, RootChange, Roo
 #[derive(Clone, Copy)]
 struct Access {
     step: u32,
-    root: u32,
-    is_write: bool,
+    /// The root's number, doubled, and one more for a write.
+    what: u32,
+}
+
+impl Access {
+    #[inline]
+    fn root(self) -> u32 {
+        self.what >> 1
+    }
+
+    #[inline]
+    fn is_write(self) -> bool {
+        self.what & 1 != 0
+    }
 }
 
 #[derive(Default)]
@@ -67,6 +79,7 @@ impl RootFinder {
         let Allocation { steps, first_step, locations, roots, .. } = output;
         ids.iter_mut().for_each(Vec::clear);
         accesses.clear();
+        accesses.reserve(locations.len());
         refill(first_access, 1, 0);
         dataflow.clear();
         let mut move_kinds = move_kinds.iter().copied();
@@ -78,7 +91,7 @@ impl RootFinder {
                     let id = id_of(ids, location, kind);
                     let root =
                         id.get_or_insert_with(|| roots.push(Root { location, kind })).as_u32();
-                    accesses.push(Access { step, root, is_write });
+                    accesses.push(Access { step, what: root << 1 | u32::from(is_write) });
                     if is_write { dataflow.write(block, root) } else { dataflow.read(block, root) }
                 };
                 let (from, to) = match steps[step as usize] {
@@ -143,7 +156,7 @@ impl RootFinder {
             while let [rest @ .., read] = accesses
                 && read.step == end - 1
             {
-                let (chunk, bit) = chunk_and_bit(read.root);
+                let (chunk, bit) = chunk_and_bit(read.root());
                 live.edit(chunk, live.word(chunk) | bit);
                 accesses = rest;
             }
@@ -154,7 +167,8 @@ impl RootFinder {
                 }
             });
 
-            for &Access { step, root, is_write } in accesses.iter().rev() {
+            for access in accesses.iter().rev() {
+                let (step, root, is_write) = (access.step, access.root(), access.is_write());
                 if live.replace(root, !is_write) != is_write {
                     continue;
                 }

@@ -22,6 +22,8 @@ struct Save {
 }
 
 impl Save {
+    const RETURN_ADDRESS: Self = Self { offset: 0, lower: ZR, upper: Some(LR) };
+
     fn linkage(frame: &Frame) -> Self {
         Self { offset: 0, lower: frame.pointer(), upper: Some(LR) }
     }
@@ -104,6 +106,16 @@ impl Assembler<'_, '_> {
         if handover.is_none() {
             self.put(Opcode::RET);
         }
+    }
+
+    pub(crate) fn aside_prolog(&mut self) {
+        self.move_save(Save::RETURN_ADDRESS, false, SP, -16, Writeback::Before);
+        self.0.unwind(UnwindStep::StackPointer(16));
+    }
+
+    pub(crate) fn aside_epilog(&mut self) {
+        self.move_save(Save::RETURN_ADDRESS, true, SP, 16, Writeback::After);
+        self.0.unwind(UnwindStep::StackPointer(0));
     }
 
     /// Stores or loads every save but one at the bottom.

@@ -69,6 +69,20 @@ impl Assembler<'_, '_> {
         }
     }
 
+    pub(crate) fn aside_prolog(&mut self) {
+        self.add_constant(SP, SP, -16);
+        self.0.unwind(UnwindStep::StackPointer(16));
+        self.put(STORE_WORD.at(RA, SP, 8));
+        self.0.note_saved(RA, -8);
+    }
+
+    pub(crate) fn aside_epilog(&mut self) {
+        self.put(whole_load(RegClass::Int).at(RA, SP, 8));
+        self.0.note_restored(RA);
+        self.add_constant(SP, SP, 16);
+        self.0.unwind(UnwindStep::StackPointer(0));
+    }
+
     /// Runs `body` with the scratch register counting from `times` down to 1.
     fn repeat(&mut self, times: u32, body: [Opcode; 2]) {
         self.li(SCRATCH, times.into());

@@ -8,7 +8,7 @@ use rootwise_codegen::lsra::Reg;
 use super::compress::{form, short};
 use super::major::{BRANCH, JAL};
 use super::{Opcode, fits, scatter, split};
-use crate::registers::{SCRATCH, ZERO};
+use crate::registers::{RA, SCRATCH, ZERO};
 
 /// A comparison of two registers, numbered as in its encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub enum Jump {
     Always,
     /// `c.beqz` or `c.bnez`, a branch, or the opposite branch over one of the longer two above.
     If(Cond, Reg, Reg),
+    /// `jal ra`, which has no other size.
+    Call,
 }
 
 impl Opcode {
@@ -69,7 +71,7 @@ impl Jump {
                 let low = scatter(distance, 6, &[(7, 6), (2, 1), (5, 5)]);
                 form(1, 6 + cond as u32) | short(reg.number().into())? << 7 | high | low
             }
-            Self::Always | Self::If(..) => return None,
+            Self::Always | Self::If(..) | Self::Call => return None,
         };
         Some(half as u16)
     }
@@ -84,6 +86,7 @@ impl Branch for Jump {
         match self {
             _ if self.compressed(distance).is_some() => 2,
             Self::Always => unconditional(distance),
+            Self::Call => 4,
             Self::If(..) if fits(distance, 13) => 4,
             Self::If(..) => 4 + unconditional(distance - 4),
         }
@@ -102,9 +105,11 @@ impl Branch for Jump {
                 out.extend(Opcode::branch(!cond, a, b, size.into()).bytes());
                 Self::Always.encode(distance - 4, size - 4, out);
             }
-            (Self::Always, 4) => {
+            (Self::Always, 4) | (Self::Call, _) => {
+                assert!(fits(distance, 21), "a veneer is within reach");
                 let offset = scatter(distance, 31, &[(20, 20), (10, 1), (11, 11), (19, 12)]);
-                out.extend(Opcode(JAL | offset).bytes());
+                let link = if self == Self::Call { RA } else { ZERO };
+                out.extend(Opcode(JAL | offset).rd(link).bytes());
             }
             (Self::Always, _) => {
                 let (high, low) = split(distance);

@@ -47,7 +47,29 @@ impl Selector<'_, '_> {
     #[inline]
     fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Test {
         let (cond, a, b) = canonical(condition, a, b);
+        if let Some((value, bits, holds_if_zero)) = self.high_bits(cond, a, b) {
+            let value = self.var(value);
+            let test =
+                is_set(if bits == 0 { value } else { self.keep_by(Opcode::SRL, value, bits) });
+            return if holds_if_zero { !test } else { test };
+        }
+        let (a, b) =
+            if matches!(cond, Cond::Eq | Cond::Ne) { self.constant_last(a, b) } else { (a, b) };
         Test { cond, a: self.var_or_zero(a), b: self.var_or_zero(b) }
+    }
+
+    /// An unsigned comparison with a power of two, as a test of a value without so many low bits.
+    /// That is shorter if there are none to drop, or if the constant takes two instructions.
+    fn high_bits(&self, cond: Cond, a: Value, b: Value) -> Option<(Value, i64, bool)> {
+        let (value, bound, holds_if_zero) = match (cond, self.literal(a), self.literal(b)) {
+            (Cond::Ltu | Cond::Geu, None, Some(1)) => (a, 1, cond == Cond::Ltu),
+            (Cond::Ltu | Cond::Geu, Some(most @ (0 | 0x800..)), None) => {
+                (b, most.checked_add(1)?, cond == Cond::Geu)
+            }
+            _ => return None,
+        };
+        let suits = bound.count_ones() == 1 && self.ty(value).is_int();
+        suits.then(|| (value, bound.ilog2().into(), holds_if_zero))
     }
 
     /// Gives the opposite for `ne`.

@@ -11,6 +11,7 @@ mod integer;
 
 use std::ops::{Deref, DerefMut};
 
+use rootwise_codegen::Feature;
 use rootwise_codegen::ir::{
     self, Binary, Conversion, Definition, Function, Op, Storage, TagOp, Type, Unary, Value,
 };
@@ -83,7 +84,10 @@ impl Selector<'_, '_> {
             Op::Store(storage, address, value) => self.store(storage, address, value),
             Op::Atomic { .. } => return self.atomic(dst, self.atomic_access(inst)),
             Op::Fence(order) => atomic::fence(order),
-            Op::AddressOf(address) => Inst::AddressOf { dst, sum: self.sum(address, Type::I64) },
+            Op::AddressOf(address) => {
+                let sum = self.sum(address, Type::I64);
+                self.address_of(sum, dst)
+            }
             Op::Distance(a, b) => self.both(Opcode::SUB, a, b).to(dst),
             Op::Switch(value, cases, _) => {
                 Inst::Switch { value: self.var(value), cases, temp: Var::TEMP }
@@ -112,13 +116,37 @@ impl Selector<'_, '_> {
     #[inline]
     fn mem(&mut self, address: ir::Address, holds: Type) -> Mem {
         let mut sum = self.sum(address, holds);
-        let may_move = matches!(sum.base, Base::Reg(_)) && self.ty(address.base()).is_pointer();
-        let needs_temp = sum.index.is_some() || !is_immediate(sum.offset.into());
-        if needs_temp && may_move && self.is_fully_interruptible() {
-            let byref = self.step(Type::Byref, |dst| Inst::AddressOf { dst, sum });
-            sum = Sum { base: Base::Reg(byref), index: None, offset: 0 };
+        let is_pointer = self.ty(address.base()).is_pointer();
+        let is_whole = is_pointer && self.is_fully_interruptible();
+        if matches!(sum.base, Base::Reg(_))
+            && (sum.index.is_some() || (is_whole && !is_immediate(sum.offset.into())))
+        {
+            // The access adds the offset, unless a collection could see the sum without it.
+            let offset = if is_whole { 0 } else { sum.offset };
+            let part = self.temp(if is_pointer { Type::Byref } else { Type::I64 });
+            let inst = self.address_of(Sum { offset: sum.offset - offset, ..sum }, part);
+            self.push(inst);
+            sum = Sum { base: Base::Reg(part), index: None, offset };
         }
         Mem { sum, temp: sum.index.map(|_| Var::TEMP), holds }
+    }
+
+    /// Sums the integers first, and adds the base once. In registers of the allocator's, the steps
+    /// compress.
+    fn address_of(&mut self, sum: Sum, dst: Var) -> Inst {
+        let Sum { base: Base::Reg(base), index: Some((mut index, mut shift)), offset } = sum else {
+            return Inst::AddressOf { dst, sum };
+        };
+        if offset % (1 << shift) != 0 {
+            return Inst::AddressOf { dst, sum };
+        }
+        if offset != 0 {
+            index = self.keep_by(Opcode::ADD, index, (offset >> shift).into());
+        }
+        if shift != 0 && !self.features().has(Feature::Zba) {
+            index = self.keep_by(Opcode::SLL, index, std::mem::take(&mut shift).into());
+        }
+        Compute::binary(Opcode::shift_add(shift), index, base).to(dst)
     }
 
     fn tag(&mut self, op: TagOp, dst: Var, a: Value) -> Inst {

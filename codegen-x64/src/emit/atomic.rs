@@ -33,12 +33,7 @@ impl<'a> Assembler<'_, 'a> {
 
     pub(super) fn locked_alu(&mut self, op: Alu, size: Size, mem: Mem, src: Ri) {
         let place = self.locked(mem);
-        match src {
-            Ri::Imm(immediate) => self.alu_imm(op, size, place, immediate),
-            Ri::Reg(src) => {
-                self.encode(Opcode::new((op as u8) << 3 | 1).sized(size), src.reg(), place)
-            }
-        }
+        self.alu_into(op, size, place, src);
     }
 
     /// Tries until no other thread comes between. It holds only integers, so it may stop anywhere.

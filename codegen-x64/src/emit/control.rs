@@ -17,12 +17,7 @@ impl<'a> Assembler<'_, 'a> {
         let test = Opcode::new(0x85).sized(size);
         match (op, self.access(rm), ri) {
             (TestOp::Compare, Place::Reg(reg), Ri::Imm(0)) => self.encode(test, reg, reg),
-            (TestOp::Compare, rm, Ri::Imm(immediate)) => {
-                self.alu_imm(Alu::Cmp, size, rm, immediate)
-            }
-            (TestOp::Compare, rm, Ri::Reg(reg)) => {
-                self.encode(Opcode::new(0x39).sized(size), reg.reg(), rm)
-            }
+            (TestOp::Compare, rm, ri) => self.alu_into(Alu::Cmp, size, rm, ri),
             // A mask within seven bits leaves the same flags at any width.
             (TestOp::Bits, Place::Reg(reg), Ri::Imm(mask @ 0..0x80)) => {
                 self.encode_with(

@@ -48,6 +48,17 @@ impl Assembler<'_, '_> {
         }
     }
 
+    /// The word that is pushed only aligns the stack.
+    pub(crate) fn aside_prolog(&mut self) {
+        self.push(SCRATCH);
+        self.0.unwind(UnwindStep::StackPointer(16));
+    }
+
+    pub(crate) fn aside_epilog(&mut self) {
+        self.alu_imm(Alu::Add, Size::S64, RSP, 8);
+        self.0.unwind(UnwindStep::StackPointer(8));
+    }
+
     fn leave(&mut self, frame: &Frame) {
         if frame.exists() {
             if frame.local_bytes() > 0 {

@@ -6,7 +6,7 @@ use rootwise_codegen::lsra::Reg;
 
 use super::Assembler;
 use super::encoding::{Field, Opcode, Place};
-use crate::inst::{Alu, Cc, Size};
+use crate::inst::{Alu, Cc, Ri, Size};
 
 /// `jmp`, or `jcc` with this condition.
 #[derive(Clone, Copy, Debug)]
@@ -153,6 +153,16 @@ impl<'a> Assembler<'_, 'a> {
     #[inline]
     pub(super) fn alu(&mut self, op: Alu, size: Size, dst: Reg, src: impl Into<Place<'a>>) {
         self.encode(Opcode::new((op as u8) << 3 | 3).sized(size), dst, src);
+    }
+
+    /// `op dst, src`, where `dst` may be memory.
+    pub(super) fn alu_into(&mut self, op: Alu, size: Size, dst: Place<'a>, src: Ri) {
+        match src {
+            Ri::Reg(src) => {
+                self.encode(Opcode::new((op as u8) << 3 | 1).sized(size), src.reg(), dst)
+            }
+            Ri::Imm(immediate) => self.alu_imm(op, size, dst, immediate),
+        }
     }
 
     /// `op dst, immediate`

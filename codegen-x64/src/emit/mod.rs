@@ -86,6 +86,10 @@ impl Assembler<'_, '_> {
                     Ri::Imm(immediate) => self.store_imm(storage, dst, immediate),
                 }
             }
+            Inst::Update { op, size, mem, src } => {
+                let dst = self.access(Rm::Mem(mem));
+                self.alu_into(op, size, dst, src);
+            }
             Inst::Exchange { storage, dst, mem, .. } => self.exchange(storage, mem, dst.reg()),
             Inst::FetchAdd { size, dst, mem, .. } => self.fetch_add(size, mem, dst.reg()),
             Inst::CompareExchange { size, mem, src, .. } => {

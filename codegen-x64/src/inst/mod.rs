@@ -183,6 +183,13 @@ pub enum Inst {
         mem: Mem,
         src: Ri,
     },
+    /// Arithmetic on memory.
+    Update {
+        op: Alu,
+        size: Size,
+        mem: Mem,
+        src: Ri,
+    },
 
     /// `xchg`
     Exchange {
@@ -317,7 +324,9 @@ impl Inst {
                 visit.temp(temp);
                 visit.write(dst);
             }
-            Self::Store { mem, src, .. } | Self::LockedAlu { mem, src, .. } => {
+            Self::Store { mem, src, .. }
+            | Self::Update { mem, src, .. }
+            | Self::LockedAlu { mem, src, .. } => {
                 mem.read(visit);
                 src.read(visit);
             }

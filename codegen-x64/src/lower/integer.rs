@@ -4,7 +4,7 @@ use rootwise_codegen::ir::{Binary, Checked, Division, Op, Scale, Storage, Unary,
 use rootwise_codegen::machine::Var;
 
 use super::Selector;
-use crate::inst::{Alu, Cc, Half, InPlace, Inst, Mem, Read, Ri, Shift, Then};
+use crate::inst::{Alu, Cc, Half, InPlace, Inst, Mem, Read, Ri, Shift, Size, Then};
 
 impl Selector<'_, '_> {
     pub(super) fn unary(&mut self, op: Unary, dst: Var, a: Value) -> Inst {
@@ -37,7 +37,7 @@ impl Selector<'_, '_> {
         match op {
             Binary::Add => self.add(dst, a, b),
             Binary::Sub => match self.imm(b).and_then(i32::checked_neg) {
-                Some(negated) => self.lea(dst, a, |a| Mem::at(a, negated)),
+                Some(negated) => self.add_constant(dst, a, negated),
                 None => self.alu(Alu::Sub, dst, (a, b), Then::Nothing),
             },
             Binary::Mul => self.multiply(dst, a, b),
@@ -45,7 +45,7 @@ impl Selector<'_, '_> {
             Binary::UnsignedMulHigh => {
                 self.wide_multiply(false, Half::Rdx, dst, a, b, Then::Nothing)
             }
-            Binary::And => self.alu(Alu::And, dst, self.commute(a, b), Then::Nothing),
+            Binary::And => self.and(dst, self.commute(a, b)),
             Binary::Or => self.alu(Alu::Or, dst, self.commute(a, b), Then::Nothing),
             Binary::Xor => self.alu(Alu::Xor, dst, self.commute(a, b), Then::Nothing),
             Binary::Shl => self.shift(Shift::Shl, dst, a, b),
@@ -89,21 +89,46 @@ impl Selector<'_, '_> {
         Inst::Lea { size: self.size(a), dst, mem: mem(self.var(a)), then: Then::Nothing }
     }
 
+    /// A mask of a whole byte, half or word is a move, which need not overwrite its source.
+    fn and(&mut self, dst: Var, (a, b): (Value, Value)) -> Inst {
+        let storage = match self.literal(b) {
+            Some(0xff) => Storage::U8,
+            Some(0xffff) => Storage::U16,
+            Some(0xffff_ffff) => Storage::I32,
+            _ => return self.alu(Alu::And, dst, (a, b), Then::Nothing),
+        };
+        Inst::Read { op: Read::Move(storage), size: Size::S32, dst, src: self.var(a).into() }
+    }
+
     fn add(&mut self, dst: Var, a: Value, b: Value) -> Inst {
         let (a, b) = self.commute(a, b);
-        if let Some(displacement) = self.imm(b) {
-            return self.lea(dst, a, |a| Mem::at(a, displacement));
+        match self.imm(b) {
+            Some(constant) => self.add_constant(dst, a, constant),
+            None if self.foldable_load(b).is_some() => {
+                self.alu(Alu::Add, dst, (a, b), Then::Nothing)
+            }
+            None => self.sum(dst, a, b, 0),
         }
-        if self.foldable_load(b).is_some() {
-            return self.alu(Alu::Add, dst, (a, b), Then::Nothing);
+    }
+
+    fn add_constant(&mut self, dst: Var, a: Value, constant: i32) -> Inst {
+        let is_plain = |term| self.literal(term).is_none() && self.foldable_load(term).is_none();
+        match self.fold(a) {
+            Some(&Op::Binary(Binary::Add, a, b)) if is_plain(a) && is_plain(b) => {
+                self.sum(dst, a, b, constant)
+            }
+            _ => self.lea(dst, a, |a| Mem::at(a, constant)),
         }
+    }
+
+    fn sum(&mut self, dst: Var, a: Value, b: Value, constant: i32) -> Inst {
         let (base, (index, scale)) = match (self.scaled(a), self.scaled(b)) {
             (_, Some(scaled)) => (a, scaled),
             (Some(scaled), None) => (b, scaled),
             (None, None) => (a, (b, Scale::One)),
         };
         let index = self.var(index);
-        self.lea(dst, base, |base| Mem::at(base, 0).indexed(index, scale))
+        self.lea(dst, base, |base| Mem::at(base, constant).indexed(index, scale))
     }
 
     /// `value` as a foldable multiple that an address mode can form.

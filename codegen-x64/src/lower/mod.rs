@@ -80,6 +80,9 @@ impl Selector<'_, '_> {
 
     fn store(&mut self, storage: Storage, address: ir::Address, value: Value) -> Inst {
         let mem = self.mem(address, storage.ty());
+        if let Some((op, operand)) = self.update(storage, address, value) {
+            return Inst::Update { op, size: self.size(value), mem, src: self.ri(operand) };
+        }
         let src = match self.function().literal(value) {
             // Only as many bits as the storage has are written.
             Some(bits) if storage.bytes() <= 4 => Ri::Imm(bits as i32),
@@ -89,6 +92,24 @@ impl Selector<'_, '_> {
             _ => self.ri(value),
         };
         Inst::Store { storage, mem, src }
+    }
+
+    /// How `value` is made from the integer that it is to overwrite, if memory can do that in place.
+    fn update(&self, storage: Storage, at: ir::Address, value: Value) -> Option<(Alu, Value)> {
+        let (Storage::I32 | Storage::I64, &Op::Binary(op, a, b)) = (storage, self.fold(value)?)
+        else {
+            return None;
+        };
+        let op = match op {
+            Binary::Add => Alu::Add,
+            Binary::Sub => Alu::Sub,
+            Binary::And => Alu::And,
+            Binary::Or => Alu::Or,
+            Binary::Xor => Alu::Xor,
+            _ => return None,
+        };
+        let is_old = |operand| self.foldable_load(operand) == Some(at);
+        is_old(a).then_some((op, b)).or((op != Alu::Sub && is_old(b)).then_some((op, a)))
     }
 
     fn tag(&mut self, op: TagOp, dst: Var, a: Value) -> Inst {

@@ -16,8 +16,6 @@ use rootwise_ir::Symbol;
 
 use crate::{Relocation, RelocationKind};
 
-const RELAXATION_ROUNDS: usize = 3;
-
 /// A jump to a label, or some other use of one, in whichever form reaches.
 pub trait Branch: Copy + Send {
     /// The jump that is always taken.
@@ -93,7 +91,9 @@ pub struct Buffer<B> {
     table_entries: Vec<Label>,
     /// The bytes that the first n branches take, once they are sized.
     branch_bytes: Vec<u32>,
-    text_len: u32,
+    /// Where the instructions end, and then the veneers.
+    text_end: Mark,
+    veneers_end: u32,
 }
 
 impl<B> Default for Buffer<B> {
@@ -111,7 +111,8 @@ impl<B> Default for Buffer<B> {
             tables: Vec::new(),
             table_entries: Vec::new(),
             branch_bytes: Vec::new(),
-            text_len: 0,
+            text_end: Mark { bytes: 0, branches: 0 },
+            veneers_end: 0,
         }
     }
 }
@@ -203,6 +204,11 @@ impl<B: Branch> Buffer<B> {
         self.last_label == Some(self.mark()) || self.branches.last().is_some_and(skips_to_here)
     }
 
+    /// Says that only veneers follow.
+    pub(crate) fn end_text(&mut self) {
+        self.text_end = self.mark();
+    }
+
     pub(crate) fn clear(&mut self) {
         self.bytes.clear();
         self.branches.clear();
@@ -217,10 +223,10 @@ impl<B: Branch> Buffer<B> {
         self.table_entries.clear();
     }
 
-    /// Sizes the branches, and appends the code and its data to `out`, whose end is aligned.
+    /// Sizes the branches in so many rounds, and appends the code and its data to `out`, whose end is aligned.
     pub(crate) fn finish(
         &mut self,
-        relax: bool,
+        rounds: u32,
         out: &mut Vec<u8>,
         relocations: &mut Vec<Relocation>,
     ) -> Result<(), String> {
@@ -234,22 +240,22 @@ impl<B: Branch> Buffer<B> {
         // The data is at its farthest, too, until its padding is known.
         self.place_data(Mark { bytes: self.bytes.len() as u32 + 8, ..self.mark() });
         self.sum_branches();
-        for _ in 0..if relax { RELAXATION_ROUNDS } else { 0 } {
+        for _ in 0..rounds {
             if !self.shrink_branches() {
                 break;
             }
             self.sum_branches();
         }
-        self.text_len = self.offset(self.mark());
+        self.veneers_end = self.offset(self.mark());
         let data_start = match (self.literals.is_empty(), self.tables.is_empty()) {
-            (true, true) => self.text_len,
-            (true, false) => self.text_len.next_multiple_of(4),
-            (false, _) => self.text_len.next_multiple_of(8),
+            (true, true) => self.veneers_end,
+            (true, false) => self.veneers_end.next_multiple_of(4),
+            (false, _) => self.veneers_end.next_multiple_of(8),
         };
         // With no branches counted, a mark is a final offset.
         self.place_data(Mark { bytes: data_start, branches: 0 });
 
-        out.reserve(self.text_len as usize + data_bytes);
+        out.reserve(self.veneers_end as usize + data_bytes);
         let mut copied = 0;
         for &PendingBranch { at, target, branch, size } in &self.branches {
             out.extend_from_slice(&self.bytes[copied..at as usize]);
@@ -335,9 +341,13 @@ impl<B> Buffer<B> {
         self.offset(self.labels[label].expect("every label that is used gets bound"))
     }
 
-    /// The size of the instructions, without the data.
+    /// The size of the instructions, without the veneers and the data.
     pub(crate) fn text_len(&self) -> u32 {
-        self.text_len
+        self.offset(self.text_end)
+    }
+
+    pub(crate) fn veneers_end(&self) -> u32 {
+        self.veneers_end
     }
 
     pub(crate) fn literals(&self) -> &[(Option<Label>, u64)] {

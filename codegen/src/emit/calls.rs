@@ -1,7 +1,7 @@
 //! Calls and tail calls, and what they leave in the emitter's record.
 
 use rootwise_gcinfo::facts::Fact;
-use rootwise_ir::SymbolRef;
+use rootwise_ir::{Symbol, SymbolRef};
 use rootwise_lsra::{Reg, RegSet};
 
 use super::{Emitter, Note, ReturnAddress, Site};
@@ -61,16 +61,30 @@ impl<T: Target> Emitter<'_, T> {
     }
 
     fn transfer(&mut self, how: Transfer, symbol: Option<SymbolRef>, to: Option<Reg>, note: Note) {
-        let symbol = symbol.map(|symbol| &self.input.function[symbol]);
-        symbol.into_iter().for_each(|symbol| T::emit_before_call(self, how, symbol));
-        self.note(note);
-        if let Note::Call(signature) = note {
-            self.note_handler(self.input.function[signature].collects);
-        }
+        let throws = matches!(note, Note::Call(callee) if self.input.function[callee].collects);
         match (to, symbol) {
-            (Some(register), _) => T::emit_indirect_call(self, how, register),
-            (None, Some(symbol)) => T::emit_call(self, how, symbol),
+            (Some(register), _) => {
+                self.note(note);
+                self.note_handler(throws);
+                T::emit_indirect_call(self, how, register);
+            }
+            (None, Some(symbol)) => self.go_to(how, &self.input.function[symbol], note, throws),
             (None, None) => unreachable!("a call has a symbol or a register"),
+        }
+    }
+
+    /// Calls a symbol, or jumps to it.
+    pub(super) fn go_to(&mut self, how: Transfer, symbol: &Symbol, note: Note, throws: bool) {
+        // There is no veneer until the body has been emitted.
+        let short = self.short_call(symbol);
+        if short.is_none() {
+            T::emit_before_call(self, how, symbol);
+        }
+        self.note(note);
+        self.note_handler(throws);
+        match short {
+            Some((call, veneer)) => self.out.buffer.branch(call, veneer),
+            None => T::emit_call(self, how, symbol),
         }
     }
 

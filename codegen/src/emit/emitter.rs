@@ -7,7 +7,7 @@ use rootwise_ir::{Function, Type};
 use rootwise_lsra::{Inst, Origin, OutBlock, Reg};
 
 use super::{Assembly, Branch, Buffer, Frame, Input, Label, Mark, Note, Reason, Region, SlowPath};
-use crate::machine::Bump;
+use crate::machine::{Bump, CallSite};
 use crate::{Features, Target, kinds};
 
 /// The state of emitting one part of a function.
@@ -99,10 +99,10 @@ impl<'a, T: Target> Emitter<'a, T> {
 
     /// Emits the current instruction's `fast` path, which may jump to its slow one. That is emitted
     /// later, starts with the roots from before the instruction, and comes back to its end.
-    pub(super) fn with_slow_path(&mut self, fast: impl FnOnce(&mut Self, Label)) {
+    pub(super) fn with_slow_path(&mut self, site: CallSite, fast: impl FnOnce(&mut Self, Label)) {
         let (entry, resume) = (self.out.buffer.label(), self.out.buffer.label());
         let (step, guard, in_region) = (self.step, self.guard, self.region_depth > 0);
-        self.out.slow_paths.push(SlowPath { entry, resume, step, guard, in_region });
+        self.out.slow_paths.push(SlowPath { entry, resume, step, site, guard, in_region });
         fast(self, entry);
         self.out.buffer.bind(resume);
     }
@@ -199,7 +199,7 @@ impl<'a, T: Target> Emitter<'a, T> {
 
     #[inline]
     pub(super) fn block_label(&self, block: OutBlock) -> Label {
-        Label::new(self.out.destinations[block.index()].index())
+        self.out.destinations[block.index()]
     }
 
     pub(super) fn start_block(&mut self, block: OutBlock, next: Option<OutBlock>) {

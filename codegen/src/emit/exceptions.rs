@@ -82,7 +82,7 @@ impl<T: Target> Emitter<'_, T> {
     }
 
     pub(super) fn site(&self) -> Site {
-        let source = self.input.machine.sources.get(self.inst.index());
+        let source = self.input.machine.origins.get(self.inst.index());
         let source = source.map(|&inst| self.input.function.source(inst)).unwrap_or_default();
         Site { handler: self.guard, source }
     }
@@ -133,14 +133,14 @@ impl<T: Target> Emitter<'_, T> {
     pub(super) fn stubs(&mut self) {
         for index in 0..self.out.exceptions.stubs.len() {
             let Stub { label, trap, site } = self.out.exceptions.stubs[index];
+            // The last one's return address is a stopping place, which needs a frame.
+            if index > 0 && self.input.frame.is_left_to_asides() {
+                T::emit_halt(self);
+            }
             self.out.buffer.bind(label);
             // Nothing is live before the first step, and nothing here.
             self.start_step(0);
-            self.call_trap_routine(trap, site);
-        }
-        // Keeps the last return address inside the part.
-        if !self.out.exceptions.stubs.is_empty() {
-            T::emit_halt(self);
+            self.aside(|e| _ = e.call_trap_routine(trap, site));
         }
     }
 
@@ -151,11 +151,8 @@ impl<T: Target> Emitter<'_, T> {
             self.refusal =
                 Some(format!("the host's `{symbol}` must take nothing and never return"));
         }
-        T::emit_before_call(self, Transfer::Call, &symbol);
-        self.note(Note::Trap(trap));
         self.guard = site.handler;
-        self.note_handler(signature.collects);
-        T::emit_call(self, Transfer::Call, &symbol);
+        self.go_to(Transfer::Call, &symbol, Note::Trap(trap), signature.collects);
         if signature.collects {
             self.safepoint(0, RegSet::EMPTY, site);
         }

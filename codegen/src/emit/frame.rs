@@ -13,13 +13,15 @@
 //!   ---------------------- the stack pointer, a multiple of 16
 //! ```
 //!
-//! A leaf that needs none of this has no frame at all. A funclet's has no slots, and a frame pointer
-//! in another register: it reaches the main part's slots through the platform's.
+//! A leaf that needs none of this has no frame at all. Nor has one that only makes a few calls out of
+//! line, if it stops nowhere else: each of those *asides* makes the top 16 bytes for itself, with no
+//! frame pointer. A funclet's frame has no slots, and a frame pointer in another register: it reaches
+//! the main part's slots through the platform's.
 
 use cranelift_entity::SecondaryMap;
 use rootwise_gcinfo::{self as gcinfo, Arch, Base, FramePointer, ReturnAddress, Run};
 use rootwise_ir::host::ContextField;
-use rootwise_ir::{Function, Slot};
+use rootwise_ir::{Function, Interruptible, Slot};
 use rootwise_lsra::{Allocation, Location, Reg, RegClass, RegSet};
 
 use crate::lower::{self, require_context};
@@ -32,10 +34,14 @@ const LINKAGE_BYTES: u32 = 16;
 /// Keeps every offset into a frame, plus a displacement, within 32 bits.
 const LIMIT: u64 = 1 << 29;
 
+/// More prologs and epilogs of asides than this would be larger than the function's own.
+const ASIDE_EDGES: u32 = 2;
+
 /// The layout of one function's frame. Offsets count from the frame pointer.
 #[derive(Debug)]
 pub struct Frame {
     exists: bool,
+    is_left_to_asides: bool,
     is_funclet: bool,
     pointer: Reg,
     has_locals: bool,
@@ -63,6 +69,7 @@ impl Frame {
     pub(crate) fn empty<T: Target>() -> Self {
         Self {
             exists: false,
+            is_left_to_asides: false,
             is_funclet: false,
             pointer: platform_pointer::<T>(),
             has_locals: false,
@@ -81,7 +88,7 @@ impl Frame {
     /// Lays out the frame of one part. That of a funclet remembers the main part's slots.
     pub(crate) fn lay_out<T: Target>(
         &mut self,
-        lower::Input { function, host, part, .. }: lower::Input<'_>,
+        lower::Input { function, host, options, part, .. }: lower::Input<'_>,
         machine: &MachineFunction<T>,
         allocation: &Allocation,
     ) -> Result<(), String> {
@@ -117,11 +124,16 @@ impl Frame {
             return Err(format!("its frame takes {depth} bytes; the limit is {LIMIT}"));
         }
         self.size = depth as u32;
+        let may_be_left = options.interruptible == Interruptible::Partial
+            && !needs.recurses
+            && !function.has_handlers();
         self.exists = self.size > LINKAGE_BYTES
             || needs.calls
+            || needs.aside_edges > if may_be_left { ASIDE_EDGES } else { 0 }
             || (function.has_handlers() && !self.is_funclet)
             || needs.incoming_bytes > 0
             || !self.by_size.is_empty();
+        self.is_left_to_asides = !self.exists && needs.aside_edges > 0;
         self.find_untracked(function);
 
         self.stack_limit = host.stack_limit().filter(|_| needs.recurses || self.is_large());
@@ -149,6 +161,11 @@ impl Frame {
     /// Whether the function has a frame, and so a prolog and a frame pointer.
     pub fn exists(&self) -> bool {
         self.exists
+    }
+
+    /// Whether it has none, but each call out of line makes one.
+    pub(super) fn is_left_to_asides(&self) -> bool {
+        self.is_left_to_asides
     }
 
     /// Whether it is a funclet's, in which only the platform's frame pointer reaches a slot.
@@ -261,14 +278,16 @@ impl Frame {
     /// What a stack walker needs to know.
     pub(crate) fn describe(&self, arch: Arch, frame: &mut gcinfo::Frame) {
         *frame = gcinfo::Frame::leaf(arch);
+        if self.exists || self.is_left_to_asides {
+            frame.size = self.size;
+            frame.return_address = ReturnAddress::Stack(-8);
+        }
         if !self.exists {
             return;
         }
         let reg = kinds::general(self.pointer());
-        frame.size = self.size;
         frame.popped = self.popped;
         frame.frame_pointer = Some(FramePointer { reg, to_caller_sp: self.pointer_depth });
-        frame.return_address = ReturnAddress::Stack(-8);
         frame.saved.insert(reg, -(LINKAGE_BYTES as i32));
         for (reg, offset) in self.saves() {
             let saved = match reg.class() {

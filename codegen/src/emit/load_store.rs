@@ -57,6 +57,10 @@ impl<T: LoadStore> Emitter<'_, T> {
     pub fn bump(&mut self, bump: &Bump, slow: Label) {
         let (plan, object) = (self.function()[bump.plan], bump.object);
         let (context, end) = (T::ABI.context, bump.end.reg());
+        let header = if bump.loads_header_first() { bump.header_register } else { end };
+        if header != end {
+            self.header(header, bump);
+        }
         T::load_scalar(self, object, context, plan.cursor.0);
         match bump.size {
             BumpSize::Known(bytes) => T::add_constant(self, end, object, bytes),
@@ -69,8 +73,10 @@ impl<T: LoadStore> Emitter<'_, T> {
         if let (Some(offset), Some(length)) = (plan.length_offset, bump.length) {
             T::store_scalar(self, length, object, offset as i32);
         }
-        self.header(end, bump);
-        T::store_scalar(self, end, object, plan.header_offset);
+        if header == end {
+            self.header(header, bump);
+        }
+        T::store_scalar(self, header, object, plan.header_offset);
     }
 
     /// Jumps to `overflow` if the stack pointer is below the limit in the context.

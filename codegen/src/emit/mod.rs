@@ -5,8 +5,10 @@
 //! stands at, where calls return, and where no-GC regions lie; the maps are derived from that once
 //! offsets are final.
 
+mod asides;
 mod buffer;
 mod calls;
+mod destinations;
 mod emitter;
 mod exceptions;
 mod frame;
@@ -20,20 +22,23 @@ use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts::{Conversion, Fact};
 use rootwise_ir::host::Host;
 use rootwise_ir::{Function, Interruptible, SignatureRef, Trap, Type};
-use rootwise_lsra::{self as lsra, Allocation, Origin, OutBlock, RegSet, Step};
+use rootwise_lsra::{self as lsra, Allocation, Effort, OutBlock, RegSet, Step};
 
 pub(crate) use buffer::Mark;
 pub use buffer::{Branch, Buffer, Label, fits};
 pub use calls::{Handover, Transfer};
+pub(crate) use destinations::own_label;
 pub use emitter::Emitter;
 pub(crate) use exceptions::Site;
 pub use frame::Frame;
 pub use load_store::LoadStore;
 pub use switch::{Dispatch, Table};
 
-use crate::machine::{Inst, MachineFunction, Var};
+use crate::machine::{CallSite, Inst, MachineFunction, Var};
 use crate::parts::{Part, Parts};
 use crate::{Code, Options, Relocation, Target, UnwindStep};
+
+const RELAXATION_ROUNDS: u32 = 3;
 
 /// What the earlier phases have produced.
 pub(crate) struct Input<'a, T: Target> {
@@ -113,6 +118,7 @@ pub(crate) struct SlowPath {
     pub(crate) entry: Label,
     resume: Label,
     step: u32,
+    site: CallSite,
     guard: Option<u32>,
     in_region: bool,
 }
@@ -129,9 +135,10 @@ pub(crate) struct Assembly<T: Target> {
     unwind: Vec<(Mark, UnwindStep)>,
     pub(crate) slow_paths: Vec<SlowPath>,
     pub(crate) exceptions: exceptions::Exceptions,
-    /// Where a jump to each block goes: to the block, or past it if it only jumps on. The label of
-    /// a block has the block's number.
-    pub(crate) destinations: Vec<OutBlock>,
+    pub(crate) routines: Vec<asides::Routine>,
+    /// Where a jump to each block goes: to its [`own_label`], or past it if it only jumps on.
+    pub(crate) destinations: Vec<Label>,
+    pub(crate) epilog: Option<destinations::SharedEpilog>,
     clusters: Vec<switch::Cluster>,
 }
 
@@ -146,7 +153,9 @@ impl<T: Target> Default for Assembly<T> {
             unwind: Vec::new(),
             slow_paths: Vec::new(),
             exceptions: exceptions::Exceptions::default(),
+            routines: Vec::new(),
             destinations: Vec::new(),
+            epilog: None,
             clusters: Vec::new(),
         }
     }
@@ -166,19 +175,22 @@ pub(crate) fn run<T: Target>(
     out.unwind.clear();
     out.slow_paths.clear();
     out.exceptions.clear();
-    input.allocation.blocks().for_each(|_| _ = out.buffer.label());
-    find_destinations(input, &mut out.destinations);
+    out.routines.clear();
 
     let every_step = input.options.interruptible == Interruptible::Full || input.options.listing;
     let mut e = Emitter::new(input, out, every_step);
+    e.find_destinations();
     e.body();
-    e.slow_paths();
-    e.stubs();
+    e.asides();
     e.find_resumes();
     e.refusal.map_or(Ok(()), Err)?;
-    let long_branches = input.options.stress.is_some_and(|seed| seed % 2 == 1);
+    let rounds = match input.options.effort {
+        _ if input.options.stress.is_some_and(|seed| seed % 2 == 1) => 0,
+        Effort::Low => 1,
+        Effort::Full => RELAXATION_ROUNDS,
+    };
     code.bytes.resize(input.part.start as usize, 0);
-    out.buffer.finish(!long_branches, &mut code.bytes, &mut code.relocations)
+    out.buffer.finish(rounds, &mut code.bytes, &mut code.relocations)
 }
 
 /// The bytes that `script` emits, and the symbols that they name. It lets a target's tests encode
@@ -194,34 +206,17 @@ pub fn assemble<T: Target>(
     let (mut out, mut bytes, mut relocations) = <(Assembly<T>, _, _)>::default();
     let input = Input { function, host, options, parts, part, machine, allocation, frame };
     script(&mut Emitter::new(input, &mut out, false));
-    out.buffer.finish(true, &mut bytes, &mut relocations).expect("a script is short");
+    out.buffer.end_text();
+    out.buffer.finish(RELAXATION_ROUNDS, &mut bytes, &mut relocations).expect("a script is short");
     (bytes, relocations)
-}
-
-/// Threads jumps through the blocks that do nothing else.
-fn find_destinations<T: Target>(input: Input<'_, T>, destinations: &mut Vec<OutBlock>) {
-    let Input { machine, allocation, .. } = input;
-    destinations.clear();
-    destinations.extend(allocation.blocks());
-    for block in allocation.blocks().rev() {
-        if let Origin::Block(origin) = allocation.origin(block)
-            && let [Step::Inst(only)] = allocation.steps()[allocation.block_steps(block)]
-            && let Inst::Jump = machine.insts[only.index()]
-        {
-            let target = allocation.successors(origin)[0];
-            // A later block's destination is final. An earlier block's is not known yet, but it
-            // stays in place unless it is empty too; and leaving such a pair rules out cycles.
-            if target > block || allocation.block_steps(target).len() > 1 {
-                destinations[block.index()] = destinations[target.index()];
-            }
-        }
-    }
 }
 
 impl<T: Target> Emitter<'_, T> {
     fn body(&mut self) {
         let allocation = self.input.allocation;
-        let is_kept = |out: &Assembly<T>, block: OutBlock| out.destinations[block.index()] == block;
+        let is_kept = |out: &Assembly<T>, block: OutBlock| {
+            out.destinations[block.index()] == own_label(block)
+        };
         let mut next = allocation.blocks().next();
         while let Some(block) = next {
             next = (block.index() + 1..self.out.destinations.len())
@@ -264,7 +259,7 @@ impl<T: Target> Emitter<'_, T> {
     #[inline]
     fn inst(&mut self, inst: lsra::Inst) {
         self.inst = inst;
-        match self.input.machine.insts[inst.index()] {
+        match self.input.machine.assigned(inst, self.input.allocation) {
             Inst::Isa(ref inst) => T::emit(self, inst),
             Inst::Faulting(ref access) => self.faulting(access),
             Inst::Resume(block) => self.resume_at(block),
@@ -274,13 +269,15 @@ impl<T: Target> Emitter<'_, T> {
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
             Inst::Call(site, target) => self.call(site, target.map(Var::reg)),
             Inst::TailCall(site, target) => self.tail_call(site, target.map(Var::reg)),
-            Inst::CallIf(test, _) => self.with_slow_path(|e, slow| T::emit_jump_if(e, test, slow)),
+            Inst::CallIf(test, site) => {
+                self.with_slow_path(site, |e, slow| T::emit_jump_if(e, test, slow))
+            }
             Inst::TrapIf(test, trap) => {
                 let handler = self.trap(trap);
                 T::emit_jump_if(self, test, handler);
             }
             // Until its header is written the new object is only an integer.
-            Inst::Bump(ref bump) => self.with_slow_path(|e, slow| {
+            Inst::Bump(ref bump) => self.with_slow_path(bump.refill, |e, slow| {
                 e.begin_no_gc();
                 T::emit_bump(e, bump, slow);
                 e.note_conversion(bump.object, Conversion::Allocated);
@@ -299,7 +296,7 @@ impl<T: Target> Emitter<'_, T> {
             }
             Inst::NoGcEnd => self.end_no_gc(),
             Inst::Jump => self.jump(self.successor(0)),
-            Inst::Return(_) => self.leave(|e| T::emit_epilog(e, None)),
+            Inst::Return(_) => self.ret(),
             Inst::Trap(trap) => {
                 let handler = self.trap(trap);
                 self.jump(handler);
@@ -319,32 +316,6 @@ impl<T: Target> Emitter<'_, T> {
         if let Some(limit) = frame.stack_limit().filter(|_| !frame.is_large()) {
             let overflow = self.stub(Trap::StackOverflow, self.prolog_site());
             T::emit_stack_check(self, limit, overflow);
-        }
-    }
-
-    fn slow_paths(&mut self) {
-        let Input { machine, allocation, .. } = self.input;
-        for index in 0..self.out.slow_paths.len() {
-            let SlowPath { entry, resume, step, guard, in_region } = self.out.slow_paths[index];
-            let Step::Inst(inst) = allocation.steps()[step as usize] else { unreachable!() };
-            (self.inst, self.guard) = (inst, guard);
-            self.out.buffer.bind(entry);
-            self.start_step(step);
-            if in_region {
-                self.open_region(Reason::ProgramSlowPath);
-            }
-            match &machine.insts[inst.index()] {
-                Inst::CallIf(_, site) => self.call(*site, None),
-                Inst::Bump(bump) => {
-                    self.header(bump.header_register, bump);
-                    self.call(bump.refill, None);
-                }
-                _ => unreachable!("no other instruction has a slow path"),
-            }
-            self.out.buffer.branch(Branch::ALWAYS, resume);
-            if in_region {
-                self.end_no_gc();
-            }
         }
     }
 }

@@ -39,11 +39,11 @@ impl<T: Target> Emitter<'_, T> {
         let has_frame = self.input.frame.exists();
         self.begin_no_gc();
         if has_frame {
-            self.unwind(UnwindStep::BeginEpilog);
+            self.unwind(UnwindStep::Remember);
         }
         emit(self);
         if has_frame {
-            self.unwind(UnwindStep::EndEpilog);
+            self.unwind(UnwindStep::Recall);
         }
         self.end_no_gc();
     }

@@ -45,7 +45,10 @@ impl<T: Target> Lowering<'_, T> {
             {
                 Base::Symbol(symbol)
             }
-            Some(Constant::Context) => Base::Reg(T::ABI.context.into()),
+            Some(Constant::Context) => {
+                self.uses_context = true;
+                Base::Reg(T::ABI.context.into())
+            }
             _ => Base::Reg(self.var(address.base())),
         };
         Address { base, index, offset }

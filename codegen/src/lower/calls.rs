@@ -48,6 +48,7 @@ impl<T: Target> Lowering<'_, T> {
             return None;
         }
 
+        self.machine.needs.aside_edges += 2;
         let start = self.machine.fixed.len() as u32;
         if let Some(reg) = length {
             let length = self.want(self.function.list(call.args)[1]);
@@ -77,6 +78,7 @@ impl<T: Target> Lowering<'_, T> {
     }
 
     pub(super) fn call(&mut self, inst: ir::Inst, call: Call) {
+        self.machine.needs.calls = true;
         let site = self.call_site(call, self.function.results(inst));
         let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
         self.machine.insts.push(Inst::Call(site, target));
@@ -85,10 +87,10 @@ impl<T: Target> Lowering<'_, T> {
 
     pub(super) fn tail_call(&mut self, call: Call) {
         self.place(self.part.signature);
-        let (room, needs) = (self.placement.stack_bytes, self.machine.needs);
+        let (room, recurses) = (self.placement.stack_bytes, self.machine.needs.recurses);
         let site = self.call_site(call, Values::default());
         // It leaves no frame behind, and nothing needs to survive it.
-        (self.machine.needs.calls, self.machine.needs.recurses) = (needs.calls, needs.recurses);
+        self.machine.needs.recurses = recurses;
         self.machine.calls[site].clobbers = RegSet::EMPTY;
 
         let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
@@ -187,7 +189,6 @@ impl<T: Target> Lowering<'_, T> {
     /// Records a call whose signature has just been placed, and whose operands start at `start`.
     fn add_site(&mut self, call: Call, start: u32) -> CallSite {
         let needs = &mut self.machine.needs;
-        needs.calls = true;
         needs.recurses |= self.function[call.signature].clobbers == Clobbers::Volatile;
         needs.outgoing_bytes = needs.outgoing_bytes.max(self.placement.stack_bytes);
         let symbol = match self.function.constant(call.target) {

@@ -50,6 +50,6 @@ impl<T: Target> Lowering<'_, T> {
         let last = self.machine.insts.last_mut().expect("an access has an instruction");
         let Inst::Isa(access) = *last else { unreachable!("the target lowers an access") };
         *last = Inst::Faulting(access);
-        self.machine.needs.calls = true;
+        self.machine.needs.aside_edges += 1;
     }
 }

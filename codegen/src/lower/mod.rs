@@ -32,22 +32,30 @@ use rootwise_lsra as lsra;
 
 pub use address::Address;
 pub use atomic::AtomicAccess;
-use graph::{describe_values, name_values, value_info};
+use graph::value_info;
 pub(crate) use order::{Order, Placed};
 pub use vector::Shuffle;
 
 use crate::abi::Placement;
-use crate::machine::{Inst, MachineFunction, Var};
+use crate::machine::{Inst, MachineFunction, Source, Var};
 use crate::parts::{Part, Parts};
 use crate::{Features, Options, Target};
 
+/// The virtual register of an IR value. Values get theirs as they are asked for, so the allocator's
+/// tables have no rows for what was folded or dropped.
+#[derive(Clone, Copy, Debug, Default)]
+enum Name {
+    #[default]
+    None,
+    Own(lsra::Value),
+    /// It has that of this value, from which a free conversion made it.
+    Shared(ir::Value),
+}
+
 /// What the sweeps know about one IR value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Usage {
-    /// The value whose register it shares: itself, unless a free conversion made it.
-    owner: ir::Value,
-    /// Its number in the part that is being lowered.
-    register: lsra::Value,
+    name: Name,
     /// That of the instruction that defines it; zero for other values.
     epoch: u32,
     /// Saturates.
@@ -73,6 +81,7 @@ pub struct Lowering<'a, T: Target> {
     parts: &'a Parts,
     part: Part<'a>,
     null_fault_limit: u32,
+    uses_context: bool,
     machine: &'a mut MachineFunction<T>,
     usage: &'a mut [Usage],
     placement: &'a mut Placement,
@@ -105,14 +114,14 @@ pub(crate) fn run<T: Target>(
     let Buffers { usage, placement, lengths, arrivals } = buffers;
     let fault = |cause: String| Error::in_item(function.name(), cause);
     machine.clear();
-    if part.is_funclet() {
-        name_values(function, blocks, &mut machine.named);
-    } else if !ir::Platform::has_vectors(T::ABI) && function.has_vectors() {
-        return Err(fault("it has a `v128`, so this target needs it scalarized".to_owned()));
-    } else {
-        machine.named.extend((0..function.value_bound()).map(ir::Value::new));
+    if !part.is_funclet() {
+        if !ir::Platform::has_vectors(T::ABI) && function.has_vectors() {
+            return Err(fault("it has a `v128`, so this target needs it scalarized".to_owned()));
+        }
+        usage.clear();
+        usage.resize(function.value_bound(), Usage::default());
+        machine.reserve(function.inst_count());
     }
-    describe_values(input, &machine.named, usage, &mut machine.graph.values).map_err(fault)?;
     calls::check_own_signature(T::ABI, part.signature, placement).map_err(fault)?;
 
     let mut cx = Lowering {
@@ -122,6 +131,7 @@ pub(crate) fn run<T: Target>(
         parts,
         part,
         null_fault_limit: faults::limit(host),
+        uses_context: false,
         machine,
         usage,
         placement,
@@ -142,12 +152,22 @@ pub(crate) fn run<T: Target>(
         }
         lengths.push((cx.machine.insts.len() - start) as u32);
     }
+    cx.machine.insts.reverse();
+    cx.machine.origins.reverse();
+    cx.describe_blocks(order, blocks, lengths);
     if cx.machine.graph.values.len() > Var::LIMIT {
         return Err(fault(format!("it has more than {} values", Var::LIMIT)));
+    } else if cx.uses_context {
+        require_context(host).map_err(fault)?;
     }
-    cx.machine.insts.reverse();
-    cx.machine.sources.reverse();
-    cx.describe_blocks(order, blocks, lengths);
+    if function.has_handlers() {
+        // The next part has none of these values but the constants.
+        for &source in &cx.machine.sources {
+            if let Source::Named(value) = source {
+                cx.usage[value.index()] = Usage::default();
+            }
+        }
+    }
     cx.machine.collect_operands();
     Ok(())
 }
@@ -237,7 +257,7 @@ impl<'a, T: Target> Lowering<'a, T> {
 
     /// The virtual register for an instruction's first result, or a placeholder if it has none.
     #[inline]
-    pub fn result(&self, inst: ir::Inst) -> Var {
+    pub fn result(&mut self, inst: ir::Inst) -> Var {
         self.function.result(inst).map_or(Var::TEMP, |result| self.register(result).into())
     }
 
@@ -289,27 +309,48 @@ impl<'a, T: Target> Lowering<'a, T> {
 
 impl<T: Target> Lowering<'_, T> {
     fn make(&mut self, ty: Type, bits: Option<u64>) -> Var {
-        self.machine.made.push((ty, bits.unwrap_or(0)));
-        self.machine.graph.values.push(value_info(ty, bits.is_some()));
-        lsra::Value::new(self.machine.graph.values.len() - 1).into()
+        let source = bits.map_or(Source::Temporary, |bits| {
+            self.machine.made.push((ty, bits));
+            Source::Made(self.machine.made.len() as u32 - 1)
+        });
+        self.machine.add_value(value_info(ty, bits.is_some()), source).into()
+    }
+
+    /// The value whose register `value` has.
+    #[inline]
+    fn owner(&self, value: ir::Value) -> ir::Value {
+        if let Name::Shared(owner) = self.usage[value.index()].name { owner } else { value }
     }
 
     #[inline]
     fn want(&mut self, value: ir::Value) -> lsra::Value {
-        let owner = self.usage[value.index()].owner;
+        let owner = self.owner(value);
         self.usage[owner.index()].wanted = true;
-        self.register(value)
+        self.register(owner)
     }
 
     #[inline]
-    fn register(&self, value: ir::Value) -> lsra::Value {
-        self.usage[value.index()].register
+    fn register(&mut self, value: ir::Value) -> lsra::Value {
+        match self.usage[value.index()].name {
+            Name::Own(register) => register,
+            Name::None => self.name(value),
+            Name::Shared(_) => unreachable!("a free conversion is not lowered"),
+        }
+    }
+
+    fn name(&mut self, value: ir::Value) -> lsra::Value {
+        let constant = self.function.constant(value);
+        self.uses_context |= constant == Some(Constant::Context);
+        let info = value_info(self.ty(value), constant.is_some());
+        let register = self.machine.add_value(info, Source::Named(value));
+        self.usage[value.index()].name = Name::Own(register);
+        register
     }
 
     /// Says where the instructions since the last such call come from.
     #[inline]
     fn came_from(&mut self, source: ir::Inst) {
-        self.machine.sources.resize(self.machine.insts.len(), source);
+        self.machine.origins.resize(self.machine.insts.len(), source);
     }
 
     fn count_uses(&mut self, block: ir::Block) {
@@ -332,8 +373,7 @@ impl<T: Target> Lowering<'_, T> {
                     if let Op::Convert(conversion, _, operand) = *op
                         && T::is_free(self.function, conversion, operand)
                     {
-                        let Usage { owner, register, .. } = self.usage[operand.index()];
-                        self.usage[result] = Usage { owner, register, ..self.usage[result] };
+                        self.usage[result].name = Name::Shared(self.owner(operand));
                     }
                 }
             }
@@ -356,7 +396,7 @@ impl<T: Target> Lowering<'_, T> {
                     }
                 }
                 Effect::Ordered => self.epoch -= 1,
-                Effect::Traps => self.machine.needs.calls = true,
+                Effect::Traps => self.machine.needs.aside_edges += 1,
                 Effect::EndsBlock => {
                     for edge in op.edges().iter() {
                         self.function.args(edge).iter().for_each(|&arg| _ = self.want(arg));
@@ -411,6 +451,7 @@ impl<T: Target> Lowering<'_, T> {
             Op::Call(call) => return self.call(inst, call),
             Op::TailCall(call) => return self.tail_call(call),
             Op::CallIf(condition, call) => {
+                self.machine.needs.aside_edges += 2;
                 Inst::CallIf(T::test(self, condition), self.call_site(call, Values::default()))
             }
             Op::TrapIf(condition, trap) => Inst::TrapIf(T::test(self, condition), trap),
@@ -436,7 +477,7 @@ impl<T: Target> Lowering<'_, T> {
             Op::EndFilter(accepts) => self.ret(&[accepts]),
             Op::Return(values) => self.ret(self.function.list(values)),
             Op::Trap(trap) => {
-                self.machine.needs.calls = true;
+                self.machine.needs.aside_edges += 1;
                 Inst::Trap(trap)
             }
             _ if op.needs_morph() => {

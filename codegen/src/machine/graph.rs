@@ -19,8 +19,7 @@ pub(crate) struct BlockData {
     pub(crate) edges: Range<u32>,
     /// The block's stretch of `value_lists`.
     pub(crate) params: Range<u32>,
-    pub(crate) loop_depth: u32,
-    pub(crate) cold: bool,
+    pub(crate) frequency: f32,
     /// Whether a catch resumes there.
     pub(crate) is_resume: bool,
 }
@@ -32,7 +31,6 @@ pub(crate) struct Graph {
     /// Each edge's stretch of `value_lists`.
     pub(crate) arguments: Vec<Range<u32>>,
     pub(crate) value_lists: Vec<Value>,
-    /// The IR's values, and then those that lowering made.
     pub(crate) values: Vec<ValueInfo>,
     /// Every instruction's operands end to end, where each one's start, and its clobbers.
     pub(super) operands: Vec<Operand>,
@@ -50,6 +48,12 @@ impl Graph {
         self.operands.clear();
         self.first_operand.clear();
         self.clobbers.clear();
+    }
+
+    /// Frees what only the allocator reads.
+    pub(crate) fn release(&mut self) {
+        let (blocks, values) = (std::mem::take(&mut self.blocks), std::mem::take(&mut self.values));
+        *self = Self { blocks, values, ..Self::default() };
     }
 
     pub(crate) fn allocate<'a>(
@@ -106,13 +110,8 @@ impl lsra::Program for Graph {
     }
 
     #[inline]
-    fn loop_depth(&self, block: Block) -> u32 {
-        self.blocks[block].loop_depth
-    }
-
-    #[inline]
-    fn is_cold(&self, block: Block) -> bool {
-        self.blocks[block].cold
+    fn frequency(&self, block: Block) -> f32 {
+        self.blocks[block].frequency
     }
 
     #[inline]

@@ -9,7 +9,7 @@ mod var;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rootwise_gcinfo::facts::Conversion;
 use rootwise_ir::{self as ir, SignatureRef, SymbolRef, Trap, Type};
-use rootwise_lsra::{self as lsra, Operand, RegSet, Value};
+use rootwise_lsra::{self as lsra, Operand, RegSet, Value, ValueInfo};
 
 pub(crate) use graph::{BlockData, Graph};
 pub use operands::Operands;
@@ -86,8 +86,10 @@ pub(crate) enum Inst<I, Test> {
 /// What the function's code asks of its frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct FrameNeeds {
-    /// Whether it calls anything, a trap routine included.
+    /// Whether it calls anything in line.
     pub(crate) calls: bool,
+    /// How many prologs and epilogs it would take, at most, for each other call to make a frame.
+    pub(crate) aside_edges: u32,
     /// Whether it calls something that could call on without end.
     pub(crate) recurses: bool,
     pub(crate) incoming_bytes: u32,
@@ -95,14 +97,23 @@ pub(crate) struct FrameNeeds {
     pub(crate) outgoing_bytes: u32,
 }
 
+/// What a virtual register stands for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    Named(ir::Value),
+    /// The constant with this index in [`MachineFunction::made`].
+    Made(u32),
+    Temporary,
+}
+
 pub(crate) struct MachineFunction<T: Target> {
     pub(crate) graph: Graph,
     pub(crate) insts: Vec<Inst<T::Inst, T::Test>>,
     /// The IR instruction that each comes from.
-    pub(crate) sources: Vec<ir::Inst>,
-    /// The IR values that the first virtual registers stand for.
-    pub(crate) named: Vec<ir::Value>,
-    /// For each value that lowering made, its type, and its bits if it is a constant.
+    pub(crate) origins: Vec<ir::Inst>,
+    /// What each virtual register stands for.
+    pub(crate) sources: Vec<Source>,
+    /// The type and bits of each constant that lowering made.
     pub(crate) made: Vec<(Type, u64)>,
     /// The bits of the vectors among those constants, which have an index here instead.
     pub(crate) vectors: Vec<u128>,
@@ -117,7 +128,7 @@ impl<T: Target> Default for MachineFunction<T> {
             graph: Graph::default(),
             insts: Vec::new(),
             sources: Vec::new(),
-            named: Vec::new(),
+            origins: Vec::new(),
             made: Vec::new(),
             vectors: Vec::new(),
             calls: PrimaryMap::new(),
@@ -132,7 +143,7 @@ impl<T: Target> MachineFunction<T> {
         self.graph.clear();
         self.insts.clear();
         self.sources.clear();
-        self.named.clear();
+        self.origins.clear();
         self.made.clear();
         self.vectors.clear();
         self.calls.clear();
@@ -140,8 +151,27 @@ impl<T: Target> MachineFunction<T> {
         self.needs = FrameNeeds::default();
     }
 
+    /// Makes room for about so many instructions. A table that grew instead would leave its old
+    /// memory behind, touched.
+    pub(crate) fn reserve(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.origins.reserve(insts);
+        self.sources.reserve(insts);
+        self.graph.values.reserve(insts);
+    }
+
+    #[inline]
+    pub(crate) fn add_value(&mut self, info: ValueInfo, source: Source) -> Value {
+        self.graph.values.push(info);
+        self.sources.push(source);
+        Value::new(self.sources.len() - 1)
+    }
+
     /// Tabulates the instructions' declarations for the allocator.
     pub(crate) fn collect_operands(&mut self) {
+        self.graph.operands.reserve(3 * self.insts.len());
+        self.graph.first_operand.reserve(self.insts.len() + 1);
+        self.graph.clobbers.reserve(self.insts.len());
         let mut collect = Collect::new(&mut self.graph.operands, &self.calls, &self.fixed);
         for inst in &mut self.insts {
             self.graph.first_operand.push(collect.start_inst());
@@ -151,10 +181,16 @@ impl<T: Target> MachineFunction<T> {
         self.graph.first_operand.push(collect.start_inst());
     }
 
-    /// Puts the allocator's locations in place of the virtual registers.
-    pub(crate) fn assign(&mut self, allocation: &lsra::Allocation) {
-        let mut assign = Assign::new(allocation.all_locations(), &self.calls);
-        self.insts.iter_mut().for_each(|inst| Self::visit(inst, &mut assign));
+    /// An instruction, with the allocator's locations in place of its virtual registers.
+    #[inline(always)]
+    pub(crate) fn assigned(
+        &self,
+        inst: lsra::Inst,
+        allocation: &lsra::Allocation,
+    ) -> Inst<T::Inst, T::Test> {
+        let mut assigned = self.insts[inst.index()];
+        Self::visit(&mut assigned, &mut Assign::new(allocation.locations(inst), &self.calls));
+        assigned
     }
 
     #[inline(always)]
@@ -192,20 +228,24 @@ impl<T: Target> MachineFunction<T> {
 
     /// The bits of a vector that the allocator knows as a constant.
     pub(crate) fn vector(&self, function: &ir::Function, value: Value) -> u128 {
-        match value.index().checked_sub(self.named.len()) {
-            Some(made) => self.vectors[self.made[made].1 as usize],
-            None => function.vector_literal(self.named[value.index()]).expect("it is a constant"),
+        match self.sources[value.index()] {
+            Source::Made(made) => self.vectors[self.made[made as usize].1 as usize],
+            Source::Named(value) => function.vector_literal(value).expect("it is a constant"),
+            Source::Temporary => unreachable!("only constants are rebuilt"),
         }
     }
 
     /// The type and contents of a scalar that the allocator knows as a constant.
     pub(crate) fn constant(&self, function: &ir::Function, value: Value) -> (Type, ir::Constant) {
-        match value.index().checked_sub(self.named.len()) {
-            Some(made) => (self.made[made].0, ir::Constant::Bits(self.made[made].1)),
-            None => {
-                let value = self.named[value.index()];
-                (function.ty(value), function.constant(value).expect("only constants are rebuilt"))
+        match self.sources[value.index()] {
+            Source::Made(made) => {
+                let (ty, bits) = self.made[made as usize];
+                (ty, ir::Constant::Bits(bits))
             }
+            Source::Named(value) => {
+                (function.ty(value), function.constant(value).expect("it is a constant"))
+            }
+            Source::Temporary => unreachable!("only constants are rebuilt"),
         }
     }
 }

@@ -83,6 +83,11 @@ pub enum BumpSize {
 }
 
 impl Bump {
+    /// Whether the fast path has no other use for the header's register, and so loads that for both.
+    pub(crate) fn loads_header_first(&self) -> bool {
+        self.header_register != self.object && self.end != self.header_register.into()
+    }
+
     /// Declares its operands.
     #[inline]
     pub(super) fn operands(&mut self, visit: &mut impl Walk) {

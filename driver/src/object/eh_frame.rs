@@ -59,8 +59,8 @@ fn instruction(target: Target, step: UnwindStep) -> Instruction {
         }
         UnwindStep::Saved(value, offset) => Instruction::Offset(register(target, value), offset),
         UnwindStep::Restored(value) => Instruction::Restore(register(target, value)),
-        UnwindStep::BeginEpilog => Instruction::RememberState,
-        UnwindStep::EndEpilog => Instruction::RestoreState,
+        UnwindStep::Remember => Instruction::RememberState,
+        UnwindStep::Recall => Instruction::RestoreState,
         _ => unreachable!("the targets and the driver are released together"),
     }
 }

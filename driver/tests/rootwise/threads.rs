@@ -380,7 +380,10 @@ fn a_fully_interruptible_loop_executes_no_more_instructions_than_one_with_polls_
     let module = parse(
         "layout Link { next: ref, value: i64 }
         constant first: Link
+        extern c func print_i64(i64)
         func main(n: i64) -> i64 {
+            # The call gives it a frame either way.
+            call @print_i64(n)
             at = object @first
             store.ref [at + Link.next], at
             jump round

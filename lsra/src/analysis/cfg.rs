@@ -4,10 +4,11 @@ use crate::program::blocks;
 use crate::support::{Graph, Table};
 use crate::{Block, Cause, Error, Inst, Program};
 
-/// How often a block is thought to run: a cold one once, others this often outside any loop.
-const HOT_WEIGHT: u64 = 32;
-/// Each loop multiplies the weight by 8, down to this depth.
-const DEEPEST_WEIGHED_LOOP: u32 = 16;
+/// The weight of a block that runs once for each call. That of a cold one is 1.
+const UNIT_WEIGHT: f32 = 256.0;
+/// The least and greatest weights of the others.
+const HOT_WEIGHT: u64 = 8;
+const HIGHEST_WEIGHT: u64 = 1 << 56;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BlockInfo {
@@ -57,9 +58,9 @@ impl Cfg {
             if insts.start != start || insts.is_empty() {
                 return Err(Cause::BadBlock(block).at(Inst::from_u32(start)));
             }
-            let weight = match program.is_cold(block) {
-                true => 1,
-                false => HOT_WEIGHT << (3 * program.loop_depth(block).min(DEEPEST_WEIGHED_LOOP)),
+            let weight = match program.frequency(block) {
+                0.0 => 1,
+                frequency => ((frequency * UNIT_WEIGHT) as u64).clamp(HOT_WEIGHT, HIGHEST_WEIGHT),
             };
             self.blocks[block] = BlockInfo { start, end: insts.end, weight };
             start = insts.end;

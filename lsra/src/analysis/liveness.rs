@@ -79,6 +79,9 @@ impl Liveness {
         });
         self.insts.clear();
         refill(&mut self.first_operand, 1, 0);
+        let insts = blocks(program).next_back().map_or(0, |last| cfg.blocks[last].end as usize);
+        self.insts.reserve(insts);
+        self.first_operand.reserve(insts);
         self.globals.clear();
         self.reads.clear();
 
@@ -264,6 +267,10 @@ impl Liveness {
             pending.extend(successors);
         }
         None
+    }
+
+    pub(super) fn release_solver(&mut self) {
+        (self.reads, self.dataflow) = Default::default();
     }
 
     pub(crate) fn num_globals(&self) -> usize {

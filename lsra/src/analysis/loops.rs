@@ -30,7 +30,7 @@ impl Loops {
         self.all.clear();
         let is_hot = |block: Block| !cfg.blocks[block].is_cold();
         for block in blocks(program) {
-            if program.loop_depth(block) > 0 && is_hot(block) {
+            if is_hot(block) {
                 let sources = cfg.in_edges(block).map(|(from, _)| from);
                 if let Some(last) = sources.filter(|&from| from >= block && is_hot(from)).last() {
                     self.open.push(self.all.len());

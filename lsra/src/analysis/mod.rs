@@ -31,9 +31,13 @@ impl Analysis {
         registers: &RegisterFile<'_>,
         effort: Effort,
         affinity: &mut Affinity,
+        is_huge: bool,
     ) -> Result<(), Error> {
         self.cfg.build(program)?;
         self.liveness.compute(program, registers, &self.cfg)?;
+        if is_huge {
+            self.liveness.release_solver();
+        }
         affinity.reset(program.num_values(), registers);
         self.uses.compute(program, &self.cfg, &self.liveness, affinity);
         match effort {

@@ -13,17 +13,31 @@ use crate::support::{Table, chunk_and_bit, refill};
 use crate::{Block, Constraint, Inst, Operand, Program, RegSet, Value};
 
 /// The position of a use that does not exist.
-pub(crate) const NEVER: u32 = u32::MAX;
+pub(crate) const NEVER: u32 = u32::MAX >> 1;
 
 /// A constant is not worth keeping in a register for a use that is further off than this.
 const CONSTANT_REACH: u32 = 48;
 
 #[derive(Clone, Copy)]
-pub(crate) struct UseNote {
+pub(crate) struct UseNote(u32);
+
+impl UseNote {
+    #[inline]
+    fn new(next: u32, dies: bool) -> Self {
+        Self(next << 1 | u32::from(dies))
+    }
+
     /// The instruction with the value's next use in layout order.
-    pub(crate) next: u32,
-    /// The value is not needed after this instruction. Said of a constant, it is only advice.
-    pub(crate) dies: bool,
+    #[inline]
+    pub(crate) fn next(self) -> u32 {
+        self.0 >> 1
+    }
+
+    /// Whether the value is not needed after this instruction. Of a constant, it is only advice.
+    #[inline]
+    pub(crate) fn dies(self) -> bool {
+        self.0 & 1 != 0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +76,7 @@ impl Uses {
         affinity: &mut Affinity,
     ) {
         let operands = liveness.first_operand.last().map_or(0, |&end| end as usize);
-        refill(&mut self.notes, operands, UseNote { next: NEVER, dies: false });
+        refill(&mut self.notes, operands, UseNote::new(NEVER, false));
         self.outlooks.reset(program.num_values(), Outlook { next: NEVER, end: 0 });
         self.blocks.reset(program.num_blocks(), BlockUses::default());
         self.arguments.clear();
@@ -181,7 +195,7 @@ impl<P: Program> Walk<'_, P> {
         let outlook = &mut self.outlooks[value];
         let next = std::mem::replace(&mut outlook.next, at);
         if facts.info.is_constant {
-            return UseNote { next, dies: next - at > CONSTANT_REACH };
+            return UseNote::new(next, next - at > CONSTANT_REACH);
         }
         if next >= self.end {
             let global = facts.global().map(chunk_and_bit);
@@ -191,7 +205,7 @@ impl<P: Program> Walk<'_, P> {
                 self.dying.push(value);
             }
         }
-        UseNote { next, dies: outlook.end == at }
+        UseNote::new(next, outlook.end == at)
     }
 
     #[inline(always)]
@@ -207,7 +221,7 @@ impl<P: Program> Walk<'_, P> {
     /// The variable that dies at `operand`, which has this number in the sequence of all.
     #[inline]
     fn dying(&self, operand: Operand, number: usize) -> Option<Value> {
-        let value = operand.used().filter(|_| self.notes[number].dies)?;
+        let value = operand.used().filter(|_| self.notes[number].dies())?;
         (!self.liveness.values[value].info.is_constant).then_some(value)
     }
 

@@ -74,6 +74,16 @@ impl Edges {
         Ok(())
     }
 
+    /// The second way out of the source of an edge, if that has just two and they part.
+    pub(super) fn other(&self, program: &impl Program, number: usize) -> Option<&Edge> {
+        let Edge { from, to, .. } = self.all[number];
+        match *program.successors(from) {
+            [first, second] if first == second => None,
+            [first, _] => Some(&self.all[if first == to { number + 1 } else { number - 1 }]),
+            _ => None,
+        }
+    }
+
     #[inline]
     fn twin(&self, program: &impl Program, from: Block, index: usize, to: Block) -> Option<u32> {
         let (edge, other) = self.latest[to]?;

@@ -1,5 +1,6 @@
 //! From the scan's plan to the final schedule: slots, edges, stores, and then the steps in order.
 
+mod early;
 mod edges;
 mod schedule;
 mod slots;
@@ -13,7 +14,7 @@ use stores::Stores;
 use crate::analysis::{Affinity, Analysis};
 use crate::moves::Moves;
 use crate::scan::Plan;
-use crate::{Allocation, Error, GcKind, Program};
+use crate::{Allocation, Effort, Error, GcKind, Program};
 
 #[derive(Default)]
 pub(crate) struct Resolver {
@@ -29,28 +30,41 @@ pub(crate) struct Scanned<'a, P> {
     pub(crate) analysis: &'a Analysis,
     pub(crate) affinity: &'a Affinity,
     pub(crate) plan: &'a Plan,
+    pub(crate) effort: Effort,
 }
 
 impl Resolver {
-    /// Completes `output` but for its roots. Returns the GC kind of each move among its steps.
-    pub(crate) fn run<P: Program>(
+    /// Decides the slots, the moves on edges and the blocks of `output`.
+    pub(crate) fn decide<P: Program>(
         &mut self,
         scanned: &Scanned<'_, P>,
         moves: &mut Moves,
         output: &mut Allocation,
-    ) -> Result<&[Option<GcKind>], Error> {
+    ) -> Result<(), Error> {
         let Self { slots, edges, stores, schedule } = self;
         slots.assign(scanned);
         edges.resolve(scanned, slots, moves)?;
         stores.place(scanned, edges, moves);
-        schedule.write(scanned, slots, edges, stores, moves, output);
+        schedule.lay_out(scanned, edges, stores, moves, output);
 
         for &(operand, value) in &scanned.plan.home_operands {
             output.locations[operand] = slots.home(scanned.plan, value);
         }
-        output.first_operand.clone_from(&scanned.analysis.liveness.first_operand);
         output.num_slots = moves.first_scratch_slot(slots.len()) + moves.num_scratch_slots;
         output.written = moves.written;
-        Ok(&schedule.move_kinds)
+        Ok(())
+    }
+
+    /// Writes the steps, which takes no uses, affinities or seats. Gives the GC kind of each move.
+    pub(crate) fn write<P: Program>(
+        &mut self,
+        scanned: &Scanned<'_, P>,
+        moves: &Moves,
+        output: &mut Allocation,
+        move_kinds: &mut Vec<Option<GcKind>>,
+    ) {
+        let Self { slots, edges, stores, schedule } = self;
+        schedule.write(scanned, slots, edges, stores, moves, output);
+        std::mem::swap(move_kinds, &mut schedule.move_kinds);
     }
 }

@@ -1,16 +1,18 @@
 //! Lays out instructions and moves as one list of steps.
 //!
 //! An edge's moves go at the start of its target if that has no other edge, or else at the end of
-//! its source if that only jumps. Any other edge with moves gets a block. That block follows the
-//! source, unless the target is colder: then it precedes the target, out of the hot path.
+//! its source if that only jumps, or if they may come [early](super::early). Any other edge with
+//! moves gets a block. That block follows the source, unless the target is much colder: then it
+//! precedes the target, out of the hot path.
 
 use std::ops::Range;
 
+use super::early::Early;
 use super::{Edges, Scanned, Slots, Stores};
 use crate::moves::{Move, Moves, Place};
 use crate::program::blocks;
 use crate::support::{Table, refill};
-use crate::{Allocation, Block, GcKind, Inst, Location, Origin, OutBlock, Program, Step};
+use crate::{Allocation, Block, Effort, GcKind, Inst, Location, Origin, OutBlock, Program, Step};
 
 /// A block for an edge. The order of these is their layout.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +41,18 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
+    pub(super) fn lay_out<P: Program>(
+        &mut self,
+        scanned: &Scanned<'_, P>,
+        edges: &Edges,
+        stores: &Stores,
+        moves: &Moves,
+        output: &mut Allocation,
+    ) {
+        self.place_edges(edges, &Early { scanned, stores, moves, locations: &output.locations });
+        self.number_blocks(scanned.program, edges, output);
+    }
+
     pub(super) fn write<P: Program>(
         &mut self,
         scanned: &Scanned<'_, P>,
@@ -48,11 +62,10 @@ impl Schedule {
         moves: &Moves,
         output: &mut Allocation,
     ) {
-        self.place_edges(scanned, edges, |range| stores.needed(moves, range).next().is_some());
-        self.number_blocks(scanned.program, edges, output);
-
         self.move_kinds.clear();
         output.steps.clear();
+        let added = moves.done.len() + stores.at_definitions.len() + self.splits.len();
+        output.steps.reserve(scanned.analysis.liveness.insts.len() + added);
         output.first_step.clear();
         let Allocation { steps, first_step, origins, .. } = output;
         let mut writer =
@@ -107,12 +120,9 @@ impl Schedule {
         first_step.push(writer.steps.len() as u32);
     }
 
-    fn place_edges<P: Program>(
-        &mut self,
-        scanned: &Scanned<'_, P>,
-        edges: &Edges,
-        has_moves: impl Fn(&Range<u32>) -> bool,
-    ) {
+    fn place_edges<P: Program>(&mut self, edges: &Edges, early: &Early<'_, P>) {
+        let Early { scanned, stores, moves, .. } = *early;
+        let has_moves = |range: &Range<u32>| stores.needed(moves, range).next().is_some();
         let (program, cfg) = (scanned.program, &scanned.analysis.cfg);
         let blank = Layout { out: OutBlock::from_u32(0), head: 0..0, tail: 0..0 };
         self.layouts.reset(program.num_blocks(), blank);
@@ -122,12 +132,19 @@ impl Schedule {
             let only_jumps = program.successors(edge.from).len() == 1
                 && program.operands(source.terminator()).is_empty()
                 && program.clobbers(source.terminator()).is_empty();
+            let is_colder = 2 * target.weight <= source.weight && edge.to > edge.from;
+            let may_be_early = scanned.effort == Effort::Full
+                && !is_colder
+                && edge.to.as_u32() != edge.from.as_u32() + 1
+                && self.layouts[edge.from].tail.is_empty();
+            let other = || edges.other(program, number as usize);
             if cfg.in_edges(edge.to).len() == 1 {
                 self.layouts[edge.to].head = edge.moves.clone();
-            } else if only_jumps {
+            } else if only_jumps
+                || (may_be_early && other().is_some_and(|it| early.suits(edge, it)))
+            {
                 self.layouts[edge.from].tail = edge.moves.clone();
             } else {
-                let is_colder = target.weight < source.weight && edge.to > edge.from;
                 let before = if is_colder { edge.to.as_u32() } else { edge.from.as_u32() + 1 };
                 let falls_through = before == edge.to.as_u32();
                 self.splits.push(Split { before, falls_through, edge: number });

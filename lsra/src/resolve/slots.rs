@@ -10,12 +10,14 @@
 //! Only blocks that define a spilled value are walked. Going from one to the next costs the
 //! difference between their live sets.
 
+use std::ops::{Index, IndexMut};
+
 use super::Scanned;
 use crate::analysis::Liveness;
 use crate::moves::next_slots;
 use crate::program::blocks;
 use crate::scan::{Birth, Plan};
-use crate::support::{BitSet, Table};
+use crate::support::{BitSet, Table, refill};
 use crate::{Block, Location, Program, Value, ValueInfo};
 
 struct Slot {
@@ -35,6 +37,40 @@ struct Row {
     web_waiting: u32,
 }
 
+/// The rows of the spilled values and of their webs. All other values share a blank one.
+#[derive(Default)]
+struct Rows {
+    numbers: Table<Value, u32>,
+    rows: Vec<Row>,
+}
+
+impl Rows {
+    fn reset(&mut self, values: usize) {
+        self.numbers.reset(values, 0);
+        refill(&mut self.rows, 1, Row::default());
+    }
+}
+
+impl Index<Value> for Rows {
+    type Output = Row;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Row {
+        &self.rows[self.numbers[value] as usize]
+    }
+}
+
+impl IndexMut<Value> for Rows {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Row {
+        if self.numbers[value] == 0 {
+            self.numbers[value] = self.rows.len() as u32;
+            self.rows.push(Row::default());
+        }
+        &mut self.rows[self.numbers[value] as usize]
+    }
+}
+
 #[derive(Default)]
 struct Pools {
     slots: Vec<Slot>,
@@ -43,7 +79,7 @@ struct Pools {
 
 #[derive(Default)]
 pub(super) struct Slots {
-    rows: Table<Value, Row>,
+    rows: Rows,
     pools: Pools,
     defines_spilled: Table<Block, bool>,
     /// Sets of globals: all the spilled ones, and those that occupy their slots.
@@ -68,14 +104,14 @@ impl Slots {
     }
 
     pub(super) fn assign<P: Program>(&mut self, scanned: &Scanned<'_, P>) {
-        let Scanned { program, analysis, affinity, plan } = *scanned;
+        let Scanned { program, analysis, affinity, plan, .. } = *scanned;
         self.pools.slots.clear();
         if plan.spilled.is_empty() {
             return;
         }
         self.pools.free.iter_mut().for_each(Vec::clear);
         self.locals.clear();
-        self.rows.reset(program.num_values(), Row::default());
+        self.rows.reset(program.num_values());
         self.defines_spilled.reset(program.num_blocks(), false);
         for set in [&mut self.spilled, &mut self.present] {
             set.reset(analysis.liveness.num_globals());
@@ -120,7 +156,7 @@ impl Slots {
             let notes = &analysis.uses.notes[analysis.liveness.operand_span(inst)];
             for (operand, note) in operands.iter().zip(notes) {
                 if let Some(value) =
-                    operand.used().filter(|&v| note.dies && self.rows[v].is_spilled)
+                    operand.used().filter(|&v| note.dies() && self.rows[v].is_spilled)
                 {
                     self.pools.leave(self.rows[value], value);
                     let global = analysis.liveness.values[value].global();

@@ -2,7 +2,7 @@
 //!
 //! A value never changes and its slot is its own, so one store at the definition serves every
 //! eviction. That wins when the evictions are many or hot; it loses when they are cold, or outside
-//! the loop that defines the value.
+//! the loop that defines the value. If they are as frequent as the definition, it is smaller.
 
 use std::ops::Range;
 
@@ -25,7 +25,7 @@ pub(super) struct Stores {
     /// In layout order.
     pub(super) at_definitions: Vec<Store>,
     /// The weight of each value's tentative stores; zero for those that are dropped.
-    weights: Table<Value, u64>,
+    weights: Table<Value, f32>,
 }
 
 impl Stores {
@@ -42,11 +42,13 @@ impl Stores {
             return;
         }
 
-        self.weights.reset(program.num_values(), 0);
+        self.weights.reset(program.num_values(), 0.0);
         let mut weigh = |range: &Range<u32>, weight: u64| {
             let moves = moves.done[range.start as usize..range.end as usize].iter();
             for store in moves.filter(|candidate| candidate.to == Place::Home) {
-                self.weights[store.value] = self.weights[store.value].saturating_add(weight);
+                let total = &mut self.weights[store.value];
+                // Each store after the first counts a little more, for its bytes.
+                *total += weight as f32 * if *total > 0.0 { 1.5 } else { 1.0 };
             }
         };
         let mut block = Block::from_u32(0);
@@ -63,10 +65,10 @@ impl Stores {
         for &value in &plan.spilled {
             if let Birth::Reg { reg, before } = plan.values[value].birth
                 && let Some(block) = analysis.liveness.values[value].block()
-                && self.weights[value] > cfg.blocks[block].weight
+                && self.weights[value] > cfg.blocks[block].weight as f32
             {
                 self.at_definitions.push(Store { before, reg, value });
-                self.weights[value] = 0;
+                self.weights[value] = 0.0;
             }
         }
         self.at_definitions.sort_unstable_by_key(|store| (store.before, store.reg));
@@ -78,8 +80,8 @@ impl Stores {
         &'a self,
         moves: &'a Moves,
         range: &Range<u32>,
-    ) -> impl Iterator<Item = &'a Move> + use<'a> {
+    ) -> impl DoubleEndedIterator<Item = &'a Move> + use<'a> {
         let moves = moves.done[range.start as usize..range.end as usize].iter();
-        moves.filter(|candidate| candidate.to != Place::Home || self.weights[candidate.value] > 0)
+        moves.filter(|candidate| candidate.to != Place::Home || self.weights[candidate.value] > 0.0)
     }
 }

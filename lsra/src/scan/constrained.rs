@@ -112,7 +112,7 @@ impl<P: Program> Scan<'_, P> {
         }
 
         for (operand, note) in claims.operands.iter().zip(claims.notes) {
-            operand.used().into_iter().for_each(|value| self.note_use(value, note.next));
+            operand.used().into_iter().for_each(|value| self.note_use(value, note.next()));
         }
         self.make_way(claims)?;
 
@@ -135,7 +135,7 @@ impl<P: Program> Scan<'_, P> {
         let operand = claims.operands[index];
         let plan = operand.used().map(|value| self.plan.values[value]);
         let current = plan.and_then(|plan| plan.reg).map_or(RegSet::EMPTY, RegSet::from);
-        if claims.notes[index].dies {
+        if claims.notes[index].dies() {
             claims.dying |= current - self.regs.hoisted;
         }
 
@@ -196,7 +196,7 @@ impl<P: Program> Scan<'_, P> {
         if let Some(value) = operand.used() {
             *content = value;
             claims.read |= set;
-            if !claims.notes[index].dies {
+            if !claims.notes[index].dies() {
                 claims.read_live |= set;
             }
         } else {
@@ -223,7 +223,7 @@ impl<P: Program> Scan<'_, P> {
         }
         let allowed = if need == Need::Late { bank } else { bank - claims.early() };
         let wish = match operand.value() {
-            Some(value) if !claims.notes[index].dies => self.affinity.wish(value),
+            Some(value) if !claims.notes[index].dies() => self.affinity.wish(value),
             _ => Wish::default(),
         };
 

@@ -120,6 +120,10 @@ impl Plan {
         self.seats_in(&self.blocks[block].exit)
     }
 
+    pub(crate) fn release_seats(&mut self) {
+        (self.blocks, self.seats) = Default::default();
+    }
+
     #[inline]
     fn seats_in(&self, range: &Range<u32>) -> impl Iterator<Item = &Seat> {
         self.seats[range.start as usize..range.end as usize].iter().filter(|seat| !seat.is_revoked)

@@ -23,7 +23,7 @@ impl<P: Program> Scan<'_, P> {
                 continue;
             };
             let (note, plan) = (notes[index], &mut self.plan.values[value]);
-            (plan.next, plan.touched) = (note.next, self.turn);
+            (plan.next, plan.touched) = (note.next(), self.turn);
             let reg = match plan.reg {
                 Some(reg) => reg,
                 None => match self.fetch(inst, index, value, read)? {
@@ -33,7 +33,7 @@ impl<P: Program> Scan<'_, P> {
             };
             self.locations[first + index] = Location::Reg(reg);
             read = read.with(reg);
-            if note.dies {
+            if note.dies() {
                 dying = dying.with(reg);
             }
         }
@@ -58,7 +58,7 @@ impl<P: Program> Scan<'_, P> {
     #[inline(never)]
     fn fetch(&mut self, inst: Inst, index: usize, value: Value, read: RegSet) -> Option<Place> {
         let number = self.analysis.liveness.operand_span(inst).start + index;
-        let dies = self.analysis.uses.notes[number].dies;
+        let dies = self.analysis.uses.notes[number].dies();
         let constraint = self.program.operands(inst)[index].constraint();
         if constraint == Constraint::RegOrStack && self.folds(value, dies) {
             self.plan.home_operands.push((number, value));

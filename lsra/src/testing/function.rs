@@ -121,12 +121,9 @@ impl Program for Function {
         &self.blocks[block].parameters
     }
 
-    fn loop_depth(&self, block: Block) -> u32 {
-        self.blocks[block].loop_depth
-    }
-
-    fn is_cold(&self, block: Block) -> bool {
-        self.blocks[block].is_cold
+    fn frequency(&self, block: Block) -> f32 {
+        let BlockData { loop_depth, is_cold, .. } = self.blocks[block];
+        if is_cold { 0.0 } else { 8f32.powi(loop_depth.cast_signed()) }
     }
 
     fn operands(&self, inst: Inst) -> &[Operand] {

@@ -75,6 +75,22 @@ fn a_counted_loop_needs_no_move() {
 }
 
 #[test]
+fn a_back_edge_has_its_moves_before_the_branch_unless_the_exit_needs_what_they_overwrite() {
+    for (exit_reads_old, blocks) in [(false, 3), (true, 4)] {
+        let mut f = Builder::new();
+        let (start, i, next) = (f.define(), f.value(), f.value());
+        f.jump(1, &[start]);
+        f.block(&[i], 1);
+        f.inst(&[Operand::read(i), Operand::write(next)]);
+        f.read(&[i]);
+        f.branch(&[next], &[(1, &[next]), (2, &[])]);
+        f.block(&[], 0);
+        f.read(&[if exit_reads_old { i } else { next }]);
+        assert_eq!(f.allocate().blocks().len(), blocks);
+    }
+}
+
+#[test]
 fn values_that_a_loop_does_not_use_are_spilled_outside_it() {
     let mut f = Builder::new();
     let outside = define_many(&mut f, 5);

@@ -78,7 +78,7 @@ impl<'a> Segment<'a> {
         Frames {
             code,
             entry,
-            next: Some(Ok(State { arch, pc, sp, activation, registers, memory })),
+            next: Some(Ok(State { arch, pc, sp, popped: 0, activation, registers, memory })),
         }
     }
 }
@@ -111,6 +111,8 @@ struct State<'a> {
     arch: Arch,
     pc: u64,
     sp: u64,
+    /// What its callee will pop.
+    popped: u32,
     activation: Activation,
     registers: [Option<&'a Cell<u64>>; Reg::COUNT],
     memory: &'a [Cell<u64>],
@@ -139,7 +141,8 @@ impl<'a> StackFrame<'a> {
         let caller_sp = match function.frame.frame_pointer {
             Some(fp) => state.registers[fp.reg.index()]
                 .and_then(|word| word.get().checked_add_signed(fp.to_caller_sp.into())),
-            None => state.sp.checked_add(function.frame.size.into()),
+            // Such a frame passes nothing to be popped, so a tail call has put any of that below it.
+            None => state.sp.checked_add(u64::from(state.popped) + u64::from(function.frame.size)),
         };
         // Only a leaf that keeps its return address in a register can be empty.
         let may_be_empty = matches!(function.frame.return_address, ReturnAddress::Reg(_))
@@ -214,6 +217,7 @@ impl<'a> StackFrame<'a> {
         Ok(State {
             pc,
             sp: self.caller_sp,
+            popped: frame.popped,
             activation: Activation::Caller,
             registers,
             ..self.state

@@ -117,6 +117,16 @@ fn stack_roots_count_from_each_base() {
 }
 
 #[test]
+fn a_frame_with_no_pointer_is_found_above_what_a_tail_call_has_put_below_it() {
+    let mut machine = Machine::new(Arch::Riscv64);
+    // `middle` called something that passed `inner` two words of arguments.
+    (machine.maps[0].frame.popped, machine.maps[1].frame.size) = (16, 16);
+    machine.report(1, Root::stack(Base::StackPointer, 0, Kind::Ref));
+    machine.report(2, Root::stack(Base::StackPointer, 0, Kind::Ref));
+    assert_eq!(machine.roots(), Ok(vec![206, 208]));
+}
+
+#[test]
 fn a_slot_has_its_kind_pin_and_owner_and_can_be_set() {
     let mut machine = Machine::new(Arch::X64);
     machine.report(1, Root::stack(Base::StackPointer, 8, Kind::Interior).pin());

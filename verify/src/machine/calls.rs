@@ -127,6 +127,10 @@ impl Machine<'_> {
         }
         self.clobber(RegSet(callee.clobbers.0 & isa.registers().0 & !isa.platform.0))?;
         if callee.collects {
+            if callee.popped > 0 && self.subject.map.frame.frame_pointer.is_none() {
+                let why = "is all that leads to the frame, but the callee pops arguments";
+                return self.bad_stack_pointer(why.to_owned());
+            }
             self.stop_during_call()?;
         }
         for &(reg, kind) in &callee.results {

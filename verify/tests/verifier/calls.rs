@@ -169,6 +169,21 @@ fn an_outgoing_stack_argument_is_the_callees_to_report() {
 }
 
 #[test]
+fn only_a_frame_with_a_pointer_may_have_its_arguments_popped() {
+    catches(HoleKind::StackPointer, |f, fault| {
+        asm!(f:
+            takes &SEVEN_PARAMS;
+            prolog &[], 16;
+            mov qword_ptr(rsp), 0;
+            invoke popping_callee();
+            sub rsp, 16;
+            epilog;
+        );
+        f.map.frame.frame_pointer = fault.pick(f.map.frame.frame_pointer, None);
+    });
+}
+
+#[test]
 fn a_stack_argument_must_be_written() {
     catches(HoleKind::JunkUsed, |f, fault| {
         asm!(f:
