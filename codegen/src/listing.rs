@@ -127,12 +127,7 @@ impl Draft {
         }
         assembly.slow_paths.iter().for_each(|path| name(path.entry, "slow".to_owned()));
         exceptions.stubs.iter().for_each(|stub| name(stub.label, stub.trap.to_string()));
-        for routine in &assembly.routines {
-            routine
-                .veneer
-                .into_iter()
-                .for_each(|label| name(label, format!("via_{}", routine.symbol)));
-        }
+        assembly.veneers.all.iter().for_each(|(label, to)| name(*label, format!("via_{to}")));
         let literals = buffer.literals().iter().filter_map(|&(label, _)| label);
         literals.for_each(|label| name(label, "literal".to_owned()));
         buffer.tables().for_each(|(label, _)| name(label, "table".to_owned()));

@@ -34,7 +34,8 @@ pub trait Target: Sized + 'static {
     /// Whether a jump is so much smaller than an epilog that a part's returns should share one.
     const SHARES_EPILOG: bool = false;
 
-    /// A call of a label up to 1 MiB away, if that has one size and is half as long as a direct call.
+    /// A call of a label, if that can be half as long as a direct call. Each of its forms ends in an
+    /// instruction of the shortest one's size.
     const SHORT_CALL: Option<Self::Branch> = None;
 
     /// Whether this scalar conversion's operand already has the bits of its result, so that the

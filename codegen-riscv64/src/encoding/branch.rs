@@ -44,7 +44,7 @@ pub enum Jump {
     Always,
     /// `c.beqz` or `c.bnez`, a branch, or the opposite branch over one of the longer two above.
     If(Cond, Reg, Reg),
-    /// `jal ra`, which has no other size.
+    /// `jal`, or `auipc` and `jalr`, which link ra.
     Call,
 }
 
@@ -85,8 +85,7 @@ impl Branch for Jump {
         let unconditional = |distance| if fits(distance, 21) { 4 } else { 8 };
         match self {
             _ if self.compressed(distance).is_some() => 2,
-            Self::Always => unconditional(distance),
-            Self::Call => 4,
+            Self::Always | Self::Call => unconditional(distance),
             Self::If(..) if fits(distance, 13) => 4,
             Self::If(..) => 4 + unconditional(distance - 4),
         }
@@ -98,6 +97,7 @@ impl Branch for Jump {
 
     #[inline]
     fn encode(self, distance: i64, size: u8, out: &mut Vec<u8>) {
+        let (upper, link) = if self == Self::Call { (RA, RA) } else { (SCRATCH, ZERO) };
         match (self, size) {
             (_, 2) => out.extend(self.compressed(distance).expect("it was sized").to_le_bytes()),
             (Self::If(cond, a, b), 4) => out.extend(Opcode::branch(cond, a, b, distance).bytes()),
@@ -105,16 +105,14 @@ impl Branch for Jump {
                 out.extend(Opcode::branch(!cond, a, b, size.into()).bytes());
                 Self::Always.encode(distance - 4, size - 4, out);
             }
-            (Self::Always, 4) | (Self::Call, _) => {
-                assert!(fits(distance, 21), "a veneer is within reach");
+            (Self::Always | Self::Call, 4) => {
                 let offset = scatter(distance, 31, &[(20, 20), (10, 1), (11, 11), (19, 12)]);
-                let link = if self == Self::Call { RA } else { ZERO };
                 out.extend(Opcode(JAL | offset).rd(link).bytes());
             }
-            (Self::Always, _) => {
+            (Self::Always | Self::Call, _) => {
                 let (high, low) = split(distance);
-                out.extend(Opcode::AUIPC.rd(SCRATCH).upper(high).bytes());
-                out.extend(Opcode::JALR.rs1(SCRATCH).immediate(low).bytes());
+                out.extend(Opcode::AUIPC.rd(upper).upper(high).bytes());
+                out.extend(Opcode::JALR.rd(link).rs1(upper).immediate(low).bytes());
             }
         }
     }

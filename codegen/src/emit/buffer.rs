@@ -55,6 +55,13 @@ pub(crate) struct Mark {
     branches: u32,
 }
 
+impl Mark {
+    /// The place so many bytes earlier, within the branch that it follows.
+    pub(crate) fn back(self, bytes: u8) -> Self {
+        Self { bytes: self.bytes.wrapping_sub(bytes.into()), ..self }
+    }
+}
+
 #[derive(Debug)]
 struct PendingBranch<B> {
     /// How many bytes precede it, not counting branches.
@@ -333,7 +340,7 @@ impl<B: Branch> Buffer<B> {
 impl<B> Buffer<B> {
     #[inline]
     pub(crate) fn offset(&self, mark: Mark) -> u32 {
-        mark.bytes + self.branch_bytes[mark.branches as usize]
+        mark.bytes.wrapping_add(self.branch_bytes[mark.branches as usize])
     }
 
     #[inline]

@@ -4,9 +4,9 @@ use rootwise_gcinfo::facts::Fact;
 use rootwise_ir::{Symbol, SymbolRef};
 use rootwise_lsra::{Reg, RegSet};
 
-use super::{Emitter, Note, ReturnAddress, Site};
+use super::{Branch, Emitter, Label, Note, ReturnAddress, Site};
 use crate::Target;
-use crate::machine::CallSite;
+use crate::machine::{CallData, CallSite};
 
 /// How control goes to another function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,14 @@ pub enum Transfer {
     Call,
     /// Without one, as a tail call does.
     Jump,
+}
+
+/// What it goes to first.
+#[derive(Clone, Copy)]
+pub(super) enum Route<'a> {
+    Register(Reg),
+    Symbol(&'a Symbol),
+    Veneer(Label),
 }
 
 /// What a function leaves on the stack for the one that it tail-calls.
@@ -31,7 +39,7 @@ impl<T: Target> Emitter<'_, T> {
     /// Makes a call, through `register` if it is indirect. It ends the current instruction.
     pub(super) fn call(&mut self, site: CallSite, register: Option<Reg>) {
         let call = self.input.machine.calls[site];
-        self.transfer(Transfer::Call, call.symbol, register, Note::Call(call.signature));
+        self.transfer(Transfer::Call, &call, register, Note::Call(call.signature));
         self.last_return_address = Some(self.out.buffer.mark());
         self.results_ready();
         if self.input.function[call.signature].collects {
@@ -48,7 +56,7 @@ impl<T: Target> Emitter<'_, T> {
         let shift = self.input.frame.popped() as i32 - call.popped as i32;
         self.leave(|e| {
             T::emit_epilog(e, Some(Handover { words: call.stack_words, shift }));
-            e.transfer(Transfer::Jump, call.symbol, register, Note::TailCall(call.signature));
+            e.transfer(Transfer::Jump, &call, register, Note::TailCall(call.signature));
         });
     }
 
@@ -60,31 +68,40 @@ impl<T: Target> Emitter<'_, T> {
         self.end_no_gc();
     }
 
-    fn transfer(&mut self, how: Transfer, symbol: Option<SymbolRef>, to: Option<Reg>, note: Note) {
-        let throws = matches!(note, Note::Call(callee) if self.input.function[callee].collects);
-        match (to, symbol) {
-            (Some(register), _) => {
-                self.note(note);
-                self.note_handler(throws);
-                T::emit_indirect_call(self, how, register);
-            }
-            (None, Some(symbol)) => self.go_to(how, &self.input.function[symbol], note, throws),
-            (None, None) => unreachable!("a call has a symbol or a register"),
-        }
+    fn transfer(&mut self, how: Transfer, call: &CallData, to: Option<Reg>, note: Note) {
+        let route = match (to, call.symbol, self.veneer_for(call)) {
+            (Some(register), ..) => Route::Register(register),
+            (None, _, Some(veneer)) => Route::Veneer(veneer),
+            (None, Some(symbol), None) => Route::Symbol(&self.input.function[symbol]),
+            (None, None, None) => unreachable!("a call has a symbol or a register"),
+        };
+        let throws = how == Transfer::Call && self.input.function[call.signature].collects;
+        self.go(how, route, note, throws);
     }
 
-    /// Calls a symbol, or jumps to it.
-    pub(super) fn go_to(&mut self, how: Transfer, symbol: &Symbol, note: Note, throws: bool) {
-        // There is no veneer until the body has been emitted.
-        let short = self.short_call(symbol);
-        if short.is_none() {
-            T::emit_before_call(self, how, symbol);
-        }
-        self.note(note);
-        self.note_handler(throws);
-        match short {
-            Some((call, veneer)) => self.out.buffer.branch(call, veneer),
-            None => T::emit_call(self, how, symbol),
+    /// The notes are about the last machine instruction.
+    pub(super) fn go(&mut self, how: Transfer, route: Route<'_>, note: Note, throws: bool) {
+        let last = match route {
+            Route::Register(register) => {
+                let last = self.out.buffer.mark();
+                T::emit_indirect_call(self, how, register);
+                last
+            }
+            Route::Symbol(symbol) => {
+                T::emit_before_call(self, how, symbol);
+                let last = self.out.buffer.mark();
+                T::emit_call(self, how, symbol);
+                last
+            }
+            Route::Veneer(veneer) => {
+                let call = T::SHORT_CALL.expect("no other target has veneers");
+                self.out.buffer.branch(call, veneer);
+                self.out.buffer.mark().back(call.size(0))
+            }
+        };
+        if self.input.options.facts {
+            let throws = self.guard.filter(|_| throws).map(|it| Note::Fact(Fact::Throws(it)));
+            self.out.notes.extend([note].into_iter().chain(throws).map(|note| (last, note)));
         }
     }
 

@@ -6,6 +6,7 @@ use rootwise_gcinfo::facts::Fact;
 use rootwise_ir::{Block, Callee, Source, Trap};
 use rootwise_lsra::RegSet;
 
+use super::calls::Route;
 use super::{Emitter, Input, Label, Mark, Note, Transfer};
 use crate::Target;
 use crate::parts::Resume;
@@ -75,7 +76,7 @@ impl<T: Target> Emitter<'_, T> {
 
     /// Traps right here in the prolog, because the rest of the frame does not fit.
     pub fn overflow_in_prolog(&mut self) {
-        if self.call_trap_routine(Trap::StackOverflow, self.prolog_site()) {
+        if self.call_trap_routine(Trap::StackOverflow, self.prolog_site(), None) {
             self.out.exceptions.unfinished = Some(self.out.buffer.mark());
         }
         T::emit_halt(self);
@@ -107,7 +108,7 @@ impl<T: Target> Emitter<'_, T> {
         let (mark, handler) = (self.out.buffer.mark(), self.guard);
         self.out.exceptions.faults.push(Faulting { mark, end: mark, stub, handler });
         self.note(Note::Fact(Fact::MayFault));
-        self.note_handler(true);
+        handler.into_iter().for_each(|handler| self.note(Note::Fact(Fact::Throws(handler))));
     }
 
     /// Ends a catch, by returning the address of a block in an earlier part.
@@ -131,6 +132,7 @@ impl<T: Target> Emitter<'_, T> {
     }
 
     pub(super) fn stubs(&mut self) {
+        let veneers = self.choose_trap_veneers();
         for index in 0..self.out.exceptions.stubs.len() {
             let Stub { label, trap, site } = self.out.exceptions.stubs[index];
             // The last one's return address is a stopping place, which needs a frame.
@@ -140,30 +142,23 @@ impl<T: Target> Emitter<'_, T> {
             self.out.buffer.bind(label);
             // Nothing is live before the first step, and nothing here.
             self.start_step(0);
-            self.aside(|e| _ = e.call_trap_routine(trap, site));
+            self.aside(|e| _ = e.call_trap_routine(trap, site, veneers[trap as usize]));
         }
     }
 
     /// Gives whether the call is a safepoint.
-    fn call_trap_routine(&mut self, trap: Trap, site: Site) -> bool {
+    fn call_trap_routine(&mut self, trap: Trap, site: Site, veneer: Option<Label>) -> bool {
         let Callee { symbol, signature } = self.input.host.trap(trap);
         if !signature.params.is_empty() || signature.returns {
             self.refusal =
                 Some(format!("the host's `{symbol}` must take nothing and never return"));
         }
         self.guard = site.handler;
-        self.go_to(Transfer::Call, &symbol, Note::Trap(trap), signature.collects);
+        let route = veneer.map_or(Route::Symbol(&symbol), Route::Veneer);
+        self.go(Transfer::Call, route, Note::Trap(trap), signature.collects);
         if signature.collects {
             self.safepoint(0, RegSet::EMPTY, site);
         }
         signature.collects
-    }
-
-    /// Tells the verifier where the next machine instruction throws to, if it `can`. A call can if it
-    /// can collect.
-    pub(super) fn note_handler(&mut self, can: bool) {
-        if let Some(handler) = self.guard.filter(|_| can) {
-            self.note(Note::Fact(Fact::Throws(handler)));
-        }
     }
 }

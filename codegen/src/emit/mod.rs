@@ -1,6 +1,7 @@
 //! From the allocator's schedule to bytes.
 //!
-//! The code is the body, then the out-of-line slow paths, then the calls of trap routines. The
+//! The code is the body, then the out-of-line slow paths, then the calls of trap routines, and
+//! after it come any veneers and data. The
 //! emitter holds no GC state. It records only *which step of the schedule* each place in the code
 //! stands at, where calls return, and where no-GC regions lie; the maps are derived from that once
 //! offsets are final.
@@ -15,6 +16,7 @@ mod frame;
 mod load_store;
 mod switch;
 mod unwind;
+mod veneers;
 
 use std::ops::Range;
 
@@ -135,7 +137,7 @@ pub(crate) struct Assembly<T: Target> {
     unwind: Vec<(Mark, UnwindStep)>,
     pub(crate) slow_paths: Vec<SlowPath>,
     pub(crate) exceptions: exceptions::Exceptions,
-    pub(crate) routines: Vec<asides::Routine>,
+    pub(crate) veneers: veneers::Veneers,
     /// Where a jump to each block goes: to its [`own_label`], or past it if it only jumps on.
     pub(crate) destinations: Vec<Label>,
     pub(crate) epilog: Option<destinations::SharedEpilog>,
@@ -153,7 +155,7 @@ impl<T: Target> Default for Assembly<T> {
             unwind: Vec::new(),
             slow_paths: Vec::new(),
             exceptions: exceptions::Exceptions::default(),
-            routines: Vec::new(),
+            veneers: veneers::Veneers::default(),
             destinations: Vec::new(),
             epilog: None,
             clusters: Vec::new(),
@@ -175,13 +177,14 @@ pub(crate) fn run<T: Target>(
     out.unwind.clear();
     out.slow_paths.clear();
     out.exceptions.clear();
-    out.routines.clear();
 
     let every_step = input.options.interruptible == Interruptible::Full || input.options.listing;
     let mut e = Emitter::new(input, out, every_step);
     e.find_destinations();
+    e.choose_veneers();
     e.body();
     e.asides();
+    e.veneers();
     e.find_resumes();
     e.refusal.map_or(Ok(()), Err)?;
     let rounds = match input.options.effort {

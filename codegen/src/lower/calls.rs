@@ -80,6 +80,7 @@ impl<T: Target> Lowering<'_, T> {
     pub(super) fn call(&mut self, inst: ir::Inst, call: Call) {
         self.machine.needs.calls = true;
         let site = self.call_site(call, self.function.results(inst));
+        self.machine.calls[site].is_rare = self.frequency <= 1.0;
         let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
         self.machine.insts.push(Inst::Call(site, target));
         self.restore_floats();
@@ -92,6 +93,7 @@ impl<T: Target> Lowering<'_, T> {
         // It leaves no frame behind, and nothing needs to survive it.
         self.machine.needs.recurses = recurses;
         self.machine.calls[site].clobbers = RegSet::EMPTY;
+        self.machine.calls[site].is_rare = false;
 
         let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
         let Placement { params, stack_bytes, popped, .. } = &*self.placement;
@@ -203,6 +205,7 @@ impl<T: Target> Lowering<'_, T> {
             results: self.placement.results.iter().copied().collect(),
             stack_words: self.placement.stack_words,
             popped: self.placement.popped,
+            is_rare: true,
         })
     }
 

@@ -88,6 +88,8 @@ pub struct Lowering<'a, T: Target> {
     /// The floats that the current call or entry gets as integers, and those integers.
     arrivals: &'a mut Vec<(ir::Value, Var)>,
     epoch: u32,
+    /// That of the current block.
+    frequency: f32,
     /// Why the current instruction cannot be lowered.
     refusal: Option<String>,
 }
@@ -137,6 +139,7 @@ pub(crate) fn run<T: Target>(
         placement,
         arrivals,
         epoch: 0,
+        frequency: 0.0,
         refusal: None,
     };
     for placed in blocks {
@@ -145,6 +148,7 @@ pub(crate) fn run<T: Target>(
     lengths.clear();
     for placed in blocks.iter().rev() {
         let start = cx.machine.insts.len();
+        cx.frequency = placed.frequency;
         cx.block(placed.block)?;
         if placed.block == part.entry {
             cx.entry();

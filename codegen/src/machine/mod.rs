@@ -41,6 +41,8 @@ pub(crate) struct CallData {
     pub(crate) results: RegSet,
     pub(crate) stack_words: u32,
     pub(crate) popped: u32,
+    /// Whether its size matters more than its speed: it is out of line, or in no loop.
+    pub(crate) is_rare: bool,
 }
 
 /// An instruction: one that means the same on every target, or one of the target's own.

@@ -102,8 +102,13 @@ impl<P: Program> Scan<'_, P> {
 
     #[inline(always)]
     fn result_register(&mut self, result: Value, dying: RegSet) -> Option<Reg> {
-        let bank = self.bank(result);
-        self.pick(self.affinity.wish(result), (self.vacant() | dying) & bank, dying).or_else(|| {
+        let (bank, mut wish) = (self.bank(result), self.affinity.wish(result));
+        // A web may have several members live at once, each with a register to hand on.
+        if wish.hint.is_some_and(|hint| (self.regs.taken() - dying).contains(hint)) {
+            let web = self.affinity.web(result);
+            wish.hint = dying.iter().find(|&reg| self.affinity.web(self.regs.holder(reg)) == web);
+        }
+        self.pick(wish, (self.vacant() | dying) & bank, dying).or_else(|| {
             let reg = self.victim(bank - dying)?;
             self.evict(reg);
             Some(reg)

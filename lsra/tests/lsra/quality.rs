@@ -232,6 +232,34 @@ fn parameters_in_memory_share_slots_with_their_arguments() {
 }
 
 #[test]
+fn parameters_in_memory_that_shift_along_are_each_copied_once() {
+    let mut f = Builder::new();
+    let starts = define_many(&mut f, 24);
+    let parameters: Vec<Value> = starts.iter().map(|_| f.value()).collect();
+    f.jump(1, &starts);
+    f.block(&parameters, 1);
+    f.0.add_inst(&[], RegSet::of(&R));
+    let mut nexts = parameters[1..].to_vec();
+    nexts.push(f.add(parameters[0], parameters[0]));
+    f.jump(1, &nexts);
+    // One store for each, and for each register one at the clobber and one to save its source.
+    assert!(stores(&added_to(&f.allocate(), 1)) <= 24 + 2 * R.len());
+}
+
+#[test]
+fn two_counters_that_start_from_one_value_each_keep_their_register() {
+    let mut f = Builder::new();
+    let (start, counters, nexts) = (f.define(), [f.value(), f.value()], [f.value(), f.value()]);
+    f.jump(1, &[start, start]);
+    f.block(&counters, 1);
+    for (counter, next) in counters.into_iter().zip(nexts) {
+        f.inst(&[Operand::read(counter), Operand::write(next)]);
+    }
+    f.jump(1, &nexts);
+    assert_eq!(added_to(&f.allocate(), 1), []);
+}
+
+#[test]
 fn a_constant_is_made_again_and_never_spilled() {
     let mut f = Builder::new();
     let value = f.constant();

@@ -4,14 +4,16 @@
 //! writes to memory, then copies between registers, then loads and constants. Three things can get
 //! in the way, and no register is reserved for them:
 //!
-//! - A slot is both read and written. Its old content is first copied to a scratch slot. Slots are
-//!   shared along block arguments, so this is rare.
+//! - A slot is both read and written. If its readers cannot simply go first, its old content is
+//!   copied to a scratch slot.
 //! - A move from memory to memory needs a register to pass through.
 //! - The copies form a cycle, which a register's content must leave.
 //!
 //! The last two take a free register if there is one. Otherwise they *park* a register: its value
 //! goes to a scratch slot of its own kind, and whatever wanted it reads it from there in the last
 //! round. Every step copies one whole value, so roots are exact in the middle of a move too.
+
+mod chains;
 
 use std::ops::Range;
 
@@ -37,6 +39,11 @@ impl Place {
     #[inline]
     fn reg(self) -> Option<Reg> {
         if let Self::Reg(reg) = self { Some(reg) } else { None }
+    }
+
+    #[inline]
+    fn slot(self) -> Option<u32> {
+        if let Self::Slot(slot) = self { Some(slot) } else { None }
     }
 
     /// The location, given the moved value's home and the first scratch slot.
@@ -92,6 +99,7 @@ pub(crate) struct Moves {
     scratch_slots: [Vec<u32>; ValueInfo::POOLS],
     scratch_taken: [u32; ValueInfo::POOLS],
     overwritten_slots: Vec<(u32, Option<Place>)>,
+    chains: chains::Chains,
 }
 
 impl Default for Moves {
@@ -112,6 +120,7 @@ impl Default for Moves {
             scratch_slots: Default::default(),
             scratch_taken: Default::default(),
             overwritten_slots: Vec::new(),
+            chains: chains::Chains::default(),
         }
     }
 }
@@ -186,7 +195,11 @@ impl Moves {
     fn order(&mut self, liveness: &Liveness) -> Result<(), Cause> {
         self.scratch_taken = Default::default();
         if !self.stores.is_empty() {
-            self.save_overwritten_slots(liveness)?;
+            self.save_overwritten_slots(liveness, |moves| &mut moves.loads)?;
+            if self.stores.iter().any(|store| store.from.slot().is_some()) {
+                self.emit_chains(liveness);
+                self.save_overwritten_slots(liveness, |moves| &mut moves.stores)?;
+            }
             self.emit_stores(liveness)?;
         }
         self.emit_copies(liveness);
@@ -198,10 +211,15 @@ impl Moves {
         Ok(())
     }
 
-    fn save_overwritten_slots(&mut self, liveness: &Liveness) -> Result<(), Cause> {
-        let slot = |place| if let Place::Slot(slot) = place { Some(slot) } else { None };
+    /// Lets the `readers` of slots that a store overwrites read copies instead.
+    fn save_overwritten_slots(
+        &mut self,
+        liveness: &Liveness,
+        readers: fn(&mut Self) -> &mut Vec<Move>,
+    ) -> Result<(), Cause> {
         self.overwritten_slots.clear();
-        self.overwritten_slots.extend(self.stores.iter().filter_map(|m| Some((slot(m.to)?, None))));
+        self.overwritten_slots
+            .extend(self.stores.iter().filter_map(|m| Some((m.to.slot()?, None))));
         if self.overwritten_slots.is_empty() {
             return Ok(());
         }
@@ -211,7 +229,7 @@ impl Moves {
         let mut spares = [[None; 2]; 2];
         let mut saved = |moves: &mut Self, Move { value, from, .. }| {
             let position = |slot| moves.overwritten_slots.binary_search_by_key(&slot, |e| e.0).ok();
-            let Some(index) = slot(from).and_then(position) else { return Ok(None) };
+            let Some(index) = Place::slot(from).and_then(position) else { return Ok(None) };
             if moves.overwritten_slots[index].1.is_none() {
                 let info = liveness.values[value].info;
                 let to = moves.scratch_slot(info);
@@ -226,14 +244,11 @@ impl Moves {
             }
             Ok(moves.overwritten_slots[index].1)
         };
-        for index in 0..self.stores.len() {
-            if let Some(copy) = saved(self, self.stores[index])? {
-                self.stores[index].from = copy;
-            }
-        }
-        for index in 0..self.loads.len() {
-            if let Some(copy) = saved(self, self.loads[index])? {
-                self.loads[index].from = copy;
+        // Parking a register adds to the loads, but none that reads a slot.
+        for index in 0..readers(self).len() {
+            let reader = readers(self)[index];
+            if let Some(copy) = saved(self, reader)? {
+                readers(self)[index].from = copy;
             }
         }
         Ok(())
