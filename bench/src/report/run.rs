@@ -15,7 +15,7 @@ use crate::measure::timed;
 use crate::ours;
 use crate::workloads::{Recipe, Workload};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const COMPILERS: [&str; 2] = ["Rootwise", "Cranelift"];
 
 pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {

@@ -10,20 +10,20 @@ use rootwise::ir::{Module, text};
 const SIZES: [(&str, Sizes); 11] = [
     ("ast-walk", Sizes { timed: 31, stressed: 8 }),
     ("binary-trees", Sizes { timed: 16, stressed: 0 }),
-    ("bytecode", Sizes { timed: 6_000, stressed: 6 }),
+    ("bytecode", Sizes { timed: 15_000, stressed: 6 }),
     ("fannkuch", Sizes { timed: 10, stressed: 4 }),
     ("gcbench", Sizes { timed: 16, stressed: 3 }),
-    ("hash-map", Sizes { timed: 2_000_000, stressed: 150 }),
+    ("hash-map", Sizes { timed: 3_000_000, stressed: 150 }),
     ("many-refs", Sizes { timed: 150_000, stressed: 3 }),
-    ("merge-sort", Sizes { timed: 80_000, stressed: 30 }),
+    ("merge-sort", Sizes { timed: 100_000, stressed: 30 }),
     ("n-body", Sizes { timed: 1_000_000, stressed: 2 }),
     ("quicksort", Sizes { timed: 1_000_000, stressed: 100 }),
-    ("spectral-norm", Sizes { timed: 1_500, stressed: 3 }),
+    ("spectral-norm", Sizes { timed: 1_200, stressed: 3 }),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
-    /// Enough for a tenth of a second or two.
+    /// Enough for about a tenth of a second.
     pub timed: i64,
     /// Little enough to run under GC stress.
     pub stressed: i64,
