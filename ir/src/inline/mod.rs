@@ -202,7 +202,8 @@ impl Inliner<'_> {
             }
             let body = (!self.recurses(site.nest, &callee))
                 .then(|| self.host.inline_body(&callee, question, most_insts))
-                .flatten();
+                .flatten()
+                .filter(|body| !self.is_futile(body));
             match body.map(|body| (check_signature(signature, &body), body)) {
                 // An indirect call of the wrong function is no error on a path that never runs.
                 Some((Err(cause), _)) if known.is_none() => return Err(fault(cause)),

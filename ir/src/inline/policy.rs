@@ -104,14 +104,9 @@ impl Budget {
     /// Pays for `body`, if it can be inlined and is no larger than `most`.
     pub(super) fn admit(&mut self, body: &Function, heat: Heat, most: usize) -> bool {
         let most = most.min(self.room(heat));
-        if body.inst_count() > most || body.has_handlers() {
-            return false;
-        }
-        // Copying also takes time for each edge, operand and value.
-        let others = body.edges.len() + body.value_bound() + body.block_bound() + body.slots.len();
-        let (size, slot_bytes) = (body.inst_count().max(others / 4), body.slot_bytes());
-        let fits = size <= most
-            && slot_bytes <= self.slot_bytes_left
+        let Some(size) = size(body, most).filter(|_| !body.has_handlers()) else { return false };
+        let slot_bytes = body.slot_bytes();
+        let fits = slot_bytes <= self.slot_bytes_left
             && !body.slots().any(|(slot, _)| body.is_pinned(slot));
         if fits {
             self.grown += size;
@@ -119,6 +114,19 @@ impl Budget {
         }
         fits
     }
+}
+
+/// The size of `body`, unless that is over `most`. If it has very many values, edges, cases or
+/// arguments, four of those count as an instruction.
+fn size(body: &Function, most: usize) -> Option<usize> {
+    let tables = body.value_bound() + body.block_bound() + body.edges.len() + body.slots.len();
+    if body.inst_count().max(tables / 4) > most {
+        return None;
+    }
+    let operands = body.schedule.iter().filter_map(|&inst| body.op(inst).call()).map(|it| it.args);
+    let lists = operands.chain(body.edges.values().map(|edge| edge.args));
+    let lengths = lists.map(|it| body.list(it).len()).chain(body.cases.values().map(|it| it.len()));
+    Some(body.inst_count().max((tables + lengths.sum::<usize>()) / 4)).filter(|&size| size <= most)
 }
 
 fn is_byref(param: &Param) -> bool {
@@ -153,6 +161,15 @@ impl Inliner<'_> {
             Heat::InLoop => (TINY + FOR_LOOP + benefits.sum::<usize>()).min(LARGEST),
         };
         Some(worth.min(budget.room(heat))).filter(|&most| most > 0)
+    }
+
+    /// Whether `body` only puts off a call of itself. That pays in its own function, where it halves
+    /// the depth of the recursion, and nowhere else.
+    pub(super) fn is_futile(&self, body: &Function) -> bool {
+        let is_own = |symbol| symbol == body.name();
+        !self.budget.is_forced
+            && !is_own(self.function.name())
+            && body.symbols().take(LARGEST).any(is_own)
     }
 
     /// Whether `nest` lies in an inlined copy of `callee`. So a function is inlined into itself once.

@@ -129,7 +129,9 @@ fn a_larger_body_needs_a_better_site() {
 
 #[test]
 fn some_bodies_are_never_inlined() {
+    let cases: String = (0..5000).map(|n| format!("{n}: a, ")).collect();
     for body in [
+        &format!("switch 0, a, [{cases}-1: a]\na:\nreturn"),
         "pinned slot s: Small\nreturn",
         "slot s: Large\nreturn",
         "try a, fault b\na:\nleave c\nb:\nend_finally\nc:\nreturn",
@@ -157,6 +159,7 @@ fn growth_is_linear_and_recursion_ends() {
         }
     }
     assert_eq!(calls(&inlined(&level("f", "f", 2), &[])), 4);
+    assert_eq!(calls(&inlined(&(level("f", "g", 1) + &level("g", "g", 2)), &[])), 1);
 }
 
 #[test]
