@@ -84,6 +84,8 @@ pub(super) fn number(rng: &mut Rng, bits: u32) -> i64 {
 struct Writer {
     rng: Rng,
     bits: u32,
+    /// Whether it does little but load and store a few places, which then often meet.
+    is_about_memory: bool,
     text: String,
     labels: u32,
     /// The blocks that leave or continue the loops around.
@@ -100,7 +102,9 @@ macro_rules! line {
 pub(super) fn program(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
     let bits = if rng.bool() { 64 } else { 32 };
-    let mut w = Writer { rng, bits, text: FRAME.to_owned(), labels: 0, exits: Vec::new() };
+    let is_about_memory = seed.is_multiple_of(3);
+    let mut w =
+        Writer { rng, bits, is_about_memory, text: FRAME.to_owned(), labels: 0, exits: Vec::new() };
     line!(w, "func subject(a0: i64, b0: i64, c0: i64, p: ref, q: ref) -> i64 {{");
     for (variable, first) in VARIABLES.iter().zip(["a0", "b0", "c0", "(load.i64 [p])"]) {
         line!(w, "{variable} = {}", w.narrowed(first));
@@ -168,6 +172,9 @@ impl Writer {
     fn place(&mut self) -> (&'static str, String) {
         let (base, storage) =
             (self.pick(&["p", "p", "q"]), self.pick(&["i64", "i64", "i64", "i32", "i8", "u16"]));
+        if self.is_about_memory && self.rng.u8(..8) > 0 {
+            return ("i64", format!("[{base} + 8]"));
+        }
         let address = match self.rng.u8(..8) {
             0 => return ("i64", "[@g]".to_owned()),
             1 => format!("[{base} + 8]"),
@@ -197,7 +204,9 @@ impl Writer {
 
     fn statement(&mut self, depth: u32) {
         let variable = self.pick(VARIABLES);
-        match self.rng.u8(..if depth < 3 { 24 } else { 16 }) {
+        let (first, end) =
+            (if self.is_about_memory { 9 } else { 0 }, if depth < 3 { 24 } else { 16 });
+        match self.rng.u8(first..end) {
             0..=2 => line!(
                 self,
                 "{variable} = {} {}, {}",
