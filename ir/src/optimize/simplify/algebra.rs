@@ -42,7 +42,7 @@ impl Walk<'_> {
             _ => self.number(inst),
         });
         match outcome {
-            Outcome::Stays => self.buffers.facts.define(result, range),
+            Outcome::Stays => self.buffers.facts.define(self.function, result, range),
             Outcome::Equals(value) => self.buffers.facts.narrow(self.function, value, range),
             Outcome::Becomes(_) | Outcome::Goes | Outcome::Traps(_) => {}
         }

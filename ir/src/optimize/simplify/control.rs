@@ -89,12 +89,12 @@ impl Walk<'_> {
             }
             Op::TrapIf(condition, _) => facts.assume_that(function, condition, false),
             Op::New(_, length) => {
-                facts.define(function.results(inst).get(0), Range::NOT_NULL);
+                facts.define(function, function.results(inst).get(0), Range::NOT_NULL);
                 if let Some(length) = length.expand() {
                     facts.narrow(function, length, Range::new(0, limits::TAIL_LENGTH));
                 }
             }
-            Op::Exception => facts.define(function.results(inst).get(0), Range::NOT_NULL),
+            Op::Exception => facts.define(function, function.results(inst).get(0), Range::NOT_NULL),
             Op::Divide { args: [_, divisor], .. } => {
                 let zero = self.int(self.function.ty(divisor), 0);
                 self.buffers.facts.assume(self.function, Condition::Ne, divisor, zero);

@@ -71,6 +71,8 @@ impl Below {
 
 #[derive(Debug, Default)]
 pub(super) struct Facts {
+    /// Each value's index in `known`. Most share the first, which says nothing.
+    indices: Vec<u32>,
     known: Vec<Known>,
     relations: Vec<Relation>,
     /// What each change hid.
@@ -78,8 +80,11 @@ pub(super) struct Facts {
 }
 
 impl Facts {
-    pub(super) fn clear(&mut self) {
+    pub(super) fn reset(&mut self, function: &Function) {
+        self.indices.clear();
+        self.indices.resize(function.value_bound(), 0);
         self.known.clear();
+        self.known.push(UNKNOWN);
         self.relations.clear();
         self.changes.clear();
     }
@@ -90,22 +95,27 @@ impl Facts {
 
     pub(super) fn go_back(&mut self, mark: Mark) {
         for (value, known) in self.changes.drain(mark.changes as usize..).rev() {
-            self.known[value.index()] = known;
+            self.known[self.indices[value.index()] as usize] = known;
         }
         self.relations.truncate(mark.relations as usize);
     }
 
     #[inline]
     fn get(&self, value: Value) -> Known {
-        self.known.get(value.index()).copied().unwrap_or(UNKNOWN)
+        self.known[self.indices.get(value.index()).map_or(0, |&index| index as usize)]
     }
 
     #[inline]
     fn get_mut(&mut self, value: Value) -> &mut Known {
-        if self.known.len() <= value.index() {
-            self.known.resize(value.index() + 64, UNKNOWN);
+        if self.indices.len() <= value.index() {
+            self.indices.resize(value.index() + 1, 0);
         }
-        &mut self.known[value.index()]
+        let index = &mut self.indices[value.index()];
+        if *index == 0 {
+            *index = self.known.len() as u32;
+            self.known.push(UNKNOWN);
+        }
+        &mut self.known[*index as usize]
     }
 
     #[inline]
@@ -115,8 +125,10 @@ impl Facts {
 
     /// Gives a new value the range that it has wherever it is.
     #[inline]
-    pub(super) fn define(&mut self, value: Value, range: Range) {
-        self.get_mut(value).range = range;
+    pub(super) fn define(&mut self, function: &Function, value: Value, range: Range) {
+        if !Range::of(function.ty(value)).lies_in(range) {
+            self.get_mut(value).range = range;
+        }
     }
 
     /// Learns that a value lies in a range.

@@ -2,7 +2,6 @@
 
 use cranelift_entity::EntityRef;
 
-use super::range::Range;
 use super::{Ending, Walk};
 use crate::optimize::alias::Classes;
 use crate::optimize::flow::Arrival;
@@ -94,7 +93,7 @@ impl Walk<'_> {
         if is_same {
             self.alias(param, value);
         } else if returns.is_empty() {
-            self.buffers.facts.define(param, range.within(Range::of(self.function.ty(param))));
+            self.buffers.facts.define(self.function, param, range);
         } else if only_entry.is_some() {
             self.induce(index, value);
         }

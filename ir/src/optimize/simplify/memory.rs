@@ -58,6 +58,8 @@ enum Event {
 #[derive(Debug, Default)]
 pub(super) struct History {
     events: Vec<Event>,
+    /// How many of them are from the blocks that dominate this one.
+    inherited: usize,
     /// The stores before this event may have been seen by something other than the loads listed.
     seen: usize,
     dead: EntitySet<Inst>,
@@ -66,7 +68,7 @@ pub(super) struct History {
 impl History {
     pub(super) fn clear(&mut self) {
         self.events.clear();
-        self.seen = 0;
+        (self.inherited, self.seen) = (0, 0);
         self.dead.clear();
     }
 
@@ -77,7 +79,8 @@ impl History {
     /// Starts a block, from the first `kept` events and what may have been `written` since. Unless it
     /// only continues the last block, other paths may see the stores so far.
     pub(super) fn resume(&mut self, kept: u32, written: Classes, continues: bool) {
-        self.events.truncate(kept as usize);
+        self.inherited = kept as usize;
+        self.events.truncate(self.inherited);
         self.change(written);
         if !continues {
             self.seen = self.events.len();
@@ -85,6 +88,11 @@ impl History {
     }
 
     fn change(&mut self, classes: Classes) {
+        if classes == Classes::ALL {
+            // No search will get past this.
+            self.events.truncate(self.inherited);
+            self.seen = self.inherited + 1;
+        }
         if classes != Classes::NONE {
             self.events.push(Event::Changed(classes));
         }
@@ -134,7 +142,7 @@ impl Walk<'_> {
                 Op::Load(storage, _) | Op::Atomic { storage, .. } => Range::held_by(storage),
                 _ => Range::NOT_NULL,
             };
-            self.buffers.facts.define(result, range);
+            self.buffers.facts.define(self.function, result, range);
         }
         outcome
     }

@@ -132,7 +132,7 @@ impl Buffers {
         self.endings.resize(function.block_bound(), Ending::default());
         self.is_taken.clear();
         self.is_taken.resize(function.edges.len(), false);
-        self.facts.clear();
+        self.facts.reset(function);
         self.numbers.clear();
         self.history.clear();
     }
@@ -329,7 +329,7 @@ impl Buffers {
                 _ if matches!(ty, Type::F32 | Type::F64 | Type::Tagged) => None,
                 _ => function.literal(value).map(Range::just),
             };
-            self.facts.define(value, range.unwrap_or(Range::ANY));
+            self.facts.define(function, value, range.unwrap_or(Range::ANY));
             value
         });
         self.aliases[value.index()] = first.into();
