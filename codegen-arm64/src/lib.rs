@@ -77,7 +77,7 @@ impl Target for Arm64 {
         inst::Compute::unary(Opcode::bitcast(to), src).to(dst)
     }
 
-    #[inline]
+    #[inline(always)]
     fn operands(inst: &mut Self::Inst, visit: &mut impl Operands) {
         inst.operands(visit);
     }

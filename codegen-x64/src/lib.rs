@@ -73,7 +73,7 @@ impl Target for X64 {
         inst::Inst::Transfer { size: to.into(), dst, src }
     }
 
-    #[inline]
+    #[inline(always)]
     fn operands(inst: &mut Self::Inst, visit: &mut impl Operands) {
         inst.operands(visit);
     }

@@ -13,7 +13,8 @@ use crate::{Code, Features, Target, emit, facts, lower};
 
 /// With more instructions than this, each phase frees its tables for the next to use the memory.
 /// Smaller functions keep them, to allocate nothing; so do those that have several parts.
-const HUGE: usize = 40_000;
+#[doc(hidden)]
+pub const HUGE: usize = 40_000;
 
 /// Settings for a [`Backend`]. Only the first four can change the code or its GC info.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

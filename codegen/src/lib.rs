@@ -33,7 +33,7 @@ mod relocation;
 mod target;
 mod unwind;
 
-pub use backend::{Backend, Options, Phase};
+pub use backend::{Backend, HUGE, Options, Phase};
 pub use code::Code;
 pub use features::{Feature, Features};
 pub use listing::{Disassembled, Listing};

@@ -177,6 +177,7 @@ impl Compiler {
         for pass in passes {
             let Work::Rewrite(rewrite) = pass.work else { continue };
             rewrite(&mut self.passes, function, host, &self.options)?;
+            self.passes.trim(function);
             if self.options.check_passes {
                 ir::validate(function).map_err(|error| {
                     // This is our own fault, which a second attempt must not hide.

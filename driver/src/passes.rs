@@ -20,6 +20,15 @@ pub(crate) struct IrPasses {
     scalarize: Scalarize,
 }
 
+impl IrPasses {
+    /// After a pass over a huge function, frees the buffers for the next pass to use the memory.
+    pub(crate) fn trim(&mut self, function: &Function) {
+        if function.inst_count() > rootwise_codegen::HUGE {
+            (self.inline, self.optimize, self.morph, self.scalarize) = Default::default();
+        }
+    }
+}
+
 type Rewrite = fn(&mut IrPasses, &mut Function, &dyn Host, &Options) -> Result<(), Error>;
 
 #[derive(Clone, Copy, Debug)]

@@ -14,7 +14,8 @@ const HUGE: usize = 25_000;
 /// How hard the allocator tries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Effort {
-    /// Skips the heuristics that look ahead into loops.
+    /// Skips the heuristics that take a pass of their own: those for loops, for values that live
+    /// through whole blocks, and for the places of stores and of the moves of edges.
     Low,
     /// Uses every heuristic.
     #[default]
@@ -72,16 +73,15 @@ impl Allocator {
             stress,
         })?;
 
-        resolver.decide(
-            &Scanned { program, analysis, affinity, plan, effort },
-            moves,
-            allocation,
-        )?;
+        resolver.assign_slots(&Scanned { program, analysis, plan, effort }, affinity);
         if is_huge {
             (analysis.uses, *affinity) = Default::default();
+        }
+        resolver.decide(&Scanned { program, analysis, plan, effort }, moves, allocation)?;
+        if is_huge {
             plan.release_seats();
         }
-        let scanned = Scanned { program, analysis, affinity, plan, effort };
+        let scanned = Scanned { program, analysis, plan, effort };
         resolver.write(&scanned, moves, allocation, move_kinds);
         if is_huge {
             (analysis.cfg, analysis.liveness.sets, *plan, *moves, *resolver) = Default::default();

@@ -22,55 +22,55 @@ pub trait Operands {
     fn clobber(&mut self, regs: RegSet);
 
     /// Read from a register.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, var: &mut Var) {
         self.operand(var, Operand::read);
     }
 
     /// Read from a register or from the stack.
-    #[inline]
+    #[inline(always)]
     fn read_anywhere(&mut self, var: &mut Var) {
         self.operand(var, |value| Operand::read(value).or_stack());
     }
 
     /// Read from this register.
-    #[inline]
+    #[inline(always)]
     fn read_in(&mut self, var: &mut Var, reg: Reg) {
         self.operand(var, |value| Operand::read(value).fixed(reg));
     }
 
     /// Written after every read.
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, var: &mut Var) {
         self.operand(var, Operand::write);
     }
 
     /// Written to this register after every read.
-    #[inline]
+    #[inline(always)]
     fn write_in(&mut self, var: &mut Var, reg: Reg) {
         self.operand(var, |value| Operand::write(value).fixed(reg));
     }
 
     /// Written at any time, so to a register that nothing is read from.
-    #[inline]
+    #[inline(always)]
     fn write_early(&mut self, var: &mut Var) {
         self.operand(var, Operand::write_early);
     }
 
     /// Written to this register at any time.
-    #[inline]
+    #[inline(always)]
     fn write_early_in(&mut self, var: &mut Var, reg: Reg) {
         self.operand(var, |value| Operand::write_early(value).fixed(reg));
     }
 
     /// An integer register that is overwritten at any time.
-    #[inline]
+    #[inline(always)]
     fn temp(&mut self, var: &mut Var) {
         self.scratch(var, Operand::temp(RegClass::Int));
     }
 
     /// This register is overwritten at any time.
-    #[inline]
+    #[inline(always)]
     fn temp_in(&mut self, reg: Reg) {
         self.scratch(&mut reg.into(), Operand::temp(reg.class()).fixed(reg));
     }
@@ -116,19 +116,19 @@ impl<'a> Collect<'a> {
 }
 
 impl Operands for Collect<'_> {
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, var: &mut Var, describe: impl FnOnce(Value) -> Operand) {
         if let Some(value) = var.value() {
             self.operands.push(describe(value));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn scratch(&mut self, _: &mut Var, operand: Operand) {
         self.operands.push(operand);
     }
 
-    #[inline]
+    #[inline(always)]
     fn modify(&mut self, dst: &mut Var, src: &mut Var) {
         debug_assert!(src.value().is_some(), "a reserved register cannot be modified");
         let index = (self.operands.len() - self.start) as u16;
@@ -136,7 +136,7 @@ impl Operands for Collect<'_> {
         self.operand(dst, |value| Operand::write(value).tied(index));
     }
 
-    #[inline]
+    #[inline(always)]
     fn clobber(&mut self, regs: RegSet) {
         self.clobbers |= regs;
     }
@@ -168,42 +168,42 @@ impl<'a> Assign<'a> {
         Self { locations, calls }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Var {
         Var::from(*self.locations.split_off_first().expect("both walks see the same operands"))
     }
 }
 
 impl Operands for Assign<'_> {
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, var: &mut Var, _: impl FnOnce(Value) -> Operand) {
         if var.value().is_some() {
             *var = self.next();
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn scratch(&mut self, var: &mut Var, _: Operand) {
         *var = self.next();
     }
 
-    #[inline]
+    #[inline(always)]
     fn modify(&mut self, dst: &mut Var, src: &mut Var) {
         self.read(src);
         self.write(dst);
     }
 
-    #[inline]
+    #[inline(always)]
     fn clobber(&mut self, _: RegSet) {}
 }
 
 impl Walk for Assign<'_> {
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, site: CallSite) {
         self.fixed(self.calls[site].operands);
     }
 
-    #[inline]
+    #[inline(always)]
     fn fixed(&mut self, Fixed { start, end }: Fixed) {
         self.locations = &self.locations[(end - start) as usize..];
     }

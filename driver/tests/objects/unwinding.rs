@@ -60,8 +60,9 @@ fn frames() -> String {
         + &tail("to_none", 12, "leaf", 0)
         + &format!("func one(n: i64) -> i64 {{ {} }}\n", holding(1, "n = call @leaf(n)"))
         + &format!("func all(n: i64) -> i64 {{ {} }}\n", holding(13, "n = call @leaf(n)"));
-    let plain = ["one", "all", "two_exits", "large", "only_jumps", "in_runtime", "handled"]
-        .map(|it| (it, 0));
+    let plain =
+        ["allocates", "one", "all", "two_exits", "large", "only_jumps", "in_runtime", "handled"]
+            .map(|it| (it, 0));
     let tails =
         [("to_more", 0), ("to_many", 9), ("to_as_many", 12), ("to_fewer", 600), ("to_none", 12)];
     let call = |(name, more): (_, u32)| format!("n = call @{name}({})\n", arguments(more + 1));

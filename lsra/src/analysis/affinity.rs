@@ -123,7 +123,7 @@ impl Affinity {
     ///
     /// To take a run of blocks in one step, all lesser claims in the function count as one, and so
     /// do all calls. The two are kept apart, lest crossing a division be taken for crossing a call.
-    fn cross_blocks(&mut self, liveness: &Liveness, claimed: impl Fn(Block) -> RegSet) {
+    pub(super) fn cross_blocks(&mut self, liveness: &Liveness, claimed: impl Fn(Block) -> RegSet) {
         let (mut regs, mut counts) = ([RegSet::EMPTY; 2], [0; 2]);
         self.claims_before.clear();
         self.claims_before.push(counts);
@@ -164,9 +164,8 @@ impl Affinity {
         }
     }
 
-    /// Completes the wishes after the last block, and links every member straight to its root.
-    pub(super) fn finish(&mut self, liveness: &Liveness, claimed: impl Fn(Block) -> RegSet) {
-        self.cross_blocks(liveness, claimed);
+    /// Links every member straight to its root, after the last block.
+    pub(super) fn finish(&mut self) {
         for value in (0..self.members.len() as u32).map(Value::from_u32) {
             let parent = self.members[value].parent;
             if parent != value {

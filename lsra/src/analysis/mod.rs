@@ -42,8 +42,12 @@ impl Analysis {
         self.uses.compute(program, &self.cfg, &self.liveness, affinity);
         match effort {
             Effort::Low => self.loops.clear(),
-            Effort::Full => self.loops.find(program, &self.cfg, &self.uses),
+            Effort::Full => {
+                affinity.cross_blocks(&self.liveness, |block| self.uses.claimed(block));
+                self.loops.find(program, &self.cfg, &self.uses);
+            }
         }
+        affinity.finish();
         Ok(())
     }
 }

@@ -101,7 +101,6 @@ impl Uses {
             info.insts().rev().for_each(|inst| walk.inst(inst));
             self.blocks[block] = BlockUses { arguments, claimed: walk.entry() };
         }
-        affinity.finish(liveness, |block| self.claimed(block));
     }
 
     /// A value's first use in layout order.

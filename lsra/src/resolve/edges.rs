@@ -41,6 +41,7 @@ impl Edges {
     ) -> Result<(), Error> {
         let Scanned { program, analysis, plan, .. } = *scanned;
         self.all.clear();
+        self.all.reserve(blocks(program).map(|block| program.successors(block).len()).sum());
         self.regs.reset(program.num_values(), None);
         self.latest.reset(program.num_blocks(), None);
 

@@ -28,13 +28,21 @@ pub(crate) struct Resolver {
 pub(crate) struct Scanned<'a, P> {
     pub(crate) program: &'a P,
     pub(crate) analysis: &'a Analysis,
-    pub(crate) affinity: &'a Affinity,
     pub(crate) plan: &'a Plan,
     pub(crate) effort: Effort,
 }
 
 impl Resolver {
-    /// Decides the slots, the moves on edges and the blocks of `output`.
+    /// This is the last step that takes uses and affinities.
+    pub(crate) fn assign_slots<P: Program>(
+        &mut self,
+        scanned: &Scanned<'_, P>,
+        affinity: &Affinity,
+    ) {
+        self.slots.assign(scanned, affinity);
+    }
+
+    /// Decides the moves on edges and the blocks of `output`. This is the last that takes seats.
     pub(crate) fn decide<P: Program>(
         &mut self,
         scanned: &Scanned<'_, P>,
@@ -42,7 +50,6 @@ impl Resolver {
         output: &mut Allocation,
     ) -> Result<(), Error> {
         let Self { slots, edges, stores, schedule } = self;
-        slots.assign(scanned);
         edges.resolve(scanned, slots, moves)?;
         stores.place(scanned, edges, moves);
         schedule.lay_out(scanned, edges, stores, moves, output);
@@ -55,7 +62,7 @@ impl Resolver {
         Ok(())
     }
 
-    /// Writes the steps, which takes no uses, affinities or seats. Gives the GC kind of each move.
+    /// Writes the steps, and the GC kind of each that is a move.
     pub(crate) fn write<P: Program>(
         &mut self,
         scanned: &Scanned<'_, P>,

@@ -13,7 +13,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::Scanned;
-use crate::analysis::Liveness;
+use crate::analysis::{Affinity, Liveness};
 use crate::moves::next_slots;
 use crate::program::blocks;
 use crate::scan::{Birth, Plan};
@@ -103,8 +103,8 @@ impl Slots {
         }
     }
 
-    pub(super) fn assign<P: Program>(&mut self, scanned: &Scanned<'_, P>) {
-        let Scanned { program, analysis, affinity, plan, .. } = *scanned;
+    pub(super) fn assign<P: Program>(&mut self, scanned: &Scanned<'_, P>, affinity: &Affinity) {
+        let Scanned { program, analysis, plan, .. } = *scanned;
         self.pools.slots.clear();
         if plan.spilled.is_empty() {
             return;
@@ -126,7 +126,7 @@ impl Slots {
         for block in blocks(program) {
             if self.defines_spilled[block] {
                 self.catch_up(&analysis.liveness);
-                self.walk(scanned, block);
+                self.walk(scanned, affinity, block);
             }
             for change in analysis.liveness.sets.changes_at(block.as_u32()) {
                 let chunk = change.chunk as usize;
@@ -148,9 +148,9 @@ impl Slots {
         });
     }
 
-    fn walk<P: Program>(&mut self, scanned: &Scanned<'_, P>, block: Block) {
+    fn walk<P: Program>(&mut self, scanned: &Scanned<'_, P>, affinity: &Affinity, block: Block) {
         let Scanned { program, analysis, .. } = *scanned;
-        program.parameters(block).iter().for_each(|&value| self.define(scanned, value));
+        program.parameters(block).iter().for_each(|&value| self.define(scanned, affinity, value));
         for inst in analysis.cfg.blocks[block].insts() {
             let operands = program.operands(inst);
             let notes = &analysis.uses.notes[analysis.liveness.operand_span(inst)];
@@ -164,19 +164,19 @@ impl Slots {
                 }
             }
             for value in operands.iter().filter_map(|operand| operand.defined()) {
-                self.define(scanned, value);
+                self.define(scanned, affinity, value);
             }
         }
     }
 
     #[inline]
-    fn define<P>(&mut self, scanned: &Scanned<'_, P>, value: Value) {
+    fn define<P>(&mut self, scanned: &Scanned<'_, P>, affinity: &Affinity, value: Value) {
         if !self.rows[value].is_spilled {
             return;
         }
         let facts = scanned.analysis.liveness.values[value];
         let (pools, pool) = (&mut self.pools, facts.info.pool());
-        let web = &mut self.rows[scanned.affinity.web(value)];
+        let web = &mut self.rows[affinity.web(value)];
         let shared = web.web_slot.filter(|&slot| {
             let slot = &pools.slots[slot as usize];
             slot.occupant.is_none() && slot.pool == pool

@@ -10,7 +10,7 @@ use super::{Edges, Scanned};
 use crate::moves::{Move, Moves, Place};
 use crate::scan::Birth;
 use crate::support::Table;
-use crate::{Block, Program, Reg, Value};
+use crate::{Block, Effort, Program, Reg, Value};
 
 /// A store of `value` from `reg`, ahead of anything else that precedes the instruction `before`.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ impl Stores {
         let Scanned { program, analysis, plan, .. } = *scanned;
         let cfg = &analysis.cfg;
         self.at_definitions.clear();
-        if plan.spilled.is_empty() {
+        if plan.spilled.is_empty() || scanned.effort == Effort::Low {
             return;
         }
 
@@ -82,6 +82,7 @@ impl Stores {
         range: &Range<u32>,
     ) -> impl DoubleEndedIterator<Item = &'a Move> + use<'a> {
         let moves = moves.done[range.start as usize..range.end as usize].iter();
-        moves.filter(|candidate| candidate.to != Place::Home || self.weights[candidate.value] > 0.0)
+        let are_all = self.at_definitions.is_empty();
+        moves.filter(move |it| are_all || it.to != Place::Home || self.weights[it.value] > 0.0)
     }
 }

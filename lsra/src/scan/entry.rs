@@ -27,6 +27,11 @@ impl<P: Program> Scan<'_, P> {
         if is_join {
             self.merge_dirt(from);
         }
+        if !is_join && dead.is_empty() && parameters.is_empty() && self.may_share_exit(from) {
+            self.plan.blocks[block].entry = self.plan.blocks[from].exit.clone();
+            self.plan.blocks[block].agrees_with = Some(from);
+            return;
+        }
         let mut carried = RegSet::EMPTY;
         for (&parameter, &argument) in parameters.iter().zip(self.program.arguments(from, index)) {
             self.plan.values[parameter].touched = self.turn;
@@ -57,6 +62,14 @@ impl<P: Program> Scan<'_, P> {
             open.carried = carried;
         }
         self.plan.blocks[block].entry = self.record_seats(self.regs.occupied - carried);
+    }
+
+    /// Whether the seats at the end of `from` can stand for the current block's too. An eviction in
+    /// hindsight must strike both or neither.
+    #[inline]
+    fn may_share_exit(&self, from: Block) -> bool {
+        let first = self.plan.blocks[from].exit.start as usize;
+        self.stress.is_none() && self.plan.loops.last().is_none_or(|open| open.first_seat <= first)
     }
 
     /// The scanned edge to inherit from: the heaviest, and then one whose moves would need a block.

@@ -66,3 +66,18 @@ fn a_switch_with_ten_thousand_cases() {
     }
     assert_checks(&f);
 }
+
+#[test]
+fn a_function_so_large_that_each_phase_frees_its_tables() {
+    let mut f = Builder::new();
+    let mut values: Vec<Value> = (0..8).map(|_| define_ref(&mut f)).collect();
+    for index in 0..30_000 {
+        f.read(&[values[index % 8]]);
+        values[index % 8] = define_ref(&mut f);
+    }
+    f.read(&[]);
+    let mut allocator = Allocator::default();
+    let first = allocator.run(&f.0, &MACHINE, Options::default()).unwrap().clone();
+    check(&f.0, &MACHINE, &first).unwrap();
+    assert!(allocator.run(&f.0, &MACHINE, Options::default()).unwrap() == &first);
+}
