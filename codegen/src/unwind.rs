@@ -31,6 +31,8 @@ pub enum UnwindStep {
     Recall,
     /// A funclet starts here, as a function does.
     Funclet,
+    /// Veneers start here. They only jump, so the frame is as a call leaves it.
+    Veneers,
 }
 
 /// Something that a function keeps for its caller.

@@ -9,8 +9,8 @@ use rootwise_ir::{Symbol, SymbolRef, Trap};
 use rootwise_lsra::Effort;
 
 use super::{Emitter, Input, Label, Transfer};
-use crate::Target;
 use crate::machine::CallData;
+use crate::{Target, UnwindStep};
 
 /// A veneer takes as many bytes as two short calls save.
 const LEAST_CALLS: u32 = 3;
@@ -73,6 +73,9 @@ impl<T: Target> Emitter<'_, T> {
 
     pub(super) fn veneers(&mut self) {
         self.out.buffer.end_text();
+        if !self.out.veneers.all.is_empty() {
+            self.unwind(UnwindStep::Veneers);
+        }
         for index in 0..self.out.veneers.all.len() {
             let (label, symbol) = self.out.veneers.all[index].clone();
             self.out.buffer.bind(label);

@@ -15,7 +15,7 @@ pub(super) struct Distance {
     pub(super) offset: i64,
 }
 
-/// The section, with an entry for each main part and each funclet.
+/// The section, with an entry for each main part and each funclet, and one for the veneers of each.
 pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<Distance>) {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
     let (unit, returns) =
@@ -33,10 +33,10 @@ pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<Distan
     let common = table.add_cie(common);
     for (symbol, code) in functions.iter().enumerate() {
         let steps = code.unwind.as_deref().unwrap_or_default();
-        let is_funclet = |unwind: &Unwind| unwind.step == UnwindStep::Funclet;
-        let ends = steps.iter().filter(|it| is_funclet(it)).map(|funclet| funclet.offset);
+        let is_start = |it: &Unwind| matches!(it.step, UnwindStep::Funclet | UnwindStep::Veneers);
+        let ends = steps.iter().filter(|it| is_start(it)).map(|next| next.offset);
         let mut start = 0;
-        for (steps, end) in steps.split(is_funclet).zip(ends.chain([code.bytes.len() as u32])) {
+        for (steps, end) in steps.split(is_start).zip(ends.chain([code.bytes.len() as u32])) {
             let address = Address::Symbol { symbol, addend: start.into() };
             let mut entry = FrameDescriptionEntry::new(address, end - start);
             for unwind in steps {

@@ -14,7 +14,7 @@ KEPT = {
     "riscv64": ["fp"] + [f"s{n}" for n in range(1, 12)] + [f"fs{n}" for n in range(12)],
 }[target]
 RETURN_ADDRESS = {"x64": "*(long *)$rsp", "arm64": "$x30", "riscv64": "$ra"}[target]
-CALLS = ("call", "bl\t", "blr", "jalr")
+CALLS = ("call", "bl\t", "blr", "jal")
 
 
 def kept(frame):

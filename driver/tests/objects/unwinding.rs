@@ -4,10 +4,11 @@ use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use object::{Object, ObjectSymbol};
-use rootwise::Target;
+use object::{Object, ObjectSection, ObjectSymbol};
 use rootwise::gcinfo::GcInfo;
+use rootwise::{Interruptible, Target, UnwindStep};
 
+use crate::embedding::compile;
 use crate::support::{Bench, Ended, Form, linked_functions};
 
 #[test]
@@ -31,6 +32,24 @@ fn the_unwinder_passes_through_compiled_code_and_the_runtime() {
         bench.link(form, "-funwind-tables trace.o trace.c", "trace");
         assert_eq!(bench.run("trace").output(), "inner outer main C\n", "{form:?}");
     }
+}
+
+#[test]
+fn veneers_are_not_unwound_as_the_code_before_them() {
+    let source = "
+        extern func near_work()
+        func f() { call @near_work()\n call @near_work()\n call @near_work()\n return }";
+    let code = &compile(source, Target::Riscv64, Interruptible::Partial)[0];
+    let last = code.unwind.as_ref().unwrap().last().unwrap();
+    let code_len = GcInfo::parse(&code.gc_info).unwrap().code_len();
+    assert_eq!((last.offset, last.step), (code_len, UnwindStep::Veneers));
+
+    let mut object = rootwise::object::Object::new(Target::Riscv64);
+    object.add_function(code);
+    let bytes = object.write().unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    // Each entry has one, for its start.
+    assert_eq!(file.section_by_name(".eh_frame").unwrap().relocations().count(), 2);
 }
 
 /// Functions with each kind of frame. `main` keeps a different value in each callee-saved register.
