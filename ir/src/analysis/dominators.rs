@@ -8,48 +8,108 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 
 use super::{DepthFirst, Grouped};
-use crate::{Block, Function};
+use crate::{Block, Edge, Function};
 
-#[derive(Debug)]
+/// An edge, and the block that it leaves.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Arrival {
+    pub(crate) from: Block,
+    pub(crate) edge: Edge,
+}
+
+#[derive(Debug, Default)]
 pub(crate) struct Dominators {
     walk: DepthFirst,
+    arrivals: Grouped<Arrival>,
     parents: Vec<u32>,
     /// Each block's place in a preorder of the dominator tree, and the size of its subtree.
     subtrees: Vec<(u32, u32)>,
+    forest: Vec<Node>,
+    path: Vec<usize>,
+}
+
+/// A block in the forest of those that are finished.
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    semidominator: u32,
+    /// The top of its compressed path, and the least semidominator on that.
+    ancestor: u32,
+    least: u32,
 }
 
 impl Dominators {
     pub(crate) fn new(function: &Function) -> Self {
-        let mut walk = DepthFirst::default();
-        walk.compute(function);
-        let count = walk.preorder().len();
-        let edges = walk.preorder().iter().enumerate().flat_map(|(from, &(block, _))| {
-            let targets = function.edges(block).iter().map(|edge| function.target(edge));
-            targets.filter_map(|target| walk.number(target)).map(move |to| (to, from as u32))
-        });
-        let predecessors = Grouped::new(count, edges);
+        let mut dominators = Self::default();
+        dominators.compute(function);
+        dominators
+    }
 
-        let mut parents: Vec<u32> = walk.preorder().iter().map(|&(_, parent)| parent).collect();
-        let semi = semidominators(&parents, &predecessors);
+    pub(crate) fn compute(&mut self, function: &Function) {
+        self.walk.compute(function);
+        let edges = self.walk.postorder().iter().rev().flat_map(|&from| {
+            let edges = function.edges(from).iter();
+            edges.map(move |edge| (function.target(edge).index(), Arrival { from, edge }))
+        });
+        self.arrivals.refill(function.block_bound(), edges);
+        self.parents.clear();
+        self.parents.extend(self.walk.preorder().iter().map(|&(_, parent)| parent));
+        self.find_semidominators();
+
+        let Self { parents, subtrees, forest, path: next_child, .. } = self;
+        let count = parents.len();
         for block in 1..count {
-            while parents[block] > semi[block] {
+            while parents[block] > forest[block].semidominator {
                 parents[block] = parents[parents[block] as usize];
             }
         }
 
         // A dominator precedes what it dominates, so two sweeps size and place every subtree.
-        let mut subtrees = vec![(0, 1); count];
+        subtrees.clear();
+        subtrees.resize(count, (0, 1));
         for block in (1..count).rev() {
             subtrees[parents[block] as usize].1 += subtrees[block].1;
         }
-        let mut next_child = vec![1; count];
+        next_child.resize(count, 1);
         for block in 1..count {
             let start = next_child[parents[block] as usize];
-            next_child[parents[block] as usize] += subtrees[block].1;
-            subtrees[block].0 = start;
+            next_child[parents[block] as usize] += subtrees[block].1 as usize;
+            subtrees[block].0 = start as u32;
             next_child[block] = start + 1;
         }
-        Self { walk, parents, subtrees }
+        next_child.clear();
+    }
+
+    /// `parents` are still those of the depth-first tree.
+    fn find_semidominators(&mut self) {
+        let Self { walk, arrivals, parents, forest, path, .. } = self;
+        let alone = |(&ancestor, own)| Node { semidominator: own, ancestor, least: own };
+        forest.clear();
+        forest.extend(parents.iter().zip(0..).map(alone));
+        for block in (1..parents.len()).rev() {
+            for arrival in arrivals.get(walk.preorder()[block].0.index()) {
+                let predecessor =
+                    walk.number(arrival.from).expect("only reached blocks are listed");
+                let mut top = predecessor;
+                while forest[top].ancestor as usize > block {
+                    path.push(top);
+                    top = forest[top].ancestor as usize;
+                }
+                while let Some(below) = path.pop() {
+                    forest[below].least = forest[below].least.min(forest[top].least);
+                    forest[below].ancestor = forest[top].ancestor;
+                    top = below;
+                }
+                forest[block].semidominator =
+                    forest[block].semidominator.min(forest[predecessor].least);
+            }
+            forest[block].least = forest[block].semidominator;
+        }
+    }
+
+    /// The edges into a block from those that are reachable. Those that close a cycle come last.
+    #[inline]
+    pub(crate) fn arrivals(&self, block: Block) -> &[Arrival] {
+        self.arrivals.get(block.index())
     }
 
     pub(crate) fn is_reachable(&self, block: Block) -> bool {
@@ -97,30 +157,4 @@ impl Dominators {
     fn number(&self, block: Block) -> usize {
         self.walk.number(block).expect("the block is reachable")
     }
-}
-
-/// Each block's semidominator, given the parents in the depth-first tree.
-fn semidominators(parents: &[u32], predecessors: &Grouped<u32>) -> Vec<u32> {
-    let mut semi: Vec<u32> = (0..parents.len() as u32).collect();
-    // A forest over the finished blocks, with the least semidominator on each compressed path.
-    let mut ancestor = parents.to_vec();
-    let mut least = semi.clone();
-    let mut path = Vec::new();
-    for block in (1..parents.len()).rev() {
-        for &predecessor in predecessors.get(block) {
-            let mut top = predecessor as usize;
-            while ancestor[top] as usize > block {
-                path.push(top);
-                top = ancestor[top] as usize;
-            }
-            while let Some(below) = path.pop() {
-                least[below] = least[below].min(least[top]);
-                ancestor[below] = ancestor[top];
-                top = below;
-            }
-            semi[block] = semi[block].min(least[predecessor as usize]);
-        }
-        least[block] = semi[block];
-    }
-    semi
 }

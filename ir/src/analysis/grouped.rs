@@ -16,19 +16,31 @@ impl<T> Default for Grouped<T> {
 impl<T: Copy> Grouped<T> {
     /// Groups `pairs`, whose keys are less than `keys`, by a counting sort.
     pub(crate) fn new(keys: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
-        let mut ends = vec![0u32; keys + 1];
-        pairs.clone().for_each(|(key, _)| ends[key + 1] += 1);
+        let mut grouped = Self::default();
+        grouped.refill(keys, pairs);
+        grouped
+    }
+
+    /// The same, in the memory that it has.
+    pub(crate) fn refill(&mut self, keys: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) {
+        let Self { ends, items } = self;
+        ends.clear();
+        ends.resize(keys + 1, 0);
+        items.clear();
+        pairs.clone().for_each(|(key, item)| {
+            ends[key + 1] += 1;
+            items.push(item);
+        });
         for key in 0..keys {
             ends[key + 1] += ends[key];
         }
-        let mut items: Vec<T> = pairs.clone().map(|(_, item)| item).collect();
-        for (key, item) in pairs {
+        pairs.for_each(|(key, item)| {
             items[ends[key] as usize] = item;
             ends[key] += 1;
-        }
-        Self { ends, items }
+        });
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: usize) -> &[T] {
         let start = key.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.items[start as usize..self.ends[key] as usize]

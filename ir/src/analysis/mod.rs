@@ -10,7 +10,7 @@ mod origin;
 mod scopes;
 
 pub use depth_first::DepthFirst;
-pub(crate) use dominators::Dominators;
+pub(crate) use dominators::{Arrival, Dominators};
 pub(crate) use frontiers::Frontiers;
 pub(crate) use grouped::Grouped;
 pub(crate) use liveness::live_into;

@@ -3,6 +3,7 @@
 //! Constants are values that no instruction defines. They belong to no block, so they need no
 //! dominance or liveness, and a target folds or rebuilds them wherever they are used.
 
+mod aliases;
 mod edit;
 mod position;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{ListPool, PrimaryMap, SecondaryMap};
 
+pub(crate) use self::aliases::Aliases;
 pub(crate) use self::position::Position;
 pub use self::position::{Inlined, Source};
 use crate::{

@@ -20,7 +20,7 @@ impl Rewriter<'_> {
 
     /// Has every use of `old` take `new` instead, once the sweep is over.
     pub(super) fn alias(&mut self, old: Value, new: Value) {
-        self.buffers.aliases[old] = self.buffers.aliases[new].expand().unwrap_or(new).into();
+        self.buffers.aliases.set(old, new);
     }
 
     /// Schedules a new instruction that has no result.

@@ -20,13 +20,12 @@ mod slots;
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::PackedOption;
 use hashbrown::HashMap;
 
 use self::barriers::Moved;
 pub(crate) use self::handlers::copy_finally_handlers;
 use crate::analysis::{DepthFirst, Dominators};
-use crate::function::Position;
+use crate::function::{Aliases, Position};
 use crate::host::{Host, ThreadLocal};
 use crate::ssa::Variables;
 use crate::{
@@ -67,7 +66,7 @@ pub struct Morph {
     walk: DepthFirst,
     order: Vec<Block>,
     schedule: Vec<Inst>,
-    aliases: SecondaryMap<Value, PackedOption<Value>>,
+    aliases: Aliases,
     non_null: Vec<checks::NonNull>,
     allocations: SecondaryMap<LayoutRef, Option<allocation::Plan>>,
     flat: SecondaryMap<SignatureRef, Option<Arc<calls::Flat>>>,
@@ -154,9 +153,8 @@ impl Morph {
         let mut variables = rewriter.variables;
         std::mem::swap(&mut function.schedule, &mut self.schedule);
         std::mem::swap(&mut function.order, &mut self.order);
-        if !self.aliases.is_empty() {
-            self.shorten_aliases();
-            let meant = |value| self.aliases[value].expand().unwrap_or(value);
+        if self.aliases.settle() {
+            let meant = |value| self.aliases.get(value);
             function.map_operands(meant);
             variables.map_writes(meant);
         }
@@ -177,17 +175,6 @@ impl Morph {
         self.promoted.clear();
         self.non_null.clear();
         self.non_null.resize(function.value_bound(), checks::NonNull::Unknown);
-    }
-
-    /// An alias may lead to a value that got one later. This makes each lead to the last.
-    fn shorten_aliases(&mut self) {
-        for first in self.aliases.keys() {
-            let chain = std::iter::successors(Some(first), |&value| self.aliases[value].expand());
-            let (last, mut value) = (chain.last().expect("it has a first"), first);
-            while let Some(next) = self.aliases[value].expand() {
-                (self.aliases[value], value) = (last.into(), next);
-            }
-        }
     }
 }
 

@@ -1,14 +1,18 @@
 //! Dead code: instructions and block parameters on which no effect depends, even round a loop.
 
+use std::iter::successors;
+
 use cranelift_entity::EntityRef;
 
-use crate::analysis::Grouped;
 use crate::{Definition, Effect, Function, Value, ValueList};
 
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
     is_live: Vec<bool>,
     pending: Vec<Value>,
+    /// The arguments of each parameter, as a list through `arguments`. Both count from 1.
+    last_argument: Vec<u32>,
+    arguments: Vec<(Value, u32)>,
     kept: Vec<Value>,
 }
 
@@ -43,15 +47,24 @@ fn shorten(list: &mut ValueList, kept: &[Value], lists: &mut cranelift_entity::L
     }
 }
 
-fn mark(function: &Function, Buffers { is_live, pending, .. }: &mut Buffers) {
+fn mark(function: &Function, buffers: &mut Buffers) {
+    let Buffers { is_live, pending, last_argument, arguments, .. } = buffers;
     is_live.clear();
     is_live.resize(function.value_bound(), false);
-    let edges = function.blocks().iter().flat_map(|&block| function.edges(block).iter());
-    let passed = edges.flat_map(|edge| {
-        let params = function.params(function.target(edge)).iter().map(|param| param.index());
-        params.zip(function.args(edge).iter().copied())
-    });
-    let passed = Grouped::new(function.value_bound(), passed);
+    last_argument.clear();
+    last_argument.resize(function.value_bound(), 0);
+    arguments.clear();
+    for &block in function.blocks() {
+        for edge in function.edges(block).iter() {
+            for (&arg, param) in
+                function.args(edge).iter().zip(function.params(function.target(edge)))
+            {
+                arguments.push((arg, last_argument[param.index()]));
+                last_argument[param.index()] = arguments.len() as u32;
+            }
+        }
+    }
+    let argument = |number: u32| number.checked_sub(1).map(|index| arguments[index as usize]);
 
     let mut need = |value: Value, pending: &mut Vec<Value>| {
         if !std::mem::replace(&mut is_live[value.index()], true) {
@@ -66,10 +79,11 @@ fn mark(function: &Function, Buffers { is_live, pending, .. }: &mut Buffers) {
         while let Some(value) = pending.pop() {
             match function.definition(value) {
                 Definition::Result(inst) => {
-                    function.for_each_operand(inst, |operand| need(operand, pending));
+                    function.op(inst).for_each_operand(&function.lists, |it| need(it, pending));
                 }
                 Definition::Param(_) => {
-                    passed.get(value.index()).iter().for_each(|&arg| need(arg, pending));
+                    let last = argument(last_argument[value.index()]);
+                    successors(last, |it| argument(it.1)).for_each(|(arg, _)| need(arg, pending));
                 }
                 Definition::Constant(_) => {}
             }

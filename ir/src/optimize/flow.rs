@@ -1,17 +1,12 @@
 //! The shape of the control flow: who dominates whom, and where the loops are.
 
+use std::mem::take;
+
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 
-use crate::analysis::{Dominators, Grouped};
-use crate::{Block, Edge, Function};
-
-/// An edge, and the block that it leaves.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Arrival {
-    pub(super) from: Block,
-    pub(super) edge: Edge,
-}
+use crate::analysis::{Arrival, Dominators};
+use crate::{Block, Function};
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
@@ -21,6 +16,8 @@ struct Node {
     parent: PackedOption<Block>,
     /// The header of the innermost loop that it is in, apart from one that it heads.
     enclosing: PackedOption<Block>,
+    /// How many of the edges into it close a cycle.
+    returns: u32,
     is_header: bool,
     is_tangled: bool,
 }
@@ -33,26 +30,24 @@ pub(super) struct Flow {
     /// edges but those that close a cycle.
     order: Vec<Block>,
     nodes: Vec<Node>,
-    arrivals: Grouped<Arrival>,
+    dominators: Dominators,
     headers: Vec<Block>,
+    /// The outermost header found so far for each block, by way of others.
+    outermost: Vec<Block>,
+    pending: Vec<Block>,
 }
 
 impl Flow {
     /// Also drops the blocks that nothing leads to.
     pub(super) fn compute(&mut self, function: &mut Function) {
-        let dominators = Dominators::new(function);
-        function.order.retain(|&block| dominators.is_reachable(block));
-        self.place_blocks(function, &dominators);
-        let edges = self.order.iter().flat_map(|&from| {
-            let edges = function.edges(from).iter();
-            edges.map(move |edge| (edge, Arrival { from, edge }))
-        });
-        let edges = edges.map(|(edge, arrival)| (function.target(edge).index(), arrival));
-        self.arrivals = Grouped::new(function.block_bound(), edges);
+        self.dominators.compute(function);
+        function.order.retain(|&block| self.dominators.is_reachable(block));
+        self.place_blocks(function);
         self.find_loops();
     }
 
-    fn place_blocks(&mut self, function: &Function, dominators: &Dominators) {
+    fn place_blocks(&mut self, function: &Function) {
+        let dominators = &self.dominators;
         self.nodes.clear();
         self.nodes.resize(function.block_bound(), Node::default());
         self.order.clear();
@@ -73,13 +68,17 @@ impl Flow {
     /// Inner loops come first, and each then stands for all its blocks.
     fn find_loops(&mut self) {
         self.headers.clear();
-        let (mut outermost, mut pending) = (Vec::<Block>::new(), Vec::new());
+        let (mut outermost, mut pending) = (take(&mut self.outermost), take(&mut self.pending));
+        outermost.clear();
         for &header in self.order.iter().rev() {
-            for &Arrival { from, .. } in self.arrivals.get(header.index()) {
-                if self.dominates(header, from) {
-                    pending.push(from);
-                } else if self.place(from) > self.place(header) {
-                    self.nodes[header.index()].is_tangled = true;
+            for &Arrival { from, .. } in self.dominators.arrivals(header).iter().rev() {
+                if self.place(from) < self.place(header) {
+                    break;
+                }
+                self.nodes[header.index()].returns += 1;
+                match self.dominates(header, from) {
+                    true => pending.push(from),
+                    false => self.nodes[header.index()].is_tangled = true,
                 }
             }
             if pending.is_empty() {
@@ -96,10 +95,11 @@ impl Flow {
                 if block != header {
                     outermost[block.index()] = header;
                     self.nodes[block.index()].enclosing = header.into();
-                    pending.extend(self.arrivals.get(block.index()).iter().map(|it| it.from));
+                    pending.extend(self.arrivals(block).iter().map(|it| it.from));
                 }
             }
         }
+        (self.outermost, self.pending) = (outermost, pending);
     }
 
     pub(super) fn order(&self) -> &[Block] {
@@ -131,16 +131,17 @@ impl Flow {
         (place..end).contains(&self.place(b))
     }
 
-    /// The edges into a block, in the order of their sources.
+    /// The edges into a block.
     #[inline]
     pub(super) fn arrivals(&self, block: Block) -> &[Arrival] {
-        self.arrivals.get(block.index())
+        self.dominators.arrivals(block)
     }
 
     /// Those from earlier blocks, and those that close a cycle.
+    #[inline]
     pub(super) fn entries_and_returns(&self, block: Block) -> (&[Arrival], &[Arrival]) {
         let all = self.arrivals(block);
-        all.split_at(all.partition_point(|it| self.place(it.from) < self.place(block)))
+        all.split_at(all.len() - self.nodes[block.index()].returns as usize)
     }
 
     /// The headers of the loops, each before that of the loop around it.

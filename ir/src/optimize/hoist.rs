@@ -16,6 +16,9 @@ use crate::{Binary, Block, Effect, Function, Inst, Op, TagOp, Unary};
 /// The most values that leave one loop.
 const MOST_VALUES: u8 = 6;
 
+/// Of a loop with more edges back to its header than this, only the header is looked at.
+const LATCHES: usize = 8;
+
 /// What has stayed in the loop, on the way from its start to some place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Passed {
@@ -39,6 +42,11 @@ pub(super) fn run(function: &mut Function, flow: &Flow, reach: &Reach) {
         let after = flow.place(block) + 1;
         function.params(block).iter().for_each(|param| available[param.index()] = after);
         let header = flow.innermost(block).filter(|&it| runs_each_round(function, flow, block, it));
+        if header.is_none() {
+            let results = function.insts(block).iter().flat_map(|&it| function.results(it).iter());
+            results.for_each(|result| available[result.index()] = after);
+            continue;
+        }
         let mut passed = match (flow.arrivals(block), header) {
             (_, Some(header)) if header == block => Passed::Nothing,
             ([only], Some(_)) if flow.innermost(only.from) == header => {
@@ -83,10 +91,10 @@ pub(super) fn run(function: &mut Function, flow: &Flow, reach: &Reach) {
 
 fn runs_each_round(function: &Function, flow: &Flow, block: Block, header: Block) -> bool {
     let latches = flow.entries_and_returns(header).1;
-    let mut ends = [latches.first(), latches.last()].into_iter().flatten();
     !flow.is_tangled(header)
         && !function.is_cold(block)
-        && ends.all(|latch| flow.dominates(block, latch.from))
+        && (block == header
+            || latches.len() <= LATCHES && latches.iter().all(|it| flow.dominates(block, it.from)))
 }
 
 fn may_move(

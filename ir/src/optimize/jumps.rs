@@ -2,22 +2,28 @@
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
-use super::flow::Flow;
+use crate::analysis::DepthFirst;
+use crate::function::Aliases;
 use crate::{Block, Definition, Function, Op, Value};
 
 /// How many blocks one jump is threaded through: one for each call that was inlined on its way.
 const HOPS: usize = 4;
 
 /// Where a jump brings a constant or a comparison to a block that only tests it, as an inlined
-/// predicate does, puts the test in place of the jump. Says whether there was such a place.
-pub(super) fn thread(function: &mut Function, flow: &Flow) -> bool {
-    let mut is_hop = EntitySet::<Block>::new();
-    is_hop.extend(flow.order().iter().copied().filter(|&it| only_passes_on(function, flow, it)));
-    if is_hop.is_empty() {
-        return false;
+/// predicate does, puts the test in place of the jump.
+pub(super) fn thread(function: &mut Function, walk: &mut DepthFirst) {
+    let is_test = |&block: &Block| {
+        matches!(function.terminator(block), Op::Branch(..)) && only_passes_on(function, block)
+    };
+    if !function.blocks().iter().any(is_test) {
+        return;
     }
+    walk.compute(function);
+    let blocks = function.blocks().iter().copied();
+    let mut is_hop = EntitySet::<Block>::new();
+    is_hop.extend(blocks.filter(|&it| only_passes_on(function, it) && !walk.heads_loop(it)));
     // What a block defines for others, a path that skips it would lack.
-    for &block in flow.order() {
+    for &block in function.blocks() {
         for &inst in function.insts(block) {
             function.for_each_operand(inst, |value| {
                 let home = match function.definition(value) {
@@ -29,8 +35,7 @@ pub(super) fn thread(function: &mut Function, flow: &Flow) -> bool {
         }
     }
 
-    let mut has_changed = false;
-    for &block in flow.order() {
+    for &block in walk.postorder() {
         for _ in 0..HOPS {
             let Op::Jump(edges) = *function.terminator(block) else { break };
             let (target, args) = (function.target(edges.get(0)), function.args(edges.get(0)));
@@ -43,13 +48,11 @@ pub(super) fn thread(function: &mut Function, flow: &Flow) -> bool {
             let arg_of = |value| passed.iter().find(|it| it.0 == value).map_or(value, |it| it.1);
             function.map_operands_of(test, arg_of);
             function.schedule[function.blocks[block].insts.end as usize - 1] = test;
-            has_changed = true;
         }
     }
-    has_changed
 }
 
-fn only_passes_on(function: &Function, flow: &Flow, block: Block) -> bool {
+fn only_passes_on(function: &Function, block: Block) -> bool {
     let (&[_], params @ ([_] | [_, _])) = (function.insts(block), function.params(block)) else {
         return false;
     };
@@ -59,10 +62,7 @@ fn only_passes_on(function: &Function, flow: &Flow, block: Block) -> bool {
         _ => false,
     };
     let mut edges = function.edges(block).iter();
-    is_brief
-        && edges.all(|edge| function.args(edge).len() <= 8)
-        && flow.entries_and_returns(block).1.is_empty()
-        && !function.is_cold(block)
+    is_brief && edges.all(|edge| function.args(edge).len() <= 8) && !function.is_cold(block)
 }
 
 fn is_decisive(function: &Function, value: Value) -> bool {
@@ -78,9 +78,7 @@ pub(super) fn merge(function: &mut Function) {
     let follower = |function: &Function, block| {
         let Op::Jump(edges) = *function.terminator(block) else { return None };
         Some(function.target(edges.get(0))).filter(|&next| {
-            arrivals[next] == 1
-                && function.params(next).is_empty()
-                && function.is_cold(next) == function.is_cold(block)
+            arrivals[next] == 1 && function.is_cold(next) == function.is_cold(block)
         })
     };
     let mut follows = vec![false; function.block_bound()];
@@ -92,14 +90,22 @@ pub(super) fn merge(function: &mut Function) {
     }
 
     function.order.retain(|block| !follows[block.index()]);
+    let mut aliases = Aliases::default();
     let mut schedule = Vec::with_capacity(function.schedule.len());
     for index in 0..function.order.len() {
         let (first, start) = (function.order[index], schedule.len() as u32);
         for block in std::iter::successors(Some(first), |&block| follower(function, block)) {
-            schedule.truncate(schedule.len() - usize::from(block != first));
+            if let Some(jump) = schedule.pop_if(|_| block != first) {
+                let args = function.args(function.op(jump).edges().get(0));
+                let pairs = function.params(block).iter().zip(args);
+                pairs.for_each(|(&param, &arg)| aliases.set(param, arg));
+            }
             schedule.extend_from_slice(function.insts(block));
         }
         function.blocks[first].insts = start..schedule.len() as u32;
     }
     function.schedule = schedule;
+    if aliases.settle() {
+        function.map_operands(|value| aliases.get(value));
+    }
 }

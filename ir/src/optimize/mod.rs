@@ -23,6 +23,7 @@ mod simplify;
 
 use self::alias::Reach;
 use self::flow::Flow;
+use crate::analysis::DepthFirst;
 use crate::host::Host;
 use crate::morph::copy_finally_handlers;
 use crate::{Error, Function};
@@ -30,6 +31,7 @@ use crate::{Error, Function};
 /// The optimiser. Keep one to reuse its buffers.
 #[derive(Debug, Default)]
 pub struct Optimize {
+    walk: DepthFirst,
     flow: Flow,
     reach: Reach,
     simplify: simplify::Buffers,
@@ -45,10 +47,11 @@ impl Optimize {
             copy_finally_handlers(function)?;
         }
         self.reach.clear();
+        self.simplify.clear();
+        // Inlining leaves many blocks that need not be, and each would cost every step some time.
+        jumps::merge(function);
+        jumps::thread(function, &mut self.walk);
         self.flow.compute(function);
-        if jumps::thread(function, &self.flow) {
-            self.flow.compute(function);
-        }
         self.simplify(function, host);
         if invert::run(function, &self.flow) {
             self.flow.compute(function);

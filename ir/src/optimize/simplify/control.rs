@@ -3,7 +3,7 @@
 use super::range::Range;
 use super::{Edges, Outcome, Walk};
 use crate::validate::result_types;
-use crate::{Address, Condition, Edge, Inst, Op, Trap, Type, Value, limits};
+use crate::{Address, Condition, Constant, Edge, Inst, Op, Trap, Type, Value, limits};
 
 impl Walk<'_> {
     pub(super) fn control(&mut self, op: Op) -> Outcome {
@@ -55,14 +55,18 @@ impl Walk<'_> {
 
     /// Whether `op` misuses a slot or an object in a way that the validator can see, now that it is
     /// known where its addresses lead. The front end has promised that no run gets there.
+    #[inline]
     pub(super) fn is_impossible(&self, op: &Op) -> bool {
         let may_be = match *op {
             Op::Load(_, at)
             | Op::Store(_, at, _)
             | Op::Atomic { address: at, .. }
-            | Op::AddressOf(at) => self.function.constant(at.base).is_some(),
+            | Op::AddressOf(at) => {
+                matches!(self.function.constant(at.base), Some(Constant::Slot(_)))
+            }
             Op::Call(call) | Op::TailCall(call) => !self.function[call.signature].is_flat(),
-            Op::Copy(..) | Op::Clear(..) | Op::Return(_) => true,
+            Op::Return(_) => self.function.signature().struct_result().is_some(),
+            Op::Copy(..) | Op::Clear(..) => true,
             _ => false,
         };
         may_be && result_types(self.function, op).is_err()

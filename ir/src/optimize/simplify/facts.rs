@@ -6,7 +6,7 @@
 use cranelift_entity::EntityRef;
 
 use super::range::Range;
-use crate::{Binary, Condition, Function, Op, Type, Value};
+use crate::{Binary, Condition, Constant, Function, Op, Type, Value};
 
 /// How many of a value's relations are looked at, newest first.
 const RELATIONS: usize = 6;
@@ -129,6 +129,15 @@ impl Facts {
         if !Range::of(function.ty(value)).lies_in(range) {
             self.get_mut(value).range = range;
         }
+    }
+
+    pub(super) fn define_constant(&mut self, function: &Function, value: Value) {
+        let range = match function.constant(value) {
+            Some(Constant::Slot(_)) => Some(Range::NOT_NULL),
+            _ if matches!(function.ty(value), Type::F32 | Type::F64 | Type::Tagged) => None,
+            _ => function.literal(value).map(Range::just),
+        };
+        self.define(function, value, range.unwrap_or(Range::ANY));
     }
 
     /// Learns that a value lies in a range.

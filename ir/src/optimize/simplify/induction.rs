@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::Walk;
 use super::facts::{negated, stepped};
 use super::range::Range;
-use crate::optimize::flow::Arrival;
+use crate::analysis::Arrival;
 use crate::{Binary, Condition, Definition, Op, Value};
 
 /// The most edges back to a header whose parameters are studied.
@@ -31,7 +31,7 @@ impl Walk<'_> {
     pub(super) fn induce(&mut self, index: usize, first: Value) {
         let param = self.function.params(self.block)[index];
         let latches = self.flow.entries_and_returns(self.block).1;
-        if latches.len() > LATCHES {
+        if latches.len() > LATCHES || !self.function.ty(param).is_int() {
             return;
         }
         let rounds =
@@ -59,7 +59,7 @@ impl Walk<'_> {
     }
 
     /// How `next` is sure to compare with `param`, if it is a step from it that cannot wrap.
-    fn direction(&mut self, latch: Arrival, param: Value, next: Value) -> Option<Condition> {
+    fn direction(&self, latch: Arrival, param: Value, next: Value) -> Option<Condition> {
         let ty = self.function.ty(param);
         let (start, step) = stepped(self.function, next)?;
         if self.meant(start) != param {
@@ -81,7 +81,7 @@ impl Walk<'_> {
     }
 
     /// The tests that `value` has passed on its way from the header to a latch's edge.
-    fn bounds(&mut self, latch: Arrival, value: Value) -> SmallVec<[Bound; 4]> {
+    fn bounds(&self, latch: Arrival, value: Value) -> SmallVec<[Bound; 4]> {
         let (flow, header) = (self.flow, self.block);
         let above = std::iter::successors(Some(latch.from), |&block| flow.parent(block));
         let above = above.take_while(|&block| block != header).take(TESTS);

@@ -3,8 +3,8 @@
 use cranelift_entity::EntityRef;
 
 use super::{Ending, Walk};
+use crate::analysis::Arrival;
 use crate::optimize::alias::Classes;
-use crate::optimize::flow::Arrival;
 use crate::{Block, Op, Value};
 
 /// How many blocks are looked at on one way from a block's dominator to it.

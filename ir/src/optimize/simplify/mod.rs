@@ -15,7 +15,6 @@ mod memory;
 mod numbering;
 mod range;
 
-use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use hashbrown::HashMap;
 
@@ -48,7 +47,8 @@ struct Ending {
 
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
-    aliases: Vec<PackedOption<Value>>,
+    /// What each value stands for: mostly itself.
+    aliases: Vec<Value>,
     constants: HashMap<(Type, Constant), Value>,
     /// The results that were made in a no-GC region. Their operands may not be used elsewhere.
     confined: EntitySet<Value>,
@@ -72,8 +72,6 @@ struct Walk<'a> {
     /// The instruction being simplified, whose position new ones take.
     current: Inst,
     open_regions: u32,
-    /// Whether some `byref` has turned out to be another, and so perhaps a slot's address.
-    has_renamed_byref: bool,
     edges: Edges,
 }
 
@@ -109,7 +107,6 @@ pub(super) fn run(
         buffers,
         ending: Ending::default(),
         open_regions: 0,
-        has_renamed_byref: false,
         edges: Edges::Kept,
     };
     for &block in flow.order() {
@@ -122,10 +119,13 @@ pub(super) fn run(
 }
 
 impl Buffers {
-    fn reset(&mut self, function: &Function) {
+    /// Forgets the last function.
+    pub(super) fn clear(&mut self) {
         self.aliases.clear();
-        self.aliases.resize(function.value_bound(), None.into());
         self.constants.clear();
+    }
+
+    fn reset(&mut self, function: &Function) {
         self.confined.clear();
         self.scheduled.clear();
         self.endings.clear();
@@ -135,6 +135,21 @@ impl Buffers {
         self.facts.reset(function);
         self.numbers.clear();
         self.history.clear();
+        self.enter_new_values(function);
+        for &constant in self.constants.values() {
+            self.facts.define_constant(function, constant);
+        }
+    }
+
+    /// Equal constants are made one value, so that comparing values is enough.
+    fn enter_new_values(&mut self, function: &Function) {
+        let new = (self.aliases.len()..function.value_bound()).map(Value::new);
+        self.aliases.extend(new.map(|value| match function.constant(value) {
+            Some(constant) => {
+                *self.constants.entry((function.ty(value), constant)).or_insert(value)
+            }
+            None => value,
+        }));
     }
 }
 
@@ -144,7 +159,7 @@ impl Walk<'_> {
         let start = self.function.schedule.len() as u32;
         for index in self.function.blocks[self.block].insts.clone() {
             self.current = self.function.schedule[index as usize];
-            self.rename_operands(self.current);
+            self.function.map_operands_of(self.current, |it| self.buffers.aliases[it.index()]);
             if let Err(trap) = self.visit(self.current) {
                 self.end_in(trap);
                 break;
@@ -195,10 +210,8 @@ impl Walk<'_> {
 
     fn simplify(&mut self, inst: Inst) -> Outcome {
         let op = *self.function.op(inst);
-        if self.has_renamed_byref && self.is_impossible(&op) {
-            return Outcome::Traps(Trap::Unreachable);
-        }
         match op {
+            _ if self.is_impossible(&op) => Outcome::Traps(Trap::Unreachable),
             Op::Unary(..)
             | Op::Binary(..)
             | Op::Checked(..)
@@ -251,39 +264,20 @@ impl Walk<'_> {
         }
     }
 
-    fn rename_operands(&mut self, inst: Inst) {
-        let (mut is_renamed, mut first_constant) = (false, None);
-        let (function, aliases) = (&*self.function, &self.buffers.aliases);
-        function.for_each_operand(inst, |value| match aliases[value.index()].expand() {
-            Some(alias) => is_renamed |= alias != value,
-            None => first_constant = first_constant.or(function.constant(value)),
-        });
-        if first_constant.is_some() {
-            let (function, buffers) = (&*self.function, &mut *self.buffers);
-            function.for_each_operand(inst, |value| {
-                is_renamed |= buffers.meant(function, value) != value
-            });
-        }
-        if is_renamed {
-            let aliases = &self.buffers.aliases;
-            self.function.map_operands_of(inst, |it| aliases[it.index()].expand().unwrap_or(it));
-        }
-    }
-
-    /// What an operand of an instruction that the walk has not met yet stands for, so far.
-    fn meant(&mut self, value: Value) -> Value {
-        self.buffers.meant(self.function, value)
+    /// What an operand stands for, so far.
+    #[inline]
+    fn meant(&self, value: Value) -> Value {
+        self.buffers.aliases[value.index()]
     }
 
     fn alias(&mut self, old: Value, new: Value) {
-        self.has_renamed_byref |= self.function.ty(old) == Type::Byref;
-        self.buffers.aliases[old.index()] = new.into();
+        self.buffers.aliases[old.index()] = new;
     }
 
     /// The value of an operation that cannot trap, which is scheduled if it is needed.
     fn emit(&mut self, op: Op, ty: Type) -> Value {
         let inst = self.function.add_inst(op, &[ty], self.function.insts[self.current].position);
-        self.buffers.aliases.push(None.into());
+        self.buffers.enter_new_values(self.function);
         self.visit(inst).expect("it cannot trap");
         self.meant(self.function.results(inst).get(0))
     }
@@ -293,8 +287,9 @@ impl Walk<'_> {
             Constant::Bits(if ty == Type::V128 { bits } else { arithmetic::wrap(ty, bits) });
         self.buffers.constants.get(&(ty, constant)).copied().unwrap_or_else(|| {
             let value = self.function.add_constant(ty, constant);
-            self.buffers.aliases.push(None.into());
-            self.meant(value)
+            self.buffers.enter_new_values(self.function);
+            self.buffers.facts.define_constant(self.function, value);
+            value
         })
     }
 
@@ -311,28 +306,5 @@ impl Walk<'_> {
     #[inline]
     fn source(&self, value: Value) -> Option<Op> {
         self.function.defining(value).copied().filter(|_| !self.buffers.confined.contains(value))
-    }
-}
-
-impl Buffers {
-    /// Equal constants are made one value, so that comparing values is enough.
-    #[inline]
-    fn meant(&mut self, function: &Function, value: Value) -> Value {
-        if let Some(alias) = self.aliases[value.index()].expand() {
-            return alias;
-        }
-        let Some(constant) = function.constant(value) else { return value };
-        let ty = function.ty(value);
-        let first = *self.constants.entry((ty, constant)).or_insert_with(|| {
-            let range = match constant {
-                Constant::Slot(_) => Some(Range::NOT_NULL),
-                _ if matches!(ty, Type::F32 | Type::F64 | Type::Tagged) => None,
-                _ => function.literal(value).map(Range::just),
-            };
-            self.facts.define(function, value, range.unwrap_or(Range::ANY));
-            value
-        });
-        self.aliases[value.index()] = first.into();
-        first
     }
 }
