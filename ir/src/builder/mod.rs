@@ -197,21 +197,21 @@ impl Builder {
     /// Names a value, for listings and errors.
     pub fn name_value(&mut self, value: Value, name: impl Into<Symbol>) {
         if self.knows_value(value) && self.function.constant(value).is_none() {
-            self.names.values[value] = Some(name.into());
+            self.names.values.set(value, &name.into());
         }
     }
 
     /// Names a block, for listings and errors.
     pub fn name_block(&mut self, block: Block, name: impl Into<Symbol>) {
         if self.knows_block(block) {
-            self.names.blocks[block] = Some(name.into());
+            self.names.blocks.set(block, &name.into());
         }
     }
 
     /// Names a slot, for listings and errors.
     pub fn name_slot(&mut self, slot: Slot, name: impl Into<Symbol>) {
         if self.knows(self.function.slots.is_valid(slot), slot) {
-            self.names.slots[slot] = Some(name.into());
+            self.names.slots.set(slot, &name.into());
         }
     }
 

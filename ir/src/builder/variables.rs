@@ -19,8 +19,10 @@ impl Builder {
         }
         let known = self.function.value_bound();
         let value = self.variables.read(&mut self.function, variable, self.current, self.position);
-        if value.index() == known {
-            self.names.values[value].clone_from(&self.variables.declared[variable].1);
+        if value.index() == known
+            && let Some(name) = &self.variables.declared[variable].1
+        {
+            self.names.values.set(value, name);
         }
         value
     }
@@ -37,7 +39,7 @@ impl Builder {
             self.fail(format!("`{name}` has type {ty}, but is assigned a value of type {found}"));
             return;
         }
-        if self.names.values[value].is_none() {
+        if self.names.values.get(value).is_none() {
             self.name_value(value, name);
         }
         let index = self.contents[self.current].insts.len() as u32;

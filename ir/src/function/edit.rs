@@ -14,6 +14,8 @@ impl Function {
         fn refill<K: EntityRef, V: Clone>(table: &mut PrimaryMap<K, V>, source: &PrimaryMap<K, V>) {
             let mut items: Vec<V> = std::mem::take(table).into();
             items.clear();
+            // Room for what the passes add is free until it is used. Moving to find it leaves a hole.
+            items.reserve(source.len() * 5 / 2);
             items.extend_from_slice(source.values().as_slice());
             *table = items.into();
         }
@@ -51,7 +53,8 @@ impl Function {
         refill(insts, &source.insts);
         refill(edges, &source.edges);
         refill(types, &source.types);
-        refill(definitions, &source.definitions);
+        refill(&mut definitions.packed, &source.definitions.packed);
+        definitions.long_bits.clone_from(&source.definitions.long_bits);
         refill(slots, &source.slots);
         refill(symbols, &source.symbols);
         refill(signatures, &source.signatures);
@@ -75,7 +78,7 @@ impl Function {
             insts: PrimaryMap::new(),
             edges: PrimaryMap::new(),
             types: PrimaryMap::new(),
-            definitions: PrimaryMap::new(),
+            definitions: Default::default(),
             lists: ListPool::new(),
             slots: PrimaryMap::new(),
             symbols: PrimaryMap::new(),

@@ -4,16 +4,21 @@
 //! dominance or liveness, and a target folds or rebuilds them wherever they are used.
 
 mod aliases;
+mod definition;
 mod edit;
+mod names;
 mod position;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{ListPool, PrimaryMap, SecondaryMap};
+use cranelift_entity::{ListPool, PrimaryMap};
 
 pub(crate) use self::aliases::Aliases;
+use self::definition::Definitions;
+pub use self::definition::{Constant, Definition};
+pub(crate) use self::names::Names;
 pub(crate) use self::position::Position;
 pub use self::position::{Inlined, Source};
 use crate::{
@@ -21,32 +26,6 @@ use crate::{
     LayoutRef, Op, Signature, SignatureRef, Slot, StructRef, Symbol, SymbolRef, Type, Value,
     ValueList, Values, VectorRef,
 };
-
-/// A value that is the same throughout one call of the function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Constant {
-    /// These bits, zero-extended. A `ref` or `byref` is always zero, which is null.
-    Bits(u64),
-    /// A `v128` whose upper half is not zero. See [`Function::vector_literal`].
-    Vector(VectorRef),
-    /// A symbol's address, an `i64`.
-    Symbol(SymbolRef),
-    /// A stack slot's address, a `byref`.
-    Slot(Slot),
-    /// The address in the host's context register, an `i64`.
-    Context,
-}
-
-/// Where a value comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Definition {
-    /// It is a result of this instruction.
-    Result(Inst),
-    /// It is a parameter of this block.
-    Param(Block),
-    /// It is a constant.
-    Constant(Constant),
-}
 
 /// One case of a `switch`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,14 +66,6 @@ pub(crate) struct SlotData {
     pub(crate) is_removed: bool,
 }
 
-/// Names for people to read. They need not be unique, and the compiler never looks at them.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Names {
-    pub(crate) values: SecondaryMap<Value, Option<Symbol>>,
-    pub(crate) blocks: SecondaryMap<Block, Option<Symbol>>,
-    pub(crate) slots: SecondaryMap<Slot, Option<Symbol>>,
-}
-
 /// A function in SSA form, complete in itself. Only a [`Builder`](crate::Builder) makes one.
 ///
 /// The accessors panic when given an index from another function.
@@ -110,7 +81,7 @@ pub struct Function {
     pub(crate) insts: PrimaryMap<Inst, InstData>,
     pub(crate) edges: PrimaryMap<Edge, EdgeData>,
     pub(crate) types: PrimaryMap<Value, Type>,
-    pub(crate) definitions: PrimaryMap<Value, Definition>,
+    pub(crate) definitions: Definitions,
     pub(crate) lists: ListPool<Value>,
     pub(crate) slots: PrimaryMap<Slot, SlotData>,
     pub(crate) symbols: PrimaryMap<SymbolRef, Symbol>,
@@ -242,20 +213,20 @@ impl Function {
     /// Where a value comes from.
     #[inline]
     pub fn definition(&self, value: Value) -> Definition {
-        self.definitions[value]
+        self.definitions.get(value)
     }
 
     /// The operation that a value is a result of, if it is one.
     #[inline]
     pub(crate) fn defining(&self, value: Value) -> Option<&Op> {
-        let Definition::Result(inst) = self.definitions[value] else { return None };
+        let Definition::Result(inst) = self.definitions.get(value) else { return None };
         Some(self.op(inst))
     }
 
     /// The constant that a value is, if it is one.
     #[inline]
     pub fn constant(&self, value: Value) -> Option<Constant> {
-        match self.definitions[value] {
+        match self.definitions.get(value) {
             Definition::Constant(constant) => Some(constant),
             Definition::Result(_) | Definition::Param(_) => None,
         }
@@ -336,17 +307,17 @@ impl Function {
 
     /// The name that the front end gave a value.
     pub fn value_name(&self, value: Value) -> Option<&Symbol> {
-        self.names.values[value].as_ref()
+        self.names.values.get(value)
     }
 
     /// The name that the front end gave a block.
     pub fn block_name(&self, block: Block) -> Option<&Symbol> {
-        self.names.blocks[block].as_ref()
+        self.names.blocks.get(block)
     }
 
     /// The name that the front end gave a slot.
     pub fn slot_name(&self, slot: Slot) -> Option<&Symbol> {
-        self.names.slots[slot].as_ref()
+        self.names.slots.get(slot)
     }
 }
 

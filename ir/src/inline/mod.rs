@@ -262,7 +262,7 @@ impl Inliner<'_> {
         function.blocks[block].insts.end = index + 1;
         function.blocks[rest].insts = index + 1..end;
         for result in function.results(site.inst).iter() {
-            function.definitions[result] = Definition::Param(rest);
+            function.definitions.set(result, Definition::Param(rest));
             function.blocks[rest].params.push(result, &mut function.lists);
         }
         function.insts[site.inst].first_result = None.into();

@@ -89,7 +89,7 @@ impl Expander<'_> {
             if let Some(bits) = self.function.vector_literal(value) {
                 let halves = [bits as u64, (bits >> 64) as u64].map(|half| self.word(half));
                 self.buffers.standins[value] = Standin::Vector(halves);
-                self.function.definitions[value] = Definition::Constant(Constant::Bits(0));
+                self.function.definitions.set(value, Definition::Constant(Constant::Bits(0)));
             }
         }
     }

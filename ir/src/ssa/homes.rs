@@ -93,8 +93,8 @@ impl Variables {
             let (ty, name) = &self.declared[variable];
             let home = *homes[variable].get_or_insert_with(|| {
                 let slot = function.add_slot(&LAYOUTS[*ty as usize], false);
-                if name.is_some() {
-                    Arc::make_mut(&mut function.names).slots[slot].clone_from(name);
+                if let Some(name) = name {
+                    Arc::make_mut(&mut function.names).slots.set(slot, name);
                 }
                 function.add_constant(Type::Byref, Constant::Slot(slot))
             });

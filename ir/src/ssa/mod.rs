@@ -309,8 +309,8 @@ impl Variables {
             let (ty, name) = self.declared[variable].clone();
             let param = function.add_value(ty, Definition::Param(block));
             function.blocks[block].params.push(param, &mut function.lists);
-            if name.is_some() {
-                Arc::make_mut(&mut function.names).values[param] = name;
+            if let Some(name) = &name {
+                Arc::make_mut(&mut function.names).values.set(param, name);
             }
             params[index] = Some(param);
         }
