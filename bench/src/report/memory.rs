@@ -1,4 +1,4 @@
-//! The memory that it takes to compile a large function: the peak of a process that does only that.
+//! The memory that it takes to compile a large function: how far that raises the peak of a new process.
 
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -28,13 +28,13 @@ pub fn run(recipes: &[Recipe], compared: &[Recipe]) -> Result<Vec<Figure>> {
     );
     let mut peaks = Column::new();
     for recipe in recipes.iter().filter(|recipe| recipe.is_large()) {
-        let ours @ [_, peak] = in_child(recipe, "rootwise")?;
+        let ours @ [before, peak] = in_child(recipe, "rootwise")?;
         let theirs =
             compared.contains(recipe).then(|| in_child(recipe, "cranelift")).transpose()?;
         let cells = |both: [f64; 2]| both.map(|megabytes| format!("{megabytes:.1}"));
         let theirs = theirs.map_or_else(|| ["-"; 2].map(String::from), cells);
         table.row(&recipe.name(), cells(ours).into_iter().chain(theirs));
-        peaks.extend(recipe.is_typical().then(|| (recipe.name(), peak)));
+        peaks.extend(recipe.is_typical().then(|| (recipe.name(), peak - before)));
     }
     Ok(Figure::worst("peak_mb", &peaks, Bar::AtMost(50.0)).into_iter().collect())
 }
@@ -52,6 +52,7 @@ fn in_child(recipe: &Recipe, whose: &str) -> Result<[f64; 2]> {
 /// What the child does.
 pub fn print_peak(recipe: &Recipe, whose: Whose) -> Result<()> {
     let measure = |contestant: &mut dyn Contestant| {
+        return_free_memory();
         // This brings the peak down to the present size, so that building the IR is forgotten.
         fs::write("/proc/self/clear_refs", "5").context("cannot reset the peak")?;
         let before = peak_megabytes()?;
@@ -68,6 +69,13 @@ pub fn print_peak(recipe: &Recipe, whose: Whose) -> Result<()> {
             measure(&mut input.compiler()?)
         }
     }
+}
+
+/// Otherwise the compiler could reuse what building the IR has freed, and that would not count.
+#[allow(unsafe_code, reason = "only the C library can do this")]
+fn return_free_memory() {
+    // SAFETY: it touches only memory that is free.
+    unsafe { libc::malloc_trim(0) };
 }
 
 fn peak_megabytes() -> Result<f64> {
