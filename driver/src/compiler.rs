@@ -13,7 +13,7 @@ use rootwise_ir::{self as ir, Function, Module, Symbol};
 use rootwise_verify::{self as verify, Hole, Verifier};
 
 use crate::passes::{IrPasses, Stopwatch, Work};
-use crate::{Code, Options, Pass, Target};
+use crate::{Code, Opt, Options, Pass, Target};
 
 /// Why a function was not compiled.
 #[derive(Debug, thiserror::Error)]
@@ -67,6 +67,8 @@ pub struct Compiler {
     /// The copy of the current function that the passes rewrite.
     function: Option<Function>,
     passes: IrPasses,
+    /// Whether a refusal now could come of optimising. The inliner's, which are first, are the host's faults.
+    may_retry: bool,
     backend: AnyBackend,
     verifier: Verifier,
     stopwatch: Stopwatch,
@@ -79,6 +81,7 @@ impl Compiler {
             options,
             function: None,
             passes: IrPasses::default(),
+            may_retry: false,
             backend: AnyBackend::new(options.target),
             verifier: Verifier::default(),
             stopwatch: Stopwatch::default(),
@@ -91,25 +94,31 @@ impl Compiler {
         self.within_limits(is_refusal, |this| this.run_passes(function, host))
     }
 
-    /// Does `work` again without inlining, if it is refused after some. What the other passes cannot
-    /// afford is too hard to foresee, and a function that fits their limits alone must compile.
+    /// Does `work` again if it is refused: without inlining, and then as at `min`. What optimising
+    /// costs the later passes is too hard to foresee, and what fits their limits without it must compile.
     fn within_limits<T, E>(
         &mut self,
         is_refusal: impl Fn(&E) -> bool,
         work: impl Fn(&mut Self) -> Result<T, E>,
     ) -> Result<T, E> {
-        (self.passes.may_inline, self.passes.has_inlined) = (true, false);
-        match work(self) {
-            Err(error) if self.passes.has_inlined && is_refusal(&error) => {
-                self.passes.may_inline = false;
-                work(self)
+        let asked = self.options;
+        let mut result = work(self);
+        for opt in [asked.opt, Opt::Min] {
+            let simpler = Options { opt, no_inline: true, ..asked };
+            if self.may_retry && simpler != self.options && result.as_ref().is_err_and(&is_refusal)
+            {
+                self.options = simpler;
+                result = work(self);
             }
-            result => result,
         }
+        self.options = asked;
+        result
     }
 
     fn run_passes(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
         self.rewrite(function, host, Pass::ALL)?;
+        // A finding of the allocator's checker is a refusal too.
+        self.may_retry &= !self.options.check_passes;
         let Self { options, function, backend, stopwatch, .. } = self;
         let function = function.as_ref().expect("`rewrite` leaves a function");
         let mut done = |phase| {
@@ -172,16 +181,18 @@ impl Compiler {
         passes: &[Pass],
     ) -> Result<(), ir::Error> {
         self.stopwatch.start(&self.options);
+        self.may_retry = false;
         let function = self.function.get_or_insert_with(|| source.clone());
         function.copy_from(source);
         for pass in passes {
             let Work::Rewrite(rewrite) = pass.work else { continue };
             rewrite(&mut self.passes, function, host, &self.options)?;
+            self.may_retry = self.options.opt != Opt::Min;
             self.passes.trim(function);
             if self.options.check_passes {
                 ir::validate(function).map_err(|error| {
                     // This is our own fault, which a second attempt must not hide.
-                    self.passes.has_inlined = false;
+                    self.may_retry = false;
                     let cause = format!("`{}` left it invalid: {error}", pass.name());
                     ir::Error::in_item(source.name(), cause)
                 })?;

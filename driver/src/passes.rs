@@ -12,9 +12,6 @@ use crate::{Opt, Options};
 #[derive(Debug, Default)]
 pub(crate) struct IrPasses {
     inline: Inline,
-    /// Whether the current function may have calls inlined, and whether it has.
-    pub(crate) may_inline: bool,
-    pub(crate) has_inlined: bool,
     optimize: Optimize,
     morph: Morph,
     scalarize: Scalarize,
@@ -51,8 +48,8 @@ impl Pass {
         Self {
             name: "inline",
             work: Work::Rewrite(|passes, function, host, options| {
-                if let Some(options) = options.for_inline().filter(|_| passes.may_inline) {
-                    passes.has_inlined = passes.inline.run(function, host, options)?;
+                if let Some(options) = options.for_inline() {
+                    passes.inline.run(function, host, options)?;
                 }
                 Ok(())
             }),

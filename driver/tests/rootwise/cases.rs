@@ -2,7 +2,7 @@
 
 use rootwise::ir::{Function, Module};
 use rootwise::reference::ReferenceHost;
-use rootwise::{Compiler, Features, Interruptible, Target};
+use rootwise::{Compiler, Features, Interruptible, Opt, Options, Target};
 
 use crate::support::{
     EVERY_STRESS, agreed_output, checked_options, modes_of_every_target, parse, read, runtime,
@@ -111,4 +111,32 @@ fn what_morph_cannot_afford_is_refused() {
         let error = Compiler::new(checked_options()).compile_module(&module, &host).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn what_only_promotion_makes_too_large_still_compiles() {
+    let fields: String = (0..16).map(|field| format!("f{field}: i64\n")).collect();
+    let each_field = |line: fn(usize, usize) -> String| -> String {
+        (0..70 * 16).map(|index| line(index / 16, index % 16)).collect()
+    };
+    let slots: String = (0..70).map(|slot| format!("slot s{slot}: L\n")).collect();
+    let stores =
+        each_field(|slot, field| format!("store.i64 [&s{slot} + L.f{field}], (call @h())\n"));
+    let loads =
+        each_field(|slot, field| format!("n = add n, (load.i64 [&s{slot} + L.f{field}])\n"));
+    let region = |n| {
+        format!("try b{n}, catch h{n}\nb{n}:\ncall @g()\nleave d{n}\nh{n}:\nleave d{n}\nd{n}:\n")
+    };
+    let regions: String = (0..520).map(region).collect();
+    let module = parse(&format!(
+        "extern func g()\nextern func h() -> i64\nlayout L {{ {fields} }}\n\
+         func f(n: i64) -> i64 {{\n{slots}{stores}{regions}{loads}return n\n}}"
+    ));
+    let host = ReferenceHost::new(&module, &runtime(None)).unwrap();
+    let [min, full] = [Opt::Min, Opt::Full].map(|opt| {
+        let mut options = Options::default();
+        options.opt = opt;
+        Compiler::new(options).compile_module(&module, &host).unwrap()
+    });
+    assert!(min == full, "it should have been compiled again as at `min`");
 }

@@ -9,7 +9,7 @@ use crate::{Block, Inst, Slot, SymbolRef, Value, VectorRef};
 pub enum Constant {
     /// These bits, zero-extended. A `ref` or `byref` is always zero, which is null.
     Bits(u64),
-    /// A `v128` whose upper half is not zero. See [`Function::vector_literal`].
+    /// A `v128` whose upper half is not zero. See [`vector_literal`](crate::Function::vector_literal).
     Vector(VectorRef),
     /// A symbol's address, an `i64`.
     Symbol(SymbolRef),

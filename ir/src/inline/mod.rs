@@ -92,16 +92,16 @@ struct Choice {
 }
 
 impl Inline {
-    /// Replaces calls in `function` by the bodies that `host` gives, and says whether it replaced any.
+    /// Replaces calls in `function` by the bodies that `host` gives.
     /// After an error the function is of no further use.
     pub fn run(
         &mut self,
         function: &mut Function,
         host: &dyn Host,
         options: InlineOptions,
-    ) -> Result<bool, Error> {
+    ) -> Result<(), Error> {
         if !function.signatures.values().any(|signature| may_be_compiled(signature)) {
-            return Ok(false);
+            return Ok(());
         }
         self.start(function)?;
         let budget = Budget::new(function, options.forced);
@@ -115,7 +115,7 @@ impl Inline {
         if has_dead_code {
             function.drop_unreachable(&Dominators::new(function));
         }
-        Ok(self.nests.len() > 1)
+        Ok(())
     }
 
     fn start(&mut self, function: &Function) -> Result<(), Error> {
@@ -275,10 +275,7 @@ impl Inliner<'_> {
         let (start, function) = (self.next_index(), &mut *self.function);
         let (inst, kept) = (function.schedule[index as usize], function.blocks[block].insts.start);
         function.schedule.extend_from_within(kept as usize..index as usize);
-        let (mut last, position) = (Vec::new(), function.insts[inst].position);
-        function.for_each_operand(inst, |value| {
-            last.extend((function.ty(value) == Type::Byref).then_some(Op::CheckNull(value)));
-        });
+        let (mut last, position) = (function.null_checks(inst), function.insts[inst].position);
         for &earlier in &function.schedule[start as usize..] {
             match function.op(earlier) {
                 Op::NoGcBegin => last.push(Op::NoGcEnd),

@@ -42,34 +42,30 @@ pub(super) fn run(function: &mut Function, flow: &Flow, reach: &Reach) {
         let after = flow.place(block) + 1;
         function.params(block).iter().for_each(|param| available[param.index()] = after);
         let header = flow.innermost(block).filter(|&it| runs_each_round(function, flow, block, it));
-        if header.is_none() {
+        let Some(header) = header else {
             let results = function.insts(block).iter().flat_map(|&it| function.results(it).iter());
             results.for_each(|result| available[result.index()] = after);
             continue;
-        }
-        let mut passed = match (flow.arrivals(block), header) {
-            (_, Some(header)) if header == block => Passed::Nothing,
-            ([only], Some(_)) if flow.innermost(only.from) == header => {
-                passed_by_end[only.from.index()]
-            }
+        };
+        let mut passed = match flow.arrivals(block) {
+            _ if header == block => Passed::Nothing,
+            [only] if flow.innermost(only.from) == Some(header) => passed_by_end[only.from.index()],
             _ => Passed::WaysOut,
         };
         let (range, mut open_regions) = (function.blocks[block].insts.clone(), 0);
         let mut kept = range.start as usize;
         for index in range.clone() {
             let inst = function.schedule[index as usize];
-            let destination = header.filter(|&header| {
-                let mut is_invariant =
-                    open_regions == 0 && moved_values[header.index()] < MOST_VALUES;
-                function.for_each_operand(inst, |value| {
-                    is_invariant &= available[value.index()] <= flow.place(header);
-                });
-                is_invariant && may_move(function, reach, inst, passed, written[header])
+            let (results, count) = (function.results(inst), &mut moved_values[header.index()]);
+            let mut moves = open_regions == 0 && (results.is_empty() || *count < MOST_VALUES);
+            function.for_each_operand(inst, |value| {
+                moves &= available[value.index()] <= flow.place(header);
             });
-            let from = destination.map_or(after, |header| flow.place(header));
-            function.results(inst).iter().for_each(|result| available[result.index()] = from);
-            if let Some(header) = destination {
-                moved_values[header.index()] += function.results(inst).len() as u8;
+            moves = moves && may_move(function, reach, inst, passed, written[header]);
+            let from = if moves { flow.place(header) } else { after };
+            results.iter().for_each(|result| available[result.index()] = from);
+            if moves {
+                *count += results.len() as u8;
                 moved.push((header, inst));
                 continue;
             }

@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use crate::analysis::DepthFirst;
 use crate::function::Aliases;
-use crate::{Block, Definition, Function, Op, Value};
+use crate::{Block, Definition, Function, Op, Type, Value};
 
 /// How many blocks one jump is threaded through: one for each call that was inlined on its way.
 const HOPS: usize = 4;
@@ -69,7 +69,8 @@ fn is_decisive(function: &Function, value: Value) -> bool {
     function.literal(value).is_some() || matches!(function.defining(value), Some(Op::Compare(..)))
 }
 
-/// Joins each block to the one before it, if that is its only way in and has no other way out.
+/// Joins each block to the one before it, if that is its only way in and has no other way out. A
+/// `byref` parameter is left to simplifying, which deals with what a slot's address makes impossible.
 pub(super) fn merge(function: &mut Function) {
     let mut arrivals = SecondaryMap::<Block, u32>::with_capacity(function.block_bound());
     for edge in function.blocks().iter().flat_map(|&block| function.edges(block).iter()) {
@@ -78,7 +79,9 @@ pub(super) fn merge(function: &mut Function) {
     let follower = |function: &Function, block| {
         let Op::Jump(edges) = *function.terminator(block) else { return None };
         Some(function.target(edges.get(0))).filter(|&next| {
-            arrivals[next] == 1 && function.is_cold(next) == function.is_cold(block)
+            arrivals[next] == 1
+                && function.params(next).iter().all(|&it| function.ty(it) != Type::Byref)
+                && function.is_cold(next) == function.is_cold(block)
         })
     };
     let mut follows = vec![false; function.block_bound()];

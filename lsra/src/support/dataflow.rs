@@ -5,9 +5,13 @@
 //! from its reads with one word per block, and visits only the blocks where one of its members is
 //! live. The answer is kept as [`LiveSets`], whose size follows its changes.
 //!
-//! Pending blocks are taken in descending sweeps, so acyclic code takes one visit per block and a
-//! loop usually two. A block is queued only when its word gains a bit, so no graph, reducible or
-//! not, takes more than 64.
+//! Pending blocks are taken from the last to the first, so acyclic code takes one visit per block.
+//! Edges that lead back wait until none is left, and are then followed one header at a time, the
+//! outermost first. So a loop usually takes two visits, however deep it lies. A block is queued only
+//! when its word gains a bit, so no graph, reducible or not, takes more than 64.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use super::{Change, Graph, LiveSets, chunk_and_bit, members, refill};
 
@@ -36,7 +40,9 @@ pub(crate) struct Dataflow {
     /// Each chunk's last fact.
     latest: Vec<u32>,
     nodes: Vec<Node>,
-    pending: Sweeps,
+    pending: Pending,
+    /// The blocks that have gained bits which the edges back to them have not been given.
+    headers: BinaryHeap<Reverse<u32>>,
     /// A bit for each block at either end of which the chunk is live.
     reached: Vec<u64>,
 }
@@ -94,7 +100,7 @@ impl Dataflow {
     }
 
     fn spread(&mut self, graph: &Graph, latest: u32) {
-        let Self { facts, nodes, pending, reached, .. } = self;
+        let Self { facts, nodes, pending, headers, reached, .. } = self;
         let (nodes, reached) = (nodes.as_mut_slice(), reached.as_mut_slice());
         let mut reach = |block| {
             let (index, bit) = chunk_and_bit(block);
@@ -110,9 +116,16 @@ impl Dataflow {
                 pending.insert(fact.block);
             }
         }
-        while let Some(block) = pending.pop() {
-            let live = nodes[block as usize].live_in;
+        let next = |pending: &mut Pending, headers: &mut BinaryHeap<Reverse<u32>>| {
+            pending.pop().map(|block| (block, false)).or_else(|| Some((headers.pop()?.0, true)))
+        };
+        while let Some((block, goes_round)) = next(pending, headers) {
+            let (live, mut waits) = (nodes[block as usize].live_in, false);
             for edge in graph.in_edges(block) {
+                if (edge.from >= block) != goes_round {
+                    waits |= !goes_round && live & !nodes[edge.from as usize].live_out != 0;
+                    continue;
+                }
                 let node = &mut nodes[edge.from as usize];
                 node.live_out |= live;
                 reach(edge.from);
@@ -121,6 +134,7 @@ impl Dataflow {
                     pending.insert(edge.from);
                 }
             }
+            headers.extend(waits.then_some(Reverse(block)));
         }
     }
 
@@ -146,38 +160,26 @@ impl Dataflow {
     }
 }
 
-/// A set of blocks that is emptied in descending sweeps.
+/// A set of blocks that is emptied from the top.
 #[derive(Default)]
-struct Sweeps {
+struct Pending {
     bits: Vec<u64>,
     len: usize,
-    /// The word that this sweep has come down to.
+    /// No word above this has a member.
     cursor: usize,
-    /// The highest word above the cursor with a member, or zero; and how many members are above.
-    restart: usize,
-    above: usize,
 }
 
-impl Sweeps {
+impl Pending {
     #[inline]
     fn insert(&mut self, block: u32) {
-        let (index, bit) = (block as usize / 64, 1 << (block % 64));
-        if self.bits[index] & bit == 0 {
-            self.bits[index] |= bit;
-            self.len += 1;
-            if index > self.cursor {
-                self.restart = self.restart.max(index);
-                self.above += 1;
-            }
-        }
+        let (index, bit) = chunk_and_bit(block);
+        self.cursor = if self.len == 0 { index } else { self.cursor.max(index) };
+        self.len += usize::from(self.bits[index] & bit == 0);
+        self.bits[index] |= bit;
     }
 
     #[inline]
     fn pop(&mut self) -> Option<u32> {
-        if self.len == self.above {
-            self.cursor = std::mem::take(&mut self.restart);
-            self.above = 0;
-        }
         self.len = self.len.checked_sub(1)?;
         while self.bits[self.cursor] == 0 {
             self.cursor -= 1;

@@ -36,10 +36,11 @@ impl Walk<'_> {
         let is_signed = op.is_signed() && !(dividend.is_natural() && divisor.is_natural());
         let may_overflow =
             is_signed && divisor.contains(-1) && dividend.least == Range::of(ty).least;
+        let may_grow = self.open_regions == 0 && !self.function.is_cold(self.block);
         match divisor.only() {
             Some(0) => Some(Outcome::Traps(Trap::DivisionByZero)),
             Some(-1) if is_signed && !is_quotient => Some(Outcome::Equals(self.int(ty, 0))),
-            Some(constant) if !may_overflow && !self.function.is_cold(self.block) => {
+            Some(constant) if !may_overflow && may_grow => {
                 let unsigned = arithmetic::wrap(ty, constant as u64);
                 Some(Outcome::Equals(match (is_quotient, is_signed) {
                     (true, true) => self.signed_quotient(ty, a, constant),

@@ -30,15 +30,14 @@ impl Walk<'_> {
         self.buffers.facts.go_back(above.facts);
         self.ending = Ending { written: self.written_on_the_way(parent), ..above };
         let continues = entries.len() + returns.len() == 1
+            && self.flow.place(block) == self.flow.place(parent) + 1
             && matches!(self.function.terminator(parent), Op::Jump(_));
         self.buffers.history.resume(above.history, self.ending.written, continues);
-        let Some(first) = first else { return true };
-        if let Op::Try(_, edges) = *self.function.terminator(first.from)
-            && first.edge != edges.get(0)
-        {
-            // To reuse a value from outside a handler, it would have to be stored on every path.
+        if let Op::Try(..) = self.function.terminator(parent) {
+            // To be reused in a handler or after one, a value would have to be stored on every path.
             self.ending.floor = self.flow.place(block);
         }
+        let Some(first) = first else { return true };
         let only_entry = Some(first).filter(|_| is_alone && !is_tangled);
         if let Some((condition, holds)) = only_entry.and_then(|entry| self.condition_on(entry)) {
             self.buffers.facts.assume_that(self.function, condition, holds);

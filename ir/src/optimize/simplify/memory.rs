@@ -60,7 +60,8 @@ pub(super) struct History {
     events: Vec<Event>,
     /// How many of them are from the blocks that dominate this one.
     inherited: usize,
-    /// The stores before this event may have been seen by something other than the loads listed.
+    /// The stores before this event may have been seen by something other than the loads listed. Those
+    /// after it are in the blocks that were walked last, each of which leads only to the next.
     seen: usize,
     dead: EntitySet<Inst>,
 }
@@ -266,6 +267,10 @@ impl Walk<'_> {
 
     /// Finds the store that one to `at` makes dead.
     fn overwrite(&mut self, at: Location) {
+        // A pin may be all that holds its object in place while another is let go.
+        let may_pin = |at: &Location| {
+            at.storage.is_pointer() && self.function.ty(at.address.base) == Type::Byref
+        };
         let History { events, seen, dead, .. } = &mut self.buffers.history;
         for event in events[*seen..].iter().rev().take(WINDOW) {
             match *event {
@@ -274,6 +279,7 @@ impl Walk<'_> {
                     dead.insert(store);
                     return;
                 }
+                Event::Stored(other, _) if may_pin(&at) && may_pin(&other) => return,
                 _ => {}
             }
         }

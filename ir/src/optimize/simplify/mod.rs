@@ -41,7 +41,7 @@ struct Ending {
     history: u32,
     /// What may be written from the end of its immediate dominator to here.
     written: Classes,
-    /// The place of the first block whose values may be reused here: the start of its handler.
+    /// The place of the first block whose values may be reused here: the one after the last `try`.
     floor: u32,
 }
 
@@ -177,7 +177,10 @@ impl Walk<'_> {
     fn end_in(&mut self, trap: Trap) {
         let ends =
             std::iter::repeat_n(Op::NoGcEnd, std::mem::take(&mut self.open_regions) as usize);
-        for op in ends.chain([Op::Trap(trap)]) {
+        let is_impossible = self.is_impossible(self.function.op(self.current));
+        let checks =
+            if is_impossible { self.function.null_checks(self.current) } else { Vec::new() };
+        for op in checks.into_iter().chain(ends).chain([Op::Trap(trap)]) {
             let inst = self.function.add_inst(op, &[], self.function.insts[self.current].position);
             self.function.schedule.push(inst);
         }
