@@ -54,6 +54,14 @@ impl Disassembly<'_> {
         true
     }
 
+    /// Where control may go next, if a branch that writes nothing is at `offset`.
+    pub(crate) fn ways_on(&self, offset: u32) -> Option<[u32; 2]> {
+        let index = self.instructions.binary_search_by_key(&offset, |it| it.offsets.start).ok()?;
+        let branch = &self.instructions[index];
+        let Flow::Branch(target) = branch.flow else { return None };
+        branch.destinations().next().is_none().then_some([target, branch.offsets.end])
+    }
+
     /// Where the value in `location` is after an instruction, unless that uses it.
     fn holders_after(&self, index: usize, location: Location) -> Option<Vec<Location>> {
         let (instruction, own) = (&self.instructions[index], Place::At(location));

@@ -26,6 +26,7 @@ pub enum Reason {
     NothingToMove,
     ObjectStart,
     ValidPointer,
+    Pinned,
     Dead,
     NewStop,
 }
@@ -39,6 +40,7 @@ impl Reason {
         Self::NothingToMove,
         Self::ObjectStart,
         Self::ValidPointer,
+        Self::Pinned,
         Self::Dead,
         Self::NewStop,
     ];
@@ -52,6 +54,7 @@ impl Reason {
             Self::NothingToMove => "the location holds null, an immediate or no heap address",
             Self::ObjectStart => "the interior pointer is at the start of its object",
             Self::ValidPointer => "the extra root holds a valid pointer",
+            Self::Pinned => "the address that is left out is in a pinned object",
             Self::Dead => "no path uses the value that is left out",
             Self::NewStop => "the new stopping place has an exact map",
         }
@@ -144,6 +147,15 @@ fn differences(
             [Some(old), Some(new)] => {
                 Difference { is_new: false, added: &new - &old, removed: &old - &new }
             }
+            // A branch changes nothing, so before it the roots are those of both ways on.
+            [None, Some(new)]
+                if let Some(ways) = disassembly.ways_on(place.0)
+                    && let [Some(a), Some(b)] =
+                        ways.map(|it| roots_at(correct, it, activation))
+                    && new == &a | &b =>
+            {
+                Difference { is_new: true, added: BTreeSet::new(), removed: BTreeSet::new() }
+            }
             [None, Some(added)] => {
                 // A register that the function neither clobbers nor saves is its caller's to report.
                 let own = Disassembly::registers(correct.arch).filter(|&reg| {
@@ -196,6 +208,8 @@ impl Evidence<'_> {
         for &root in removed.iter().filter(|&&root| kind_in(added, root).is_none()) {
             worst = worst.max(if self.moves_nothing(place, root) {
                 Reason::NothingToMove
+            } else if self.always(place, root, |held| held == Held::Pinned) {
+                Reason::Pinned
             } else {
                 (self.is_dead)(place.0, root.location).then_some(Reason::Dead)?
             });
@@ -206,7 +220,7 @@ impl Evidence<'_> {
     fn judge_extra(&self, place: Place, root: Root) -> Option<Reason> {
         let is_valid = |held| match held {
             Held::Null | Held::Immediate | Held::Object => true,
-            Held::Outside | Held::Inside => root.kind == Kind::Interior,
+            Held::Outside | Held::Inside | Held::Pinned => root.kind == Kind::Interior,
             _ => false,
         };
         self.always(place, root, is_valid).then(|| match self.moves_nothing(place, root) {

@@ -54,6 +54,8 @@ pub enum Held {
     Object,
     /// Another address in an object, or one past its end.
     Inside,
+    /// Read as interior, an address in an object that the last collection found pinned.
+    Pinned,
     /// An address in the heap at which no object is now.
     Stale,
 }

@@ -180,6 +180,7 @@ impl<'a> Heap<'a> {
         Some(match self.shared.pointer_in(&Slot::of_vm(word, kind)) {
             None => Held::Immediate,
             Some(0) => Held::Null,
+            Some(pointer) if kind == Kind::Interior && ring.is_in_island(pointer) => Held::Pinned,
             Some(pointer) => match ring.object_around(self.shared.model, pointer) {
                 Some(object) if object.reference() == pointer => Held::Object,
                 Some(_) => Held::Inside,

@@ -166,6 +166,11 @@ impl Ring {
         Ok(())
     }
 
+    #[cfg(feature = "watch")]
+    pub(super) fn is_in_island(&self, pointer: u64) -> bool {
+        self.islands.around(pointer).is_some()
+    }
+
     /// The object that a ref or a byref points into.
     pub(super) fn object_around<'a>(
         &self,
