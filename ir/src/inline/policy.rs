@@ -163,16 +163,12 @@ impl Inliner<'_> {
         Some(worth.min(budget.room(heat))).filter(|&most| most > 0)
     }
 
-    /// Whether `body` only puts off a call of itself. That pays in its own function, where it halves
-    /// the depth of the recursion, and nowhere else.
+    /// Whether `body` only puts off a call of itself, at the cost of a copy for each.
     pub(super) fn is_futile(&self, body: &Function) -> bool {
-        let is_own = |symbol| symbol == body.name();
-        !self.budget.is_forced
-            && !is_own(self.function.name())
-            && body.symbols().take(LARGEST).any(is_own)
+        !self.budget.is_forced && body.symbols().take(LARGEST).any(|symbol| symbol == body.name())
     }
 
-    /// Whether `nest` lies in an inlined copy of `callee`. So a function is inlined into itself once.
+    /// Whether `nest` lies in an inlined copy of `callee`.
     pub(super) fn recurses(&self, nest: usize, callee: &Symbol) -> bool {
         let nests = &self.buffers.nests;
         let outward = std::iter::successors(Some(nest), |&inner| Some(nests[inner].outer));

@@ -158,7 +158,7 @@ fn growth_is_linear_and_recursion_ends() {
             assert!((1000..6 * (400 + count)).contains(&size), "{count} calls became {size}");
         }
     }
-    assert_eq!(calls(&inlined(&level("f", "f", 2), &[])), 4);
+    assert_eq!(calls(&inlined(&level("f", "f", 2), &[])), 2);
     assert_eq!(calls(&inlined(&(level("f", "g", 1) + &level("g", "g", 2)), &[])), 1);
 }
 
