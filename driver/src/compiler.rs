@@ -1,19 +1,16 @@
 //! The pipeline: it runs the table of passes, and times and checks between them.
 
 use std::fmt;
-use std::ops::Range;
 use std::time::Duration;
 
-use rootwise_codegen::Backend;
-use rootwise_codegen_arm64::Arm64;
-use rootwise_codegen_riscv64::Riscv64;
-use rootwise_codegen_x64::X64;
 use rootwise_ir::host::Host;
-use rootwise_ir::{self as ir, Function, Module, Symbol};
+use rootwise_ir::{self as ir, Function, Module};
+#[cfg(feature = "verify")]
 use rootwise_verify::{self as verify, Hole, Verifier};
 
+use crate::backend::AnyBackend;
 use crate::passes::{IrPasses, Stopwatch, Work};
-use crate::{Code, Opt, Options, Pass, Target};
+use crate::{Code, Opt, Options, Pass};
 
 /// Why a function was not compiled.
 #[derive(Debug, thiserror::Error)]
@@ -23,42 +20,29 @@ pub enum CompileError {
     #[error(transparent)]
     Refused(#[from] ir::Error),
     /// The verifier found that the collector could lose or corrupt a pointer.
+    #[cfg(feature = "verify")]
     #[error(fmt = write_holes)]
     Holes {
         /// The function.
-        function: Symbol,
+        function: ir::Symbol,
         /// What is wrong with it.
         holes: Vec<Hole>,
     },
     /// The verifier could not follow the code.
+    #[cfg(feature = "verify")]
     #[error("`{function}` cannot be verified: {cause}")]
     Unverifiable {
         /// The function.
-        function: Symbol,
+        function: ir::Symbol,
         /// What stopped the verifier.
         cause: verify::Error,
     },
 }
 
-fn write_holes(function: &Symbol, holes: &[Hole], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+#[cfg(feature = "verify")]
+fn write_holes(function: &ir::Symbol, holes: &[Hole], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     write!(f, "the GC map of `{function}` is wrong")?;
     holes.iter().try_for_each(|hole| write!(f, "\n\n{hole}"))
-}
-
-enum AnyBackend {
-    X64(Backend<X64>),
-    Arm64(Backend<Arm64>),
-    Riscv64(Backend<Riscv64>),
-}
-
-impl AnyBackend {
-    fn new(target: Target) -> Self {
-        match target {
-            Target::X64 => Self::X64(Backend::default()),
-            Target::Arm64 => Self::Arm64(Backend::default()),
-            Target::Riscv64 => Self::Riscv64(Backend::default()),
-        }
-    }
 }
 
 /// Compiles functions, one at a time. Keep one for each thread: it reuses its buffers.
@@ -69,7 +53,9 @@ pub struct Compiler {
     passes: IrPasses,
     /// Whether a refusal now could come of optimising. The inliner's, which are first, are the host's faults.
     may_retry: bool,
-    backend: AnyBackend,
+    /// `None` if the target's feature is off.
+    backend: Option<AnyBackend>,
+    #[cfg(feature = "verify")]
     verifier: Verifier,
     stopwatch: Stopwatch,
 }
@@ -83,6 +69,7 @@ impl Compiler {
             passes: IrPasses::default(),
             may_retry: false,
             backend: AnyBackend::new(options.target),
+            #[cfg(feature = "verify")]
             verifier: Verifier::default(),
             stopwatch: Stopwatch::default(),
         }
@@ -124,27 +111,28 @@ impl Compiler {
         let mut done = |phase| {
             stopwatch.lap(|pass| matches!(pass.work, Work::Backend(own) if own == phase));
         };
-        let options = &options.for_backend();
-        let code = match backend {
-            AnyBackend::X64(backend) => backend.compile(function, host, options, &mut done),
-            AnyBackend::Arm64(backend) => backend.compile(function, host, options, &mut done),
-            AnyBackend::Riscv64(backend) => backend.compile(function, host, options, &mut done),
-        }?;
-        if let Some(facts) = &code.facts {
-            let function = code.symbol.clone();
-            let name = |inst: Range<u32>| {
-                let found = code.relocations.iter().find(|found| inst.contains(&found.offset));
-                found.map(|relocation| relocation.symbol.to_string())
-            };
-            let verdict = self.verifier.verify_with_names(&code.bytes, &code.gc_info, facts, &name);
-            self.stopwatch.lap(|pass| matches!(pass.work, Work::Verify));
-            match verdict {
-                Ok(holes) if holes.is_empty() => {}
-                Ok(holes) => return Err(CompileError::Holes { function, holes }),
-                Err(cause) => return Err(CompileError::Unverifiable { function, cause }),
-            }
-        }
+        let backend = backend.as_mut().expect("`rewrite` refuses a target that is not built");
+        let code = backend.compile(function, host, &options.for_backend(), &mut done)?;
+        #[cfg(feature = "verify")]
+        self.verify(&code)?;
         Ok(code)
+    }
+
+    #[cfg(feature = "verify")]
+    fn verify(&mut self, code: &Code) -> Result<(), CompileError> {
+        let Some(facts) = &code.facts else { return Ok(()) };
+        let function = code.symbol.clone();
+        let name = |inst: std::ops::Range<u32>| {
+            let found = code.relocations.iter().find(|found| inst.contains(&found.offset));
+            found.map(|relocation| relocation.symbol.to_string())
+        };
+        let verdict = self.verifier.verify_with_names(&code.bytes, &code.gc_info, facts, &name);
+        self.stopwatch.lap(|pass| matches!(pass.work, Work::Verify));
+        match verdict {
+            Ok(holes) if holes.is_empty() => Ok(()),
+            Ok(holes) => Err(CompileError::Holes { function, holes }),
+            Err(cause) => Err(CompileError::Unverifiable { function, cause }),
+        }
     }
 
     /// Compiles each function of `module`, in order.
@@ -182,11 +170,16 @@ impl Compiler {
     ) -> Result<(), ir::Error> {
         self.stopwatch.start(&self.options);
         self.may_retry = false;
+        let target = self.options.target;
+        let platform = target.platform().ok_or_else(|| {
+            let cause = format!("this build of Rootwise lacks the Cargo feature `{target}`");
+            ir::Error::in_item(source.name(), cause)
+        })?;
         let function = self.function.get_or_insert_with(|| source.clone());
         function.copy_from(source);
         for pass in passes {
             let Work::Rewrite(rewrite) = pass.work else { continue };
-            rewrite(&mut self.passes, function, host, &self.options)?;
+            rewrite(&mut self.passes, function, host, platform, &self.options)?;
             self.may_retry = self.options.opt != Opt::Min;
             self.passes.trim(function);
             if self.options.check_passes {

@@ -22,9 +22,20 @@
 //! # }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! All are on by default.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `x64`, `arm64`, `riscv64` | The code generator for that [`Target`]. At least one is needed |
+//! | `verify` | `Options::verify`, and the verifier by itself |
+//! | `cli` | The `rootwise` command |
 
 #![deny(unsafe_code)]
 
+mod backend;
 mod compiler;
 #[cfg(unix)]
 pub mod jit;
@@ -44,8 +55,7 @@ pub use rootwise_codegen::{
     Unwind, UnwindStep,
 };
 pub use rootwise_ir::Interruptible;
+#[cfg(feature = "verify")]
+pub use rootwise_verify as verify;
 pub use target::{Target, UnknownTarget};
-pub use {
-    rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_runtime as runtime,
-    rootwise_verify as verify,
-};
+pub use {rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_runtime as runtime};

@@ -40,6 +40,7 @@ pub struct Options {
     /// they can be.
     pub stress: Option<u64>,
     /// Whether to prove the GC maps against the machine code, and fail on a hole.
+    #[cfg(feature = "verify")]
     pub verify: bool,
     /// Whether to validate the IR after each pass and check the register allocation. The
     /// latter keeps a state for each block, so it is slow on huge functions with many live values.
@@ -81,7 +82,10 @@ impl Options {
         options.stress = self.stress;
         options.check = self.check_passes;
         options.unwind = self.unwind;
-        options.facts = self.verify;
+        #[cfg(feature = "verify")]
+        {
+            options.facts = self.verify;
+        }
         options.listing = self.listing;
         options
     }

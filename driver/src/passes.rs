@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rootwise_codegen::Phase;
 use rootwise_ir::host::Host;
-use rootwise_ir::{Error, Function, Inline, Morph, Optimize, Scalarize};
+use rootwise_ir::{Error, Function, Inline, Morph, Optimize, Platform, Scalarize};
 
 use crate::{Opt, Options};
 
@@ -26,12 +26,14 @@ impl IrPasses {
     }
 }
 
-type Rewrite = fn(&mut IrPasses, &mut Function, &dyn Host, &Options) -> Result<(), Error>;
+type Rewrite =
+    fn(&mut IrPasses, &mut Function, &dyn Host, &dyn Platform, &Options) -> Result<(), Error>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Work {
     Rewrite(Rewrite),
     Backend(Phase),
+    #[cfg(feature = "verify")]
     Verify,
 }
 
@@ -47,7 +49,7 @@ impl Pass {
     pub const ALL: &'static [Self] = &[
         Self {
             name: "inline",
-            work: Work::Rewrite(|passes, function, host, options| {
+            work: Work::Rewrite(|passes, function, host, _, options| {
                 if let Some(options) = options.for_inline() {
                     passes.inline.run(function, host, options)?;
                 }
@@ -56,37 +58,36 @@ impl Pass {
         },
         Self {
             name: "promote",
-            work: Work::Rewrite(|passes, function, host, options| match options.opt {
+            work: Work::Rewrite(|passes, function, host, platform, options| match options.opt {
                 Opt::Min => Ok(()),
-                Opt::Full => passes.morph.promote(function, host, options.target.platform()),
+                Opt::Full => passes.morph.promote(function, host, platform),
             }),
         },
         Self {
             name: "optimize",
-            work: Work::Rewrite(|passes, function, host, options| match options.opt {
+            work: Work::Rewrite(|passes, function, host, _, options| match options.opt {
                 Opt::Min => Ok(()),
                 Opt::Full => passes.optimize.run(function, host),
             }),
         },
         Self {
             name: "morph",
-            work: Work::Rewrite(|passes, function, host, options| {
-                passes.morph.run(function, host, options.target.platform(), options.for_morph())
+            work: Work::Rewrite(|passes, function, host, platform, options| {
+                passes.morph.run(function, host, platform, options.for_morph())
             }),
         },
         Self {
             name: "scalarize",
-            work: Work::Rewrite(|passes, function, _, options| {
-                match options.target.platform().has_vectors() {
-                    true => Ok(()),
-                    false => passes.scalarize.run(function),
-                }
+            work: Work::Rewrite(|passes, function, _, platform, _| match platform.has_vectors() {
+                true => Ok(()),
+                false => passes.scalarize.run(function),
             }),
         },
         Self { name: "lower", work: Work::Backend(Phase::Lower) },
         Self { name: "lsra", work: Work::Backend(Phase::Allocate) },
         Self { name: "emit", work: Work::Backend(Phase::Emit) },
         Self { name: "encode", work: Work::Backend(Phase::Encode) },
+        #[cfg(feature = "verify")]
         Self { name: "verify", work: Work::Verify },
     ];
 

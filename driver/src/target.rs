@@ -3,11 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rootwise_codegen::Target as _;
 use rootwise_gcinfo::Arch;
-use rootwise_ir::Platform;
 
-/// The machine to compile for. Every target compiles on every host.
+/// The machine to compile for. Any host compiles for any target whose Cargo feature is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -20,9 +18,6 @@ pub enum Target {
 }
 
 impl Target {
-    /// Every target.
-    pub const ALL: &'static [Self] = &[Self::X64, Self::Arm64, Self::Riscv64];
-
     /// The target whose code can be run in this process, if there is one.
     pub const HOST: Option<Self> = if cfg!(target_os = "linux") { Self::PROCESSOR } else { None };
 
@@ -42,15 +37,6 @@ impl Target {
         }
     }
 
-    /// How it passes structs and vectors, for running [`Morph`](rootwise_ir::Morph) by itself.
-    pub fn platform(self) -> &'static dyn Platform {
-        match self {
-            Self::X64 => rootwise_codegen_x64::X64::ABI,
-            Self::Arm64 => rootwise_codegen_arm64::Arm64::ABI,
-            Self::Riscv64 => rootwise_codegen_riscv64::Riscv64::ABI,
-        }
-    }
-
     /// Its architecture, as GC info names it.
     pub const fn arch(self) -> Arch {
         match self {
@@ -61,10 +47,10 @@ impl Target {
     }
 }
 
-/// The target for this machine's processor, or x64 if there is none.
+/// The target for this machine's processor, or else the first of [`Target::ALL`].
 impl Default for Target {
     fn default() -> Self {
-        Self::PROCESSOR.unwrap_or(Self::X64)
+        Self::PROCESSOR.filter(|own| Self::ALL.contains(own)).unwrap_or(Self::ALL[0])
     }
 }
 
@@ -83,7 +69,8 @@ impl FromStr for Target {
     type Err = UnknownTarget;
 
     fn from_str(name: &str) -> Result<Self, UnknownTarget> {
-        let found = Self::ALL.iter().find(|target| target.name() == name);
-        found.copied().ok_or_else(|| UnknownTarget(name.to_owned()))
+        let found =
+            [Self::X64, Self::Arm64, Self::Riscv64].into_iter().find(|it| it.name() == name);
+        found.ok_or_else(|| UnknownTarget(name.to_owned()))
     }
 }

@@ -97,6 +97,17 @@ pub trait Host {
     }
 }
 
+/// The host of code that needs no runtime: it allocates nothing and never stops for a collector. A
+/// trap calls C's `abort`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoRuntime;
+
+impl Host for NoRuntime {
+    fn trap(&self, _: Trap) -> Callee {
+        Callee::new("abort", Signature::new([], []).c().no_gc().no_return())
+    }
+}
+
 /// A call that the compiler asks about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

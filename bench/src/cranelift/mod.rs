@@ -69,7 +69,8 @@ fn unoptimised(workload: &Workload, target: Target, level: Level) -> Result<Vec<
     let (mut morph, mut options) = (Morph::default(), MorphOptions::default());
     (options.promote, options.spare_barriers) = (is_full, is_full);
     for function in &mut functions {
-        morph.run(function, &workload.host, target.platform(), options)?;
+        let platform = target.platform().expect("the benchmark builds every target");
+        morph.run(function, &workload.host, platform, options)?;
     }
     Ok(functions)
 }

@@ -42,7 +42,7 @@ pub fn run(recipes: &[Recipe]) -> Result<Vec<Figure>> {
             let ratio = sample.time.div_duration_f64(samples[0].time);
             cells.push(format!("{ratio:.2}"));
             // A target with no vectors compiles a far larger function in their place.
-            if target.platform().has_vectors()
+            if target.platform().is_some_and(|it| it.has_vectors())
                 || !workload.module.functions.iter().any(Function::has_vectors)
             {
                 times.push((format!("{} for {target}", workload.name), ratio));

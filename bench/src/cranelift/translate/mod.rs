@@ -66,7 +66,7 @@ pub fn translate(
 ) -> Result<Names, Unsupported> {
     if source.has_handlers() {
         return Err(Unsupported("try"));
-    } else if source.has_vectors() && !target.platform().has_vectors() {
+    } else if source.has_vectors() && !target.platform().is_some_and(|it| it.has_vectors()) {
         return Err(Unsupported("v128"));
     }
     builder.make_stack_map_alias_region(Box::new(|regions, _, slot, _| {
