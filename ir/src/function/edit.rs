@@ -190,15 +190,6 @@ impl Function {
         twin
     }
 
-    /// What must be left of an instruction that is undefined unless one of its byrefs is null.
-    pub(crate) fn null_checks(&self, inst: Inst) -> Vec<Op> {
-        let mut checks = Vec::new();
-        self.for_each_operand(inst, |value| {
-            checks.extend((self.ty(value) == Type::Byref).then_some(Op::CheckNull(value)));
-        });
-        checks
-    }
-
     /// Makes a twin of `inst`, with results, lists and edges of its own, that is in no block yet.
     pub(crate) fn duplicate(&mut self, inst: Inst) -> Inst {
         let InstData { mut op, position, .. } = self.insts[inst];

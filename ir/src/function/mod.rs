@@ -6,6 +6,7 @@
 mod aliases;
 mod definition;
 mod edit;
+mod impossible;
 mod names;
 mod position;
 

@@ -23,7 +23,6 @@ use self::policy::{Budget, Heat};
 use crate::analysis::{Dominators, Scopes};
 use crate::function::{BlockData, Position};
 use crate::host::{CallSite, Guard, Host};
-use crate::validate::result_types;
 use crate::{
     Block, Call, Clobbers, Definition, Error, Function, Inst, Op, Signature, Symbol, Trap, Type,
     Value,
@@ -161,7 +160,7 @@ impl Inliner<'_> {
         for index in self.function.blocks[block].insts.clone() {
             let inst = self.function.schedule[index as usize];
             let op = self.function.op(inst);
-            if has_byrefs && names_memory(op) && result_types(self.function, op).is_err() {
+            if has_byrefs && self.function.is_impossible(op) {
                 self.end_before(block, index);
                 break;
             }
@@ -270,22 +269,12 @@ impl Inliner<'_> {
         (first, rest)
     }
 
-    /// Ends a block at an instruction that would be undefined if it were reached, but for a null struct.
+    /// Ends a block at an impossible instruction.
     fn end_before(&mut self, block: Block, index: u32) {
         let (start, function) = (self.next_index(), &mut *self.function);
         let (inst, kept) = (function.schedule[index as usize], function.blocks[block].insts.start);
         function.schedule.extend_from_within(kept as usize..index as usize);
-        let (mut last, position) = (function.null_checks(inst), function.insts[inst].position);
-        for &earlier in &function.schedule[start as usize..] {
-            match function.op(earlier) {
-                Op::NoGcBegin => last.push(Op::NoGcEnd),
-                Op::NoGcEnd => _ = last.pop(),
-                _ => {}
-            }
-        }
-        last.into_iter()
-            .chain([Op::Trap(Trap::Unreachable)])
-            .for_each(|op| self.effect(op, position));
+        function.schedule_trap(start, inst, Trap::Unreachable);
         self.function.blocks[block].insts = start..self.next_index();
         self.has_dead_code = true;
     }
@@ -317,15 +306,6 @@ impl Inliner<'_> {
     fn effect(&mut self, op: Op, position: Position) {
         self.schedule(op, &[], position);
     }
-}
-
-/// Whether the validator holds `op` to what it knows of the memory behind a byref.
-fn names_memory(op: &Op) -> bool {
-    use Op::{AddressOf, Atomic, Call, Clear, Copy, Load, Store};
-    matches!(
-        op,
-        Load(..) | Store(..) | Atomic { .. } | AddressOf(_) | Copy(..) | Clear(..) | Call(_)
-    )
 }
 
 fn check_signature(used: &Signature, body: &Function) -> Result<(), String> {

@@ -2,8 +2,7 @@
 
 use super::range::Range;
 use super::{Edges, Outcome, Walk};
-use crate::validate::result_types;
-use crate::{Address, Condition, Constant, Edge, Inst, Op, Trap, Type, Value, limits};
+use crate::{Address, Condition, Edge, Inst, Op, Trap, Type, Value, limits};
 
 impl Walk<'_> {
     pub(super) fn control(&mut self, op: Op) -> Outcome {
@@ -51,25 +50,6 @@ impl Walk<'_> {
     /// Whether a `ref` or a `byref` is not null, if that is known.
     pub(super) fn exists(&self, pointer: Value) -> Option<bool> {
         self.range(pointer).only().map(|it| it != 0)
-    }
-
-    /// Whether `op` misuses a slot or an object in a way that the validator can see, now that it is
-    /// known where its addresses lead. The front end has promised that no run gets there.
-    #[inline]
-    pub(super) fn is_impossible(&self, op: &Op) -> bool {
-        let may_be = match *op {
-            Op::Load(_, at)
-            | Op::Store(_, at, _)
-            | Op::Atomic { address: at, .. }
-            | Op::AddressOf(at) => {
-                matches!(self.function.constant(at.base), Some(Constant::Slot(_)))
-            }
-            Op::Call(call) | Op::TailCall(call) => !self.function[call.signature].is_flat(),
-            Op::Return(_) => self.function.signature().struct_result().is_some(),
-            Op::Copy(..) | Op::Clear(..) => true,
-            _ => false,
-        };
-        may_be && result_types(self.function, op).is_err()
     }
 
     /// Learns what must hold if control gets past `inst`, by its check or by the front end's promise.

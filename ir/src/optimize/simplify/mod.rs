@@ -161,7 +161,8 @@ impl Walk<'_> {
             self.current = self.function.schedule[index as usize];
             self.function.map_operands_of(self.current, |it| self.buffers.aliases[it.index()]);
             if let Err(trap) = self.visit(self.current) {
-                self.end_in(trap);
+                self.function.schedule_trap(start, self.current, trap);
+                (self.open_regions, self.edges) = (0, Edges::Removed);
                 break;
             }
         }
@@ -172,19 +173,6 @@ impl Walk<'_> {
         self.ending.facts = self.buffers.facts.mark();
         self.ending.history = self.buffers.history.len();
         self.buffers.endings[self.block.index()] = self.ending;
-    }
-
-    fn end_in(&mut self, trap: Trap) {
-        let ends =
-            std::iter::repeat_n(Op::NoGcEnd, std::mem::take(&mut self.open_regions) as usize);
-        let is_impossible = self.is_impossible(self.function.op(self.current));
-        let checks =
-            if is_impossible { self.function.null_checks(self.current) } else { Vec::new() };
-        for op in checks.into_iter().chain(ends).chain([Op::Trap(trap)]) {
-            let inst = self.function.add_inst(op, &[], self.function.insts[self.current].position);
-            self.function.schedule.push(inst);
-        }
-        self.edges = Edges::Removed;
     }
 
     /// Simplifies an instruction, and schedules what is left of it.
@@ -214,7 +202,7 @@ impl Walk<'_> {
     fn simplify(&mut self, inst: Inst) -> Outcome {
         let op = *self.function.op(inst);
         match op {
-            _ if self.is_impossible(&op) => Outcome::Traps(Trap::Unreachable),
+            _ if self.function.is_impossible(&op) => Outcome::Traps(Trap::Unreachable),
             Op::Unary(..)
             | Op::Binary(..)
             | Op::Checked(..)

@@ -1,0 +1,49 @@
+//! Instructions that a pass finds no run can get past.
+//!
+//! Once a pass has shown where an address leads, the validator may see that an access misuses a slot.
+//! The front end has promised that no run gets there, so a trap takes its place.
+
+use super::{Constant, Function};
+use crate::validate::result_types;
+use crate::{Inst, Op, Trap, Type};
+
+impl Function {
+    /// Whether `op` misuses a slot or an object in a way that the validator can see.
+    #[inline]
+    pub(crate) fn is_impossible(&self, op: &Op) -> bool {
+        let may_be = match *op {
+            Op::Load(_, at)
+            | Op::Store(_, at, _)
+            | Op::Atomic { address: at, .. }
+            | Op::AddressOf(at) => matches!(self.constant(at.base), Some(Constant::Slot(_))),
+            Op::Call(call) | Op::TailCall(call) => !self[call.signature].is_flat(),
+            Op::Return(_) => self.signature().struct_result().is_some(),
+            Op::Copy(..) | Op::Clear(..) => true,
+            _ => false,
+        };
+        may_be && result_types(self, op).is_err()
+    }
+
+    /// Ends the block that is being written at the end of the schedule, from `start` on, with a trap
+    /// in place of `inst`.
+    pub(crate) fn schedule_trap(&mut self, start: u32, inst: Inst, trap: Trap) {
+        let mut last = Vec::new();
+        // A null byref would have trapped before anything undefined happened.
+        if self.is_impossible(self.op(inst)) {
+            self.for_each_operand(inst, |value| {
+                last.extend((self.ty(value) == Type::Byref).then_some(Op::CheckNull(value)));
+            });
+        }
+        for &earlier in &self.schedule[start as usize..] {
+            match self.op(earlier) {
+                Op::NoGcBegin => last.push(Op::NoGcEnd),
+                Op::NoGcEnd => _ = last.pop(),
+                _ => {}
+            }
+        }
+        for op in last.into_iter().chain([Op::Trap(trap)]) {
+            let added = self.add_inst(op, &[], self.insts[inst].position);
+            self.schedule.push(added);
+        }
+    }
+}
