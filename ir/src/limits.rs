@@ -1,5 +1,14 @@
 //! The limits past which IR is refused.
 
+/// The most instructions in a function as it is built. The same bounds each of its blocks, block
+/// parameters, slots, variables and assignments, and each list in text but
+/// one of data.
+pub const FUNCTION_PARTS: usize = 1 << 20;
+
+/// The most arguments and cases in a function as it is built, over all its calls, edges, returns and
+/// switches.
+pub const ARGUMENTS: usize = 1 << 22;
+
 /// The most words in a signature's parameters. A struct or a vector counts two more than it has.
 pub const PARAMS: usize = 4096;
 
@@ -44,11 +53,12 @@ pub const HANDLER_VALUES: usize = 1 << 19;
 /// The most instructions in a body that a host is ever asked to give for inlining.
 pub const INLINED_INSTS: usize = 500;
 
-/// The most steps spent on turning one function's variables into block parameters.
-pub const SSA_STEPS: usize = 1 << 25;
+/// The most arguments that one function's variables may need: for each variable, the edges into the
+/// blocks where its assignments meet.
+pub const JOIN_ARGUMENTS: usize = 1 << 23;
 
 /// The most bytes of `.rw` text.
-pub const SOURCE_BYTES: usize = 1 << 28;
+pub const SOURCE_BYTES: usize = 1 << 27;
 
 /// The most operations in parentheses around one operand, in `.rw` text, and the most layouts one
 /// within another.

@@ -58,7 +58,7 @@ impl Builder {
 
     /// See [`VectorOp`].
     pub fn vector(&mut self, op: VectorOp, lanes: Lanes, operands: &[Value]) -> Value {
-        let operands = self.function.add_list(operands);
+        let operands = self.add_list(operands);
         self.value(Op::Vector { op, lanes, operands })
     }
 }
@@ -85,7 +85,7 @@ impl Builder {
         operands: &[Value],
         order: Order,
     ) -> Option<Value> {
-        let (address, operands) = (address.into(), self.function.add_list(operands));
+        let (address, operands) = (address.into(), self.add_list(operands));
         let results = self.append(Op::Atomic { op, order, storage, address, operands });
         op.reads()
             .then(|| results.map_or_else(|| self.zero(storage.ty()), |results| results.get(0)))
@@ -202,7 +202,7 @@ impl Builder {
         args: &[Value],
     ) -> Call {
         let signature = intern(&mut self.signatures, &mut self.function.signatures, signature);
-        Call { target, signature, args: self.function.add_list(args) }
+        Call { target, signature, args: self.add_list(args) }
     }
 
     fn prepare_direct_call(&mut self, callee: &Callee, args: &[Value]) -> Call {

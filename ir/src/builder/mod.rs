@@ -1,6 +1,7 @@
 //! Making a function, one instruction at a time.
 
 mod instructions;
+mod size;
 mod terminators;
 mod variables;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 
+pub(crate) use size::{Part, Size};
 pub use terminators::{Handler, Target};
 
 use crate::analysis::Dominators;
@@ -18,7 +20,7 @@ use crate::ssa::Variables;
 use crate::validate::{self, result_types};
 use crate::{
     Block, Constant, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature, SignatureRef,
-    Slot, Source, StructRef, Symbol, SymbolRef, Type, Value, Values, VectorRef, limits,
+    Slot, Source, StructRef, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef, limits,
 };
 
 /// Makes a [`Function`].
@@ -27,7 +29,7 @@ use crate::{
 /// block parameters, or [`Variable`](crate::Variable)s, or both; blocks need no sealing.
 ///
 /// No method fails or panics. The first mistake is kept, with its place, and
-/// [`finish`](Self::finish) returns it.
+/// [`finish`](Self::finish) returns it. To pass one of the [`limits`] is such a mistake.
 #[derive(Debug)]
 pub struct Builder {
     function: Function,
@@ -42,6 +44,7 @@ pub struct Builder {
     layouts: HashMap<Layout, LayoutRef>,
     vectors: HashMap<u128, VectorRef>,
     structs: HashMap<Layout, StructRef>,
+    size: Size,
     error: Option<Error>,
 }
 
@@ -73,7 +76,9 @@ impl Builder {
             layouts: HashMap::new(),
             structs: HashMap::new(),
             vectors: HashMap::new(),
+            size: Size::default(),
         };
+        builder.grow(Part::Block, 1);
         builder.switch_to(entry);
         for param in &signature.params {
             let Some(layout) = &param.layout else {
@@ -126,6 +131,7 @@ impl Builder {
 
     /// Makes an empty block.
     pub fn block(&mut self) -> Block {
+        self.grow(Part::Block, 1);
         self.function.blocks.push(BlockData::default())
     }
 
@@ -134,7 +140,10 @@ impl Builder {
         if block == self.entry() {
             return self.fail("the entry block's parameters come from the signature");
         }
-        if self.knows_block(block) { self.function.add_param(block, ty) } else { self.zero(ty) }
+        match self.knows_block(block) && self.grow(Part::BlockParameter, 1) {
+            true => self.function.add_param(block, ty),
+            false => self.zero(ty),
+        }
     }
 
     /// Says that a block runs rarely, which moves it out of line.
@@ -186,6 +195,7 @@ impl Builder {
         if layout.tail().is_some() {
             self.fail(format!("a slot needs a fixed size, but `{}` has a tail", layout.name()));
         }
+        self.grow(Part::Slot, 1);
         self.function.add_slot(layout, is_pinned)
     }
 
@@ -297,7 +307,10 @@ impl Builder {
         op.for_each_operand(&self.function.lists, |value| {
             foreign = foreign.or((!self.function.types.is_valid(value)).then_some(value));
         });
-        if foreign.is_some_and(|value| !self.knows_value(value)) || !self.is_open() {
+        if foreign.is_some_and(|value| !self.knows_value(value))
+            || !self.is_open()
+            || !self.grow(Part::Instruction, 1)
+        {
             return None;
         }
         let types = result_types(&self.function, &op).map_err(|cause| self.fail(cause)).ok()?;
@@ -306,6 +319,12 @@ impl Builder {
         contents.insts.push(inst);
         contents.ended = op.effect() == Effect::EndsBlock;
         Some(self.function.results(inst))
+    }
+
+    /// The arguments of a call or a return; none, if they pass the limit.
+    fn add_list(&mut self, values: &[Value]) -> ValueList {
+        let fits = self.grow(Part::Argument, values.len());
+        self.function.add_list(if fits { values } else { &[] })
     }
 
     /// Appends an instruction with one result.

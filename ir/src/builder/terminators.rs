@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::Builder;
+use super::{Builder, Part};
 use crate::{Block, Callee, Case, Clause, Edges, Op, Signature, Trap, Value};
 
 /// A block to go to, with arguments for the parameters that [`Builder::block_param`] gave it.
@@ -61,6 +61,9 @@ impl Builder {
         default: impl Into<Target<'a>>,
     ) {
         let mut cases: Vec<_> = cases.into_iter().collect();
+        if !self.grow(Part::Argument, cases.len()) {
+            return;
+        }
         cases.sort_by_key(|&(value, _)| value);
 
         // Cases that go the same way share an edge.
@@ -81,7 +84,7 @@ impl Builder {
 
     /// Returns `values`. A struct is given as a byref to it.
     pub fn ret(&mut self, values: &[Value]) {
-        let values = self.function.add_list(values);
+        let values = self.add_list(values);
         self.append(Op::Return(values));
     }
 
@@ -159,7 +162,9 @@ impl Builder {
 
     fn add_edges(&mut self, targets: &[Target<'_>]) -> Option<Edges> {
         let is_known = targets.iter().all(|&Target(target, args)| {
-            self.knows_block(target) && args.iter().all(|&arg| self.knows_value(arg))
+            self.knows_block(target)
+                && self.grow(Part::Argument, args.len())
+                && args.iter().all(|&arg| self.knows_value(arg))
         });
         is_known.then(|| self.function.add_edges(targets.iter().map(|it| (it.0, it.1))))
     }

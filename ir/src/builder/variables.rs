@@ -2,13 +2,14 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Builder;
+use super::{Builder, Part};
 use crate::{Symbol, Type, Value, Variable};
 
 /// Variables.
 impl Builder {
     /// Declares a variable. Its name is for listings and errors, and need not be unique.
     pub fn variable(&mut self, name: impl Into<Symbol>, ty: Type) -> Variable {
+        self.grow(Part::Variable, 1);
         self.variables.declared.push((ty, Some(name.into())))
     }
 
@@ -29,7 +30,11 @@ impl Builder {
 
     /// Assigns a variable.
     pub fn set(&mut self, variable: Variable, value: Value) {
-        if !self.knows_variable(variable) || !self.knows_value(value) || !self.is_open() {
+        if !self.knows_variable(variable)
+            || !self.knows_value(value)
+            || !self.is_open()
+            || !self.grow(Part::Assignment, 1)
+        {
             return;
         }
         let (ty, name) = self.variables.declared[variable].clone();

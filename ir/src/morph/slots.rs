@@ -155,8 +155,8 @@ impl Rewriter<'_> {
 
     /// Gives a variable, which starts as zero, to each leaf of each slot that can do without memory.
     pub(super) fn promote_slots(&mut self) {
-        // Each variable can need a step of SSA construction for each edge, and copies add edges.
-        let most_variables = limits::SSA_STEPS / (4 * self.function.edges.len() + 64);
+        // Each variable can need an argument on each edge, and copies add edges.
+        let most_variables = limits::JOIN_ARGUMENTS / (4 * self.function.edges.len() + 64);
         // A slot's address that went through memory is free of the rules for naming a slot, which
         // hold even on a path that never runs. It must not come back as a name.
         let any_escapes = self.buffers.usage.values().any(|&usage| usage == Usage::Escapes);

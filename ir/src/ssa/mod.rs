@@ -158,17 +158,18 @@ impl Variables {
             checked.map_err(|cause| fault(function, write, cause))?;
         }
 
-        let too_complex = || {
-            let cause = "its variables meet in too many places; split it into smaller functions";
-            Error::in_item(function.name(), cause)
-        };
-        let joins = self.place_joins(function, dominators).ok_or_else(too_complex)?;
-        let reaching = self.propagate(function, dominators, &joins).ok_or_else(too_complex)?;
+        let joins = self.place_joins(function, dominators)?;
+        let reaching = self.propagate(function, dominators, &joins);
         let is_read = self.read_joins(function, &reaching, joins.len())?;
         Ok(Some(Solution { joins, reaching, is_read }))
     }
 
-    fn place_joins(&self, function: &Function, dominators: &Dominators) -> Option<Vec<Join>> {
+    /// Their arguments bound the work here and after, so too many are refused before any is stored.
+    fn place_joins(
+        &self,
+        function: &Function,
+        dominators: &Dominators,
+    ) -> Result<Vec<Join>, Error> {
         let (count, key) = (self.declared.len(), |m: &Mention| (m.variable.index(), m.block));
         let reads = Grouped::new(count, self.placeholders.iter().map(key));
         let writes = Grouped::new(count, self.writes.iter().chain(&self.reloads).map(key));
@@ -183,37 +184,41 @@ impl Variables {
         let mut scoped: Vec<_> = scoped.collect();
         scoped.sort_by_key(|&(scope, _)| place(scope));
 
+        let mut edges_into = vec![0; function.block_bound()];
+        for edge in function.blocks().iter().flat_map(|&block| function.edges(block).iter()) {
+            edges_into[function.target(edge).index()] += 1;
+        }
         let mut frontiers = Frontiers::new(function, dominators);
         let mut joins = Vec::new();
         let mut last_joined = vec![None; function.block_bound()];
         let mut pending = Vec::new();
-        let mut steps = 0;
+        let mut arguments = 0;
         for (scope, variable) in scoped {
             frontiers.start(scope);
             let writes = writes.get(variable.index()).iter().copied();
             pending.extend(writes.filter(|&write| dominators.dominates(scope, write)));
             while let Some(block) = pending.pop() {
                 while let Some(join) = frontiers.take(block) {
-                    steps += 1;
                     if last_joined[join.index()].replace(variable) != Some(variable) {
+                        arguments += edges_into[join.index()];
                         joins.push((join, variable));
                         pending.push(join);
                     }
                 }
             }
-            if steps > limits::SSA_STEPS {
-                return None;
+            if arguments > limits::JOIN_ARGUMENTS {
+                let cause = format!(
+                    "its variables meet in too many places, past the limit of {} arguments; split \
+                     it into smaller functions",
+                    limits::JOIN_ARGUMENTS
+                );
+                return Err(Error::in_item(function.name(), cause));
             }
         }
-        Some(joins)
+        Ok(joins)
     }
 
-    fn propagate(
-        &self,
-        function: &Function,
-        dominators: &Dominators,
-        joins: &[Join],
-    ) -> Option<Reaching> {
+    fn propagate(&self, function: &Function, dominators: &Dominators, joins: &[Join]) -> Reaching {
         let by_block = |mentions: &[Mention]| {
             Grouped::new(function.block_bound(), mentions.iter().map(|m| (m.block.index(), *m)))
         };
@@ -250,14 +255,12 @@ impl Variables {
             }
             for edge in function.edges(block).iter() {
                 for &(variable, join) in joins_at.get(function.target(edge).index()) {
-                    inputs.push((join as usize, (edge, current[variable])));
-                }
-                if inputs.len() > limits::SSA_STEPS {
-                    return None;
+                    inputs.push((join, (edge, current[variable])));
                 }
             }
         }
-        Some(Reaching { placeholders, joins: Grouped::new(joins.len(), inputs.iter().copied()) })
+        let inputs = inputs.iter().map(|&(join, input)| (join as usize, input));
+        Reaching { placeholders, joins: Grouped::new(joins.len(), inputs) }
     }
 
     /// Marks the joins that some read reaches.

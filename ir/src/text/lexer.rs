@@ -1,7 +1,7 @@
 //! Tokens, made one at a time.
 
 use super::error::{Fault, Parsed};
-use crate::Symbol;
+use crate::{Symbol, limits};
 
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -29,6 +29,21 @@ pub(super) struct Cursor<'s> {
     pub(super) at: usize,
     /// How many round and square brackets are open. Inside them a newline is only space.
     depth: u32,
+}
+
+/// Refuses what is no `.rw` text as a whole, before some token can take the blame.
+pub(super) fn check_text(source: &str) -> Parsed<()> {
+    let is_lone = |&at: &usize| !source[at..].starts_with("\r\n");
+    if source.len() > limits::SOURCE_BYTES {
+        let cause = format!("the text is longer than the limit of {} bytes", limits::SOURCE_BYTES);
+        Err(Fault::new(0, cause))
+    } else if let Some(at) = source.find('\0') {
+        Err(Fault::new(at, "the text holds a NUL byte; it must be UTF-8, not UTF-16"))
+    } else if let Some(at) = source.match_indices('\r').map(|(at, _)| at).find(is_lone) {
+        Err(Fault::new(at, "a line must end with LF or CRLF, not a lone CR"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Whether `c` may be part of a word. The rule uses no table that grows with Unicode, so a file
@@ -89,8 +104,6 @@ fn token(text: &str) -> (Kind, usize) {
         [] => (Kind::End, 0),
         [b'\n', ..] => (Kind::Newline, 1),
         [b'\r', b'\n', ..] => (Kind::Newline, 2),
-        [b'\r', ..] => (Kind::Invalid("a line must end with LF or CRLF, not a lone CR"), 1),
-        [0, ..] => (Kind::Invalid("the text holds a NUL byte; it must be UTF-8, not UTF-16"), 1),
         [b'0'..=b'9', ..] => (Kind::Number, number_length(text)),
         [b'"', ..] => quoted(text, Kind::String),
         [b'\'', ..] => quoted(text, Kind::Character),
@@ -121,7 +134,7 @@ impl<'s> Cursor<'s> {
             let mut rest = &self.source[self.end()..];
             rest = rest.trim_start_matches(|c: char| c.is_whitespace() && c != '\n' && c != '\r');
             if rest.starts_with('#') {
-                rest = rest.trim_start_matches(|c| !matches!(c, '\n' | '\r' | '\0'));
+                rest = rest.trim_start_matches(|c| !matches!(c, '\n' | '\r'));
             }
             let (kind, length) = token(rest);
             (self.kind, self.text, self.at) =
@@ -198,19 +211,42 @@ impl<'s> Cursor<'s> {
     }
 
     /// Reads items up to and past `close`, with commas between them and perhaps after the last.
+    pub(super) fn each(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<()>,
+    ) -> Parsed<()> {
+        while !self.eat(close) {
+            item(self)?;
+            if !self.eat(",") && self.text != close {
+                return Err(self.expected(&format!("`,` or `{close}`")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, and keeps the items, up to a limit.
     pub(super) fn list<T>(
         &mut self,
         close: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
-        while !self.eat(close) {
-            items.push(item(self)?);
-            if !self.eat(",") && self.text != close {
-                return Err(self.expected(&format!("`,` or `{close}`")));
-            }
-        }
+        self.each(close, |cursor| {
+            cursor.expect_room(&items)?;
+            item(cursor).map(|item| items.push(item))
+        })?;
         Ok(items)
+    }
+
+    /// Refuses to add to a list that is full.
+    pub(super) fn expect_room<T>(&self, items: &[T]) -> Parsed<()> {
+        match items.len() {
+            most @ limits::FUNCTION_PARTS => {
+                Err(self.fault(format!("the list passes the limit of {most} items")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn fault(&self, message: impl Into<String>) -> Fault {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use super::error::{Fault, Parsed};
 use super::lexer::{Cursor, Kind};
+use super::quoting::{composed, exact};
 use super::vector::vector;
 use crate::{Lanes, Storage, Type};
 
@@ -54,10 +55,7 @@ impl<'s> Cursor<'s> {
         let (at, is_negative) = (self.at, self.eat("-"));
         let mut magnitude = match (self.kind, self.text) {
             (Kind::Number, _) => self.number()?,
-            (Kind::Character, _) => match self.unquoted_text()?.parse::<char>() {
-                Ok(c) => Magnitude::Integer(c.into()),
-                Err(_) => return Err(self.fault("single quotes hold exactly one character")),
-            },
+            (Kind::Character, _) => Magnitude::Integer(self.character()?.into()),
             (_, "null") if !is_negative => Magnitude::Null,
             (_, "inf") => Magnitude::Infinity,
             (_, "nan") => Magnitude::Nan(None),
@@ -79,6 +77,12 @@ impl<'s> Cursor<'s> {
     /// Reads an integer that fits `T`; `what` names it.
     pub(super) fn integer<T: TryFrom<i128>>(&mut self, what: &str) -> Parsed<T> {
         self.literal()?.to_integer(what)
+    }
+
+    fn character(&self) -> Parsed<char> {
+        let text = self.unquoted_text(exact)?;
+        let one = text.parse().or_else(|_| composed(&text).parse());
+        one.map_err(|_| self.fault("single quotes hold exactly one character"))
     }
 
     fn number(&self) -> Parsed<Magnitude<'s>> {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
 use super::error::{Fault, Parsed};
 use super::lexer::{Cursor, Kind, word_length};
 use crate::Symbol;
@@ -27,6 +29,22 @@ pub(super) const RESERVED: [&str; 13] = [
 /// The letter after a backslash, and the character that the two stand for.
 const ESCAPES: [(char, char); 5] =
     [('n', '\n'), ('t', '\t'), ('r', '\r'), ('0', '\0'), ('\\', '\\')];
+
+/// What the characters between escapes stand for: [`exact`] or [`composed`].
+type Spelling = fn(&str) -> Cow<'_, str>;
+
+pub(super) fn exact(text: &str) -> Cow<'_, str> {
+    text.into()
+}
+
+/// Unicode's form NFC. An editor may save `é` as one character or as two, which look the same.
+pub(super) fn composed(text: &str) -> Cow<'_, str> {
+    if is_composed(text) { text.into() } else { text.nfc().collect() }
+}
+
+fn is_composed(text: &str) -> bool {
+    text.is_ascii() || is_nfc(text)
+}
 
 /// A name as it was read.
 #[derive(Clone, Debug)]
@@ -56,31 +74,32 @@ impl<'s> Cursor<'s> {
     pub(super) fn name(&mut self, wanted: &str) -> Parsed<Name<'s>> {
         let at = self.at;
         let text = match self.kind {
-            Kind::Word => Cow::Borrowed(self.text),
-            Kind::QuotedName => Cow::Owned(self.unquoted_text()?),
+            Kind::Word => composed(self.text),
+            Kind::QuotedName => Cow::Owned(self.unquoted_text(composed)?),
             _ => return Err(self.expected(wanted)),
         };
         self.advance();
         Ok(Name { text, at })
     }
 
-    pub(super) fn unquoted_text(&self) -> Parsed<String> {
-        String::from_utf8(self.unquoted()?).map_err(|_| self.fault("these bytes are not UTF-8"))
+    pub(super) fn unquoted_text(&self, spelling: Spelling) -> Parsed<String> {
+        let bytes = self.unquoted(spelling)?;
+        String::from_utf8(bytes).map_err(|_| self.fault("these bytes are not UTF-8"))
     }
 
     /// The bytes that the present token, which is quoted, stands for.
-    pub(super) fn unquoted(&self) -> Parsed<Vec<u8>> {
+    pub(super) fn unquoted(&self, spelling: Spelling) -> Parsed<Vec<u8>> {
         let inside = &self.text[1..self.text.len() - 1];
         let (mut rest, mut bytes) = (inside, Vec::new());
         while let Some((plain, escape)) = rest.split_once('\\') {
-            bytes.extend_from_slice(plain.as_bytes());
+            bytes.extend_from_slice(spelling(plain).as_bytes());
             rest = unescape(escape, &mut bytes).ok_or_else(|| {
                 let known = r"\n, \t, \r, \0, \\, \xNN, \u{N}, and a backslash before a quote";
                 let at = self.at + inside.len() - escape.len();
                 Fault::new(at, format!("unknown escape; there are {known}"))
             })?;
         }
-        bytes.extend_from_slice(rest.as_bytes());
+        bytes.extend_from_slice(spelling(rest).as_bytes());
         Ok(bytes)
     }
 }
@@ -110,15 +129,26 @@ fn unescape<'s>(text: &'s str, bytes: &mut Vec<u8>) -> Option<&'s str> {
 /// Writes a name, in backquotes if it needs them.
 pub(super) fn name(text: &str) -> impl Display {
     let is_word = !text.is_empty() && word_length(text) == text.len() && !RESERVED.contains(&text);
-    fmt::from_fn(move |f| if is_word { f.write_str(text) } else { quote(f, text.as_bytes(), '`') })
+    fmt::from_fn(move |f| match is_composed(text) {
+        true if is_word => f.write_str(text),
+        true => quote(f, text.as_bytes(), '`', char::is_alphanumeric),
+        // Only escapes keep it from being composed when it is read.
+        false => quote(f, text.as_bytes(), '`', |_| false),
+    })
 }
 
 /// Writes a string.
 pub(super) fn string(bytes: &[u8]) -> impl Display {
-    fmt::from_fn(move |f| quote(f, bytes, '"'))
+    fmt::from_fn(move |f| quote(f, bytes, '"', char::is_alphanumeric))
 }
 
-fn quote(f: &mut fmt::Formatter<'_>, bytes: &[u8], quote: char) -> fmt::Result {
+/// `is_shown` picks the characters beyond ASCII that need no escape.
+fn quote(
+    f: &mut fmt::Formatter<'_>,
+    bytes: &[u8],
+    quote: char,
+    is_shown: fn(char) -> bool,
+) -> fmt::Result {
     f.write_char(quote)?;
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {
@@ -126,7 +156,7 @@ fn quote(f: &mut fmt::Formatter<'_>, bytes: &[u8], quote: char) -> fmt::Result {
                 Some((letter, _)) => write!(f, "\\{letter}")?,
                 None if c == quote => write!(f, "\\{c}")?,
                 None if c.is_ascii_control() => write!(f, "\\x{:02x}", u32::from(c))?,
-                None if c.is_ascii() || c.is_alphanumeric() => f.write_char(c)?,
+                None if c.is_ascii() || is_shown(c) => f.write_char(c)?,
                 None => write!(f, "{}", c.escape_unicode())?,
             }
         }

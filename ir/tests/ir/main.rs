@@ -14,6 +14,8 @@ mod morph;
 mod optimize;
 mod parse_errors;
 mod round_trip;
+mod size;
+mod spelling;
 mod ssa;
 mod structs;
 mod structure;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::layouts::{self, Draft, Layouts};
 use super::outline::Outline;
 use super::scope::Scope;
-use crate::text::error::{Fault, Parsed};
-use crate::text::lexer::{Cursor, Kind};
-use crate::text::quoting::Name;
-use crate::{Convention, Data, Extern, Global, HeapConstant, Module, Signature, Storage, limits};
+use crate::text::error::Parsed;
+use crate::text::lexer::{Cursor, Kind, check_text};
+use crate::text::quoting::{Name, exact};
+use crate::{Convention, Data, Extern, Global, HeapConstant, Module, Signature, Storage};
 
 const ITEMS: &str = "func, extern, layout, global, thread_local, data or constant";
 
@@ -62,11 +62,7 @@ enum Owner {
 
 impl<'s> Items<'s> {
     pub(super) fn read(source: &'s str) -> Parsed<Self> {
-        if source.len() > limits::SOURCE_BYTES {
-            let cause =
-                format!("the text is longer than the limit of {} bytes", limits::SOURCE_BYTES);
-            return Err(Fault::new(0, cause));
-        }
+        check_text(source)?;
         let declarations =
             Declarations { symbols: Scope::new("symbol"), layouts: Scope::new("layout") };
         let mut items = Self { module: Module::default(), declarations, definitions: Vec::new() };
@@ -182,7 +178,7 @@ impl<'s> Items<'s> {
 /// Reads a string, or a list such as `f64 [0.5, 2]`, as bytes.
 fn contents(cursor: &mut Cursor<'_>) -> Parsed<Vec<u8>> {
     if cursor.kind == Kind::String {
-        return cursor.unquoted().inspect(|_| cursor.advance());
+        return cursor.unquoted(exact).inspect(|_| cursor.advance());
     }
     let storage = Storage::from_name(cursor.text);
     let storage =
@@ -190,7 +186,7 @@ fn contents(cursor: &mut Cursor<'_>) -> Parsed<Vec<u8>> {
     cursor.advance();
     cursor.expect("[")?;
     let mut bytes = Vec::new();
-    cursor.list("]", |cursor| {
+    cursor.each("]", |cursor| {
         let element = cursor.literal()?.bits(storage)?.to_le_bytes();
         bytes.extend_from_slice(&element[..storage.bytes() as usize]);
         Ok(())

@@ -34,6 +34,7 @@ impl<'s> Draft<'s> {
         cursor.expect("{")?;
         cursor.skip_newlines();
         while !cursor.eat("}") {
+            cursor.expect_room(&members)?;
             let field = cursor.name("a field or `}`")?;
             if let Some(Member { extent: Extent::Tail { .. }, .. }) = members.last() {
                 return Err(field.fault("nothing can follow a layout's tail"));

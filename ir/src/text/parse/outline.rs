@@ -1,7 +1,8 @@
 //! How a line of a function starts, and what the function's lines declare.
 
 use crate::Type;
-use crate::text::error::Parsed;
+use crate::builder::{Part, Size};
+use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::{Name, RESERVED};
 
@@ -41,6 +42,8 @@ impl<'s> Outline<'s> {
     /// Passes over a body, braces included.
     pub(super) fn read(cursor: &mut Cursor<'s>) -> Parsed<Self> {
         let (mut outline, open, mut has_statement) = (Self::default(), *cursor, false);
+        // The builder counts these too, but only after the whole outline has been kept.
+        let mut size = Size::default();
         cursor.expect("{")?;
         loop {
             cursor.skip_newlines();
@@ -50,13 +53,23 @@ impl<'s> Outline<'s> {
             if cursor.kind == Kind::End || (cursor.is_func() && cursor.ahead().is_name()) {
                 return Err(open.fault("this `{` is never closed"));
             }
+            let at = cursor.at;
+            let mut grow =
+                |part, count| size.add(part, count).map_err(|cause| Fault::new(at, cause));
             match cursor.head()? {
                 Head::Label(label) => {
+                    grow(Part::Block, 1)?;
+                    grow(Part::BlockParameter, label.params.len())?;
                     outline.labels_entry |= !has_statement;
                     outline.labels.push(label);
                 }
-                Head::Slot(slot) => outline.slots.push(slot),
+                Head::Slot(slot) => {
+                    grow(Part::Slot, 1)?;
+                    outline.slots.push(slot);
+                }
                 Head::Statement(destinations) => {
+                    grow(Part::Instruction, destinations.is_empty().into())?;
+                    grow(Part::Assignment, destinations.iter().flatten().count())?;
                     has_statement = true;
                     outline.assigned.extend(destinations.into_iter().flatten());
                     cursor.skip_statement()?;

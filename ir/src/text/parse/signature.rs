@@ -51,6 +51,7 @@ impl<'s> Cursor<'s> {
 
         let mut results = Vec::new();
         while self.eat(if results.is_empty() { "->" } else { "," }) {
+            self.expect_room(&results)?;
             results.push(self.param(layouts)?);
         }
         let mut signature = Signature { convention, ..Signature::of(params, results) };
