@@ -49,7 +49,7 @@ impl Exit {
         Self::BadInput(format!("error: {cause}"))
     }
 
-    fn report(self) -> ExitCode {
+    pub(crate) fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::Failed(message) => (message, 1),
             Self::BadInput(message) => (message, 2),

@@ -7,6 +7,7 @@ mod build;
 mod commands;
 mod exit;
 mod native;
+mod process;
 mod run;
 mod source;
 
@@ -18,6 +19,9 @@ use rootwise::ir::generate::Generator;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    if let Err(exit) = process::prepare() {
+        return exit.report();
+    }
     exit::conclude(move |out| match command {
         Command::Run(arguments) => native::run(&arguments, out),
         Command::Asm { file, compile } => commands::asm(&file, &compile, out),

@@ -5,13 +5,13 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use rootwise::ir::text::{self, ParseError};
-use rootwise::ir::{Error, Module};
+use rootwise::ir::{Error, Module, limits};
 use rootwise::reference::{self, ReferenceHost, RunOptions, SourceMap, Trace};
 use rootwise::{Code, CompileError};
 
 use crate::exit::Exit;
 
-const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = limits::SOURCE_BYTES as u64;
 
 pub(crate) struct Source {
     name: String,
@@ -23,8 +23,8 @@ impl Source {
     /// Reads and parses a file, or standard input for `-`.
     pub(crate) fn read(path: &Path) -> Result<Self, Exit> {
         let (name, text) = match path.to_str() {
-            Some("-") => ("<stdin>".to_owned(), read_limited(io::stdin())),
-            _ => (path.display().to_string(), File::open(path).and_then(read_limited)),
+            Some("-") => ("<stdin>".to_owned(), read_text(io::stdin())),
+            _ => (path.display().to_string(), read_file(path)),
         };
         let text = text.map_err(|cause| Exit::bad_input(format!("cannot read {name}: {cause}")))?;
         match text::parse(&text) {
@@ -65,17 +65,33 @@ impl Source {
     }
 }
 
-fn read_limited(input: impl Read) -> io::Result<String> {
+fn read_file(path: &Path) -> io::Result<String> {
+    let file = File::open(path)?;
+    check_size(file.metadata()?.len())?;
+    read_text(file)
+}
+
+fn read_text(input: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    if input.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            MAX_BYTES >> 20
-        )));
-    }
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
+    check_size(input.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
+    str::from_utf8(&bytes).map(tidied).map_err(|error| {
+        let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
         io::Error::other(format!("line {line} is not UTF-8; save the file in that encoding"))
     })
+}
+
+fn check_size(bytes: u64) -> io::Result<()> {
+    let refusal = || format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20);
+    if bytes <= MAX_BYTES { Ok(()) } else { Err(io::Error::other(refusal())) }
+}
+
+/// Drops what differs with the editor, and cannot be seen. Positions are offsets in the text, so it
+/// would show in an object's bytes.
+fn tidied(text: &str) -> String {
+    let mut tidy = String::with_capacity(text.len() + 1);
+    for line in text.strip_prefix('\u{feff}').unwrap_or(text).trim_end().lines() {
+        tidy.extend([line.trim_end(), "\n"]);
+    }
+    tidy.pop();
+    tidy
 }

@@ -9,6 +9,8 @@ mod hosts;
 mod inlining;
 mod parallel;
 mod same_bytes;
+mod saved_files;
 mod support;
+mod system_limits;
 mod threads;
 mod traps;
