@@ -12,7 +12,7 @@ thread_runs=2
 choose_parts() {
     local part
     parts=()
-    (($#)) || set -- objects c-calls runtime examples endings exceptions generated threads
+    (($#)) || set -- objects c-calls runtime loader examples endings exceptions generated threads
     for part; do
         if [[ $part =~ ^(generated|c-calls)=((0|[1-9][0-9]*)\.\.([1-9][0-9]*))$ ]]; then
             ((BASH_REMATCH[3] < BASH_REMATCH[4])) || die "the range in $part is empty"
@@ -49,7 +49,7 @@ run_tests() {
     ((failed == 0))
 }
 
-cargo_tests() { cross_cargo test -p rootwise -p rootwise-runtime --test c_calls --test runtime "$@"; }
+cargo_tests() { cross_cargo test -p rootwise -p rootwise-runtime --test c_calls --test loader --test runtime "$@"; }
 
 # job COMMAND..., once a processor is free. Only a failure leaves its log behind.
 job() {
@@ -95,6 +95,8 @@ rust_tests() {
 }
 
 test_runtime() { job rust_tests native::; }
+
+test_loader() { job rust_tests versions::; }
 
 test_c-calls() { ROOTWISE_SEEDS=${seeds[c-calls]} job rust_tests calls_agree_with_c; }
 

@@ -114,7 +114,7 @@ impl<'a> Loop<'a> {
     /// One of [`LOOPS`], in what [`Stopping::load`] gave.
     pub fn find(image: &'a Image, name: &str) -> Result<Self> {
         let address = image.address(name).with_context(|| format!("no loop `{name}`"))?;
-        Ok(Self { code: image.code_map(), address: address as u64 })
+        Ok(Self { code: image.code_map(), address })
     }
 }
 

@@ -1,50 +1,42 @@
 //! Places compiled code in memory, ready to run.
 //!
-//! An [`Image`] is one mapping, so that every symbol in it is within reach of every function:
+//! | | For |
+//! |---|---|
+//! | [`Loader`] | A VM that compiles as it runs: functions come and go, from any thread |
+//! | [`Image`] | A whole program at once, with direct calls and its data beside it |
 //!
-//! ```text
-//! | functions, veneers and cells | read-only data | writable data |
-//!   read + execute                 read             read + write
-//! ```
-//!
-//! It is written while none of it is executable, and no page is ever writable and executable.
-//! Code for another machine is placed in the same way, for an emulator, but stays unexecutable.
+//! Neither ever has a page that is both writable and executable.
 
-mod layout;
+mod image;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod loader;
 mod system;
+mod veneer;
 
-use std::collections::{HashMap, HashSet};
 use std::io;
-use std::ops::Range;
 
-use memmap2::{MmapMut, MmapRaw};
+pub use image::{Data, Image};
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+pub use loader::{Loader, LoaderOptions};
 use rootwise_ir::Symbol;
-use rootwise_runtime::vm::{CodeMap, CodeMapError};
-
-use self::layout::Layout;
-use crate::{Code, Reach, Relocation, Target};
-
-/// Bytes that an [`Image`] holds besides code, aligned to 8.
-#[derive(Clone, Copy, Debug)]
-pub struct Data<'a> {
-    /// The symbol of their address.
-    pub symbol: &'a Symbol,
-    /// Their first contents.
-    pub bytes: &'a [u8],
-    /// Whether they may be written.
-    pub writable: bool,
-}
+use rootwise_runtime::vm::CodeMapError;
 
 /// Why code could not be loaded.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
-    /// Two functions or pieces of data have this name.
+    /// Two functions, imports or pieces of data have this name.
     #[error("`{0}` is defined twice")]
     Duplicate(Symbol),
-    /// These two functions were compiled for different targets.
-    #[error("`{0}` and `{1}` are for different targets")]
-    MixedTargets(Symbol, Symbol),
+    /// This function was compiled for another target than the rest, or than a loader's machine.
+    #[error("`{0}` is for another target")]
+    WrongTarget(Symbol),
     /// The first symbol, a function, refers to the second, which nothing defines.
     #[error("`{0}` refers to `{1}`, which is not defined")]
     Undefined(Symbol, Symbol),
@@ -55,104 +47,19 @@ pub enum LoadError {
     /// The first symbol, a function, finds the second by a sequence that only a linker can complete.
     #[error("`{0}` needs a linker for `{1}`; the host must keep thread-locals in a block")]
     ThreadLocal(Symbol, Symbol),
+    /// A loader has no room left for this symbol.
+    #[error("there is no room left for `{0}`")]
+    Full(Symbol),
+    /// A loader was asked for more than this capacity, which is the most that it can have.
+    #[error("a loader can hold at most {0} bytes")]
+    Capacity(usize),
     /// A function's GC info cannot be read.
     #[error(transparent)]
     GcInfo(#[from] CodeMapError),
+    /// The file of names for `perf` could not be written.
+    #[error("cannot write the names for perf: {0}")]
+    PerfMap(#[source] io::Error),
     /// The system refused the memory.
     #[error("cannot map memory for code: {0}")]
     Memory(#[from] io::Error),
-}
-
-/// Functions and data in memory. Dropping it frees them.
-#[derive(Debug)]
-pub struct Image {
-    memory: MmapRaw,
-    offsets: HashMap<Symbol, usize>,
-    code_map: CodeMap,
-}
-
-impl Image {
-    /// Loads `functions` and `data`. `import` gives the address of any other symbol they name; the
-    /// host must not have called such a symbol [near](rootwise_ir::host::Host::is_near).
-    pub fn load(
-        functions: &[Code],
-        data: &[Data<'_>],
-        import: &dyn Fn(&Symbol) -> Option<u64>,
-    ) -> Result<Self, LoadError> {
-        let mut layout = Layout::default();
-        for code in functions {
-            if code.arch != functions[0].arch {
-                return Err(LoadError::MixedTargets(
-                    functions[0].symbol.clone(),
-                    code.symbol.clone(),
-                ));
-            }
-            layout.place(&code.symbol, &code.bytes, Code::ALIGNMENT)?;
-        }
-        let own: HashSet<_> = (functions.iter().map(|code| &code.symbol))
-            .chain(data.iter().map(|data| data.symbol))
-            .collect();
-        for code in functions {
-            for Relocation { symbol, kind, .. } in &code.relocations {
-                match (own.contains(symbol), kind.reach()) {
-                    (_, Reach::ThreadLocal) => {
-                        return Err(LoadError::ThreadLocal(code.symbol.clone(), symbol.clone()));
-                    }
-                    (true, Reach::Cell) => layout.add_veneer(code.arch, symbol, None),
-                    (true, Reach::Direct | Reach::Call) => {}
-                    (false, Reach::Cell | Reach::Call) => {
-                        let undefined =
-                            || LoadError::Undefined(code.symbol.clone(), symbol.clone());
-                        layout.add_veneer(
-                            code.arch,
-                            symbol,
-                            Some(import(symbol).ok_or_else(undefined)?),
-                        );
-                    }
-                    (false, Reach::Direct) => {
-                        return Err(LoadError::OutOfReach(code.symbol.clone(), symbol.clone()));
-                    }
-                }
-            }
-        }
-        let code_end = layout.align(system::page_size());
-        for data in data.iter().filter(|data| !data.writable) {
-            layout.place(data.symbol, data.bytes, 8)?;
-        }
-        let read_only_end = layout.align(system::page_size());
-        for data in data.iter().filter(|data| data.writable) {
-            layout.place(data.symbol, data.bytes, 8)?;
-        }
-        functions.iter().try_for_each(|code| layout.relocate(code))?;
-
-        let mut memory = MmapMut::map_anon(layout.bytes.len())?;
-        layout.fill_cells(memory.as_ptr() as u64);
-        memory.copy_from_slice(&layout.bytes);
-        let mut image =
-            Self { memory: memory.into(), offsets: layout.offsets, code_map: CodeMap::new() };
-        let is_native =
-            functions.iter().all(|code| Target::HOST.map(Target::arch) == Some(code.arch));
-        system::seal(&image.memory, 0..code_end, is_native)?;
-        system::seal(&image.memory, code_end..read_only_end, false)?;
-        for code in functions {
-            let start = image.memory.as_ptr() as usize + image.offsets[&code.symbol];
-            image.code_map.add(&code.symbol.to_string(), start as u64, &code.gc_info)?;
-        }
-        Ok(image)
-    }
-
-    /// The address of a function or of data.
-    pub fn address(&self, symbol: &str) -> Option<*mut u8> {
-        self.offsets.get(symbol).map(|&offset| self.memory.as_mut_ptr().wrapping_add(offset))
-    }
-
-    /// The functions and their GC info, for the stack walker.
-    pub fn code_map(&self) -> &CodeMap {
-        &self.code_map
-    }
-
-    /// The whole mapping. It starts on a page.
-    pub fn memory(&self) -> Range<*mut u8> {
-        self.memory.as_mut_ptr()..self.memory.as_mut_ptr().wrapping_add(self.memory.len())
-    }
 }

@@ -12,8 +12,15 @@ pub(super) fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Makes whole pages of `memory` read-only, and executable too if asked.
+/// Makes whole pages of `memory` read-only, and ready to run if asked.
 pub(super) fn seal(memory: &MmapRaw, pages: Range<usize>, executable: bool) -> io::Result<()> {
+    let [start, end] = [pages.start, pages.end].map(|it| memory.as_mut_ptr().wrapping_add(it));
+    protect(memory, pages, executable)?;
+    if executable { flush_instruction_cache(start..end) } else { Ok(()) }
+}
+
+/// Makes whole pages of `memory` read-only, and executable too if asked.
+pub(super) fn protect(memory: &MmapRaw, pages: Range<usize>, executable: bool) -> io::Result<()> {
     // Linux accepts an empty range, but qemu-user does not.
     if pages.is_empty() {
         return Ok(());
@@ -24,15 +31,11 @@ pub(super) fn seal(memory: &MmapRaw, pages: Range<usize>, executable: bool) -> i
     if unsafe { libc::mprotect(start.cast(), pages.len(), protection) } != 0 {
         return Err(io::Error::last_os_error());
     }
-    if executable {
-        flush_instruction_cache(start..start.wrapping_add(pages.len()))
-    } else {
-        Ok(())
-    }
+    Ok(())
 }
 
 /// Makes every processor fetch the instructions that were just written as data.
-fn flush_instruction_cache(code: Range<*mut u8>) -> io::Result<()> {
+pub(super) fn flush_instruction_cache(code: Range<*mut u8>) -> io::Result<()> {
     cfg_select! {
         target_arch = "aarch64" => {
             unsafe extern "C" {

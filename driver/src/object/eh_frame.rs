@@ -15,13 +15,29 @@ pub(super) struct Distance {
     pub(super) offset: i64,
 }
 
-/// The section, with an entry for each main part and each funclet, and one for the veneers of each.
+/// The section, for a linker to complete.
 pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<Distance>) {
+    let relative = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    let address = |symbol, offset: u32| Address::Symbol { symbol, addend: offset.into() };
+    let mut out = EhFrame(Output { bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
+    let table = table(target, functions, relative, address);
+    table.write_eh_frame(&mut out).expect("frames are made of words");
+    (out.0.bytes.into_vec(), out.0.distances)
+}
+
+/// An entry for each main part and each funclet, and one for the veneers of each. `address` is given
+/// the index of a function and an offset in it.
+pub(super) fn table(
+    target: Target,
+    functions: &[&Code],
+    address_encoding: gimli::DwEhPe,
+    address: impl Fn(usize, u32) -> Address,
+) -> FrameTable {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
     let (unit, returns) =
         (target.arch().code_unit() as u8, register(target, CallerValue::ReturnAddress));
     let mut common = CommonInformationEntry::new(encoding, unit, -8, returns);
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    common.fde_address_encoding = address_encoding;
     if target.arch().link_register().is_some() {
         common.add_instruction(Instruction::Cfa(stack_pointer(target), 0));
     } else {
@@ -31,14 +47,13 @@ pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<Distan
 
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
-    for (symbol, code) in functions.iter().enumerate() {
+    for (index, code) in functions.iter().enumerate() {
         let steps = code.unwind.as_deref().unwrap_or_default();
         let is_start = |it: &Unwind| matches!(it.step, UnwindStep::Funclet | UnwindStep::Veneers);
         let ends = steps.iter().filter(|it| is_start(it)).map(|next| next.offset);
         let mut start = 0;
         for (steps, end) in steps.split(is_start).zip(ends.chain([code.bytes.len() as u32])) {
-            let address = Address::Symbol { symbol, addend: start.into() };
-            let mut entry = FrameDescriptionEntry::new(address, end - start);
+            let mut entry = FrameDescriptionEntry::new(address(index, start), end - start);
             for unwind in steps {
                 entry.add_instruction(unwind.offset - start, instruction(target, unwind.step));
             }
@@ -46,9 +61,7 @@ pub(super) fn write(target: Target, functions: &[&Code]) -> (Vec<u8>, Vec<Distan
             start = end;
         }
     }
-    let mut out = EhFrame(Output { bytes: EndianVec::new(LittleEndian), distances: Vec::new() });
-    table.write_eh_frame(&mut out).expect("frames are made of words");
-    (out.0.bytes.into_vec(), out.0.distances)
+    table
 }
 
 fn instruction(target: Target, step: UnwindStep) -> Instruction {

@@ -34,10 +34,20 @@
 mod eh_frame;
 mod elf;
 mod relocations;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+mod symbol_file;
 
 use std::collections::HashMap;
 
 use rootwise_ir::Symbol;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
+))]
+pub(crate) use symbol_file::symbol_file;
 
 use crate::{Code, Target};
 

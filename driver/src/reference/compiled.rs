@@ -125,13 +125,13 @@ fn program<'a>(
     image: &'a Image,
     arguments: &'a [Datum],
 ) -> Result<Program<'a>, Failure> {
-    let main = image.address("main").ok_or(Failure::Fault("`main` has no code".to_owned()))? as u64;
+    let main = image.address("main").ok_or(Failure::Fault("`main` has no code".to_owned()))?;
     let cells = (shared_globals(module).map(|global| &global.symbol))
         .chain(module.heap_constants.iter().map(|constant| &constant.symbol));
     let Range { start, end } = image.memory();
     // An image ends with its writable data.
     let first_cell = cells.filter_map(|symbol| image.address(symbol.as_str())).min().unwrap_or(end);
-    let (read_only, writable) = (start as u64..first_cell as u64, first_cell as u64..end as u64);
+    let (read_only, writable) = (start..first_cell, first_cell..end);
     Ok(Program { code: image.code_map(), read_only, writable, main, arguments })
 }
 
@@ -145,7 +145,7 @@ fn add_roots<'a>(
     let cell = |symbol: &Symbol| -> &'a Cell<u64> {
         let address = image.address(symbol.as_str()).expect("`load` gave it a cell");
         // SAFETY: `load` made this an aligned, writable word of the image, which only this run has.
-        unsafe { &*address.cast() }
+        unsafe { &*(address as *const Cell<u64>) }
     };
     let thread_locals = module
         .globals

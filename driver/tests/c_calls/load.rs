@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::{self, Command};
 use std::{env, fs, mem};
 
-use rootwise::ir::host::Host;
-use rootwise::ir::{Callee, Signature, Trap, text};
+use rootwise::ir::host::NoRuntime;
+use rootwise::ir::text;
 use rootwise::jit::Image;
 use rootwise::{Compiler, Options};
 
@@ -46,7 +46,7 @@ impl Library {
     /// The address of a function of the case with this seed, in either language.
     pub(crate) fn function(&self, image: &Image, name: &str, seed: u64) -> u64 {
         let in_c = || self.address(&format!("{name}_{seed}")).unwrap();
-        image.address(name).map_or_else(in_c, |compiled| compiled as u64)
+        image.address(name).unwrap_or_else(in_c)
     }
 
     /// Has `caller` call `callee`, and says which rule of the convention was broken, if any.
@@ -64,19 +64,11 @@ impl Library {
     }
 }
 
-/// It reserves no context register, so that every callee-saved register is in use.
-struct Bare;
-
-impl Host for Bare {
-    fn trap(&self, _: Trap) -> Callee {
-        Callee::new("trap", Signature::new([], []).c().no_gc().no_return())
-    }
-}
-
+/// The host reserves no context register, so that every callee-saved register is in use.
 pub(crate) fn load(source: &str, options: Options, library: &Library) -> Image {
     let module =
         text::parse(source).unwrap_or_else(|error| panic!("{}", error.render("case", source)));
-    let code = Compiler::new(options).compile_module(&module, &Bare);
+    let code = Compiler::new(options).compile_module(&module, &NoRuntime);
     let code = code.unwrap_or_else(|error| panic!("{source}\n{options:?}: {error}"));
     Image::load(&code, &[], &|symbol| library.address(symbol.as_str())).unwrap()
 }

@@ -68,7 +68,6 @@ static volatile uintptr_t stack_pointers;
 // Notes the stack pointer at the call of the function that it is in.
 #define DISTURB() (stack_pointers |= (uintptr_t)__builtin_dwarf_cfa(), wreck())
 
-void trap(void) { __builtin_trap(); }
 
 void disturb(void) { DISTURB(); }
 

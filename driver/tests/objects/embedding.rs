@@ -70,7 +70,7 @@ fn several_objects_share_a_section_and_reach_each_other() {
     assert_eq!(bench.run("main").output(), "30002012a");
 
     let file = bench.read("both.so");
-    let (linked, mut map) = (linked_functions(&file), CodeMap::new());
+    let (linked, map) = (linked_functions(&file), CodeMap::new());
     assert!(linked.iter().map(|function| function.name).eq(["first", "second", "unused"]));
     for (linked, code) in linked.iter().zip(first.iter().chain(&second)) {
         assert_eq!(linked.gc_info, code.gc_info);

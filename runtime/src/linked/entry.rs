@@ -115,7 +115,7 @@ impl Linked {
             (slice::from_raw_parts(self.program, size), section)
         };
         let program = Program::decode(description, self.program as u64);
-        let mut code = CodeMap::new();
+        let code = CodeMap::new();
         code.add_section(section, self.gc_start as u64).map_err(Failure::bad_input)?;
         Ok((program.map_err(Failure::bad_input)?, code))
     }

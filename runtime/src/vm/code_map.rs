@@ -6,15 +6,19 @@ use std::sync::Arc;
 use rootwise_gcinfo::{Activation, DecodeError, Frame, GcInfo, LiveRoots, section};
 
 use super::WalkError;
+use super::address_table::{AddressTable, GRANULE};
 
 /// A fault below this address comes from a null pointer and a small offset.
 const NULL_PAGE: u64 = 4096;
 
 /// The compiled functions of a VM, by address.
+///
+/// Any thread may add one at any time. A lookup takes constant time and no lock, so a signal handler
+/// may make one.
 #[derive(Debug, Default)]
 pub struct CodeMap {
-    /// Ascending and disjoint.
-    functions: Vec<Function>,
+    /// The parts of each function, in ascending order.
+    functions: AddressTable<Vec<Function>>,
 }
 
 /// The main part of a compiled function, or one of its funclets, placed in memory.
@@ -47,6 +51,9 @@ pub enum CodeMapError {
     /// A part of the named function is empty, out of order, or runs past the end of the address space.
     #[error("`{0}` occupies no valid range of addresses")]
     Range(String),
+    /// The named function does not start at a multiple of 16.
+    #[error("`{0}` does not start at a multiple of {GRANULE}")]
+    Misaligned(String),
     /// The first function's code overlaps the second's.
     #[error("the code of `{0}` overlaps `{1}`")]
     Overlap(String, String),
@@ -61,9 +68,9 @@ impl CodeMap {
         Self::default()
     }
 
-    /// Adds the function whose code begins at `start`, with its funclets. Its encoded GC info gives
-    /// their lengths. An error adds nothing.
-    pub fn add(&mut self, name: &str, start: u64, gc_info: &[u8]) -> Result<(), CodeMapError> {
+    /// Adds the function whose code begins at `start`, a multiple of 16, with its funclets. Its encoded
+    /// GC info gives their lengths. An error adds nothing.
+    pub fn add(&self, name: &str, start: u64, gc_info: &[u8]) -> Result<(), CodeMapError> {
         let bad_info = |error| CodeMapError::GcInfo(name.into(), error);
         let main = GcInfo::parse(gc_info).map_err(bad_info)?;
         let funclets = main.funclet_count().map_err(bad_info)?;
@@ -94,17 +101,26 @@ impl CodeMap {
             add_part(part.funclet, part.offset, part.info)?;
         }
 
-        let (at, end) = (self.first_ending_after(start), parts[parts.len() - 1].code.end);
-        if let Some(next) = self.functions.get(at).filter(|next| next.entry() < end) {
-            return Err(CodeMapError::Overlap(name.into(), next.name().into()));
+        if !start.is_multiple_of(GRANULE) {
+            return Err(CodeMapError::Misaligned(name.into()));
         }
-        self.functions.splice(at..at, parts);
-        Ok(())
+        let inserted = self.functions.insert(start..parts[parts.len() - 1].code.end, parts);
+        inserted.map_err(|other| CodeMapError::Overlap(name.into(), other[0].name().into()))
+    }
+
+    /// Forgets the function that begins at `start`, and says whether there was one.
+    ///
+    /// # Safety
+    /// No [`Function`] that was found for it may be used again, and no other thread may be looking up an
+    /// address in it. They may look up any other.
+    pub unsafe fn remove(&self, start: u64) -> bool {
+        // SAFETY: as the caller promises.
+        unsafe { self.functions.remove(start) }
     }
 
     /// Adds the functions of a linked [`section`], whose first byte has this address. After an error,
     /// those before it have been added.
-    pub fn add_section(&mut self, bytes: &[u8], address: u64) -> Result<(), CodeMapError> {
+    pub fn add_section(&self, bytes: &[u8], address: u64) -> Result<(), CodeMapError> {
         section::functions(bytes, address).try_for_each(|function| {
             let section::Function { name, address, gc_info, .. } = function?;
             self.add(name, address, gc_info)
@@ -113,8 +129,9 @@ impl CodeMap {
 
     /// The function or funclet that holds the byte at `address`.
     pub fn find(&self, address: u64) -> Option<&Function> {
-        let function = self.functions.get(self.first_ending_after(address))?;
-        function.code.contains(&address).then_some(function)
+        let parts = self.functions.get(address)?;
+        let part = parts.get(parts.partition_point(|part| part.code.end <= address))?;
+        part.code.contains(&address).then_some(part)
     }
 
     /// The function that made a call. A call that never returns may be its last instruction.
@@ -135,10 +152,6 @@ impl CodeMap {
             Activation::Active => self.find(pc),
             Activation::Caller => self.find_caller(pc),
         }
-    }
-
-    fn first_ending_after(&self, address: u64) -> usize {
-        self.functions.partition_point(|function| function.code.end <= address)
     }
 }
 

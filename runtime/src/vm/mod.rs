@@ -3,11 +3,12 @@
 //!
 //! A [`CodeMap`] knows each function's GC info. A [`Stack`] is a stopped thread, and yields an
 //! updatable [`Slot`] for every root; it can also [throw](Stack::throw), and give a [`Trace`]. Both
-//! take the architecture and the registers as values, and contain no `unsafe`. On x64, arm64 and
+//! take the architecture and the registers as values, and a walk is safe code. On x64, arm64 and
 //! riscv64 Linux, `enter` runs compiled code, and a `Native` is how that code calls back into Rust.
 //! Threads that share a heap are each a [`Mutator`] of one [`World`], and any of them can stop the
 //! rest.
 
+mod address_table;
 mod code_map;
 #[cfg(all(
     target_os = "linux",

@@ -218,7 +218,7 @@ fn with_machine(
     for index in 1..=acts.len() as u32 {
         map.funclets.push(Funclet { offset: PART * index, map: part(handlers.len()) });
     }
-    let mut code = CodeMap::new();
+    let code = CodeMap::new();
     code.add("f", F, &encode(&map)).unwrap();
     code.add("g", G, &encode(&map)).unwrap();
     let memory = vec![Cell::new(0); 1 << 14];
@@ -444,7 +444,7 @@ fn only_a_listed_access_near_null_is_a_null_check() {
     let (mut map, mut funclet) = (part(0), part(0));
     funclet.faults.push(Fault { offset: 4, stub: 40 });
     map.funclets.push(Funclet { offset: PART, map: funclet });
-    let (mut code, start) = (CodeMap::new(), F + u64::from(PART));
+    let (code, start) = (CodeMap::new(), F + u64::from(PART));
     code.add("f", F, &encode(&map)).unwrap();
     assert_eq!(code.null_stub(start + 4, 4095), Some(start + 40));
     for (pc, address) in [(start + 4, 4096), (start + 8, 0), (F + 4, 0), (G, 0)] {

@@ -40,7 +40,7 @@ impl Machine {
     }
 
     fn code(&self) -> CodeMap {
-        let mut code = CodeMap::new();
+        let code = CodeMap::new();
         for (index, name) in [(2, "outer"), (0, "inner"), (1, "middle")] {
             code.add(name, 0x1000 * (index as u64 + 1), &encode(&self.maps[index])).unwrap();
         }
@@ -192,16 +192,22 @@ fn wrong_gc_info_cannot_lead_the_walk_astray() {
 #[test]
 fn the_code_map_refuses_what_it_could_not_look_up() {
     let machine = Machine::new(Arch::X64);
-    let (mut code, info) = (machine.code(), encode(&machine.maps[0]));
-    for start in [0x1ff1, 0x2000, 0x200f] {
-        assert_eq!(
-            code.add("f", start, &info),
-            Err(CodeMapError::Overlap("f".into(), "middle".into()))
-        );
-    }
+    let (code, info) = (machine.code(), encode(&machine.maps[0]));
+    let overlap = Err(CodeMapError::Overlap("f".into(), "middle".into()));
+    assert_eq!(code.add("f", 0x2000, &info), overlap);
+    let mut longer = machine.maps[0].clone();
+    longer.code_len = 17;
+    assert_eq!(code.add("f", 0x1ff0, &encode(&longer)), overlap);
+    assert_eq!(code.add("f", 0x2018, &info), Err(CodeMapError::Misaligned("f".into())));
     assert_eq!(code.add("f", u64::MAX, &info), Err(CodeMapError::Range("f".into())));
     assert!(matches!(code.add("f", 0x2010, &[]), Err(CodeMapError::GcInfo(..))));
     code.add("f", 0x2010, &info).unwrap();
     assert_eq!(code.find(0x2010).unwrap().name(), "f");
     assert_eq!(code.find_caller(0x2010).unwrap().name(), "middle");
+
+    // SAFETY: nothing that was found is in use.
+    assert_eq!(unsafe { [code.remove(0x2010), code.remove(0x2010)] }, [true, false]);
+    assert!(code.find(0x2010).is_none() && code.find(0x200f).is_some());
+    code.add("g", 0x2010, &info).unwrap();
+    assert_eq!(code.find(0x2010).unwrap().name(), "g");
 }

@@ -10,6 +10,7 @@
 .endm
 
 .macro function name
+    .balign 16
 .L\name:
     note "fn \name"
 .endm

@@ -78,7 +78,7 @@ fn with_stage(options: Options, test: impl FnOnce(&mut Stage<'_>)) {
         let root = Root::stack(Base::StackPointer, 8 * n as i32, kind_of(n));
         Change { offset: 0, root: Root { pinned: is_pinned(n), ..root }, live: true }
     }));
-    let mut code = CodeMap::new();
+    let code = CodeMap::new();
     code.add("staged", RETURN_ADDRESS - 16, &crate::encode(&map)).unwrap();
 
     let memory: Vec<_> = [0; ROOTS].into_iter().chain([ENTRY]).map(Cell::new).collect();
