@@ -2,25 +2,17 @@
 //! uses LSE if [`Options::features`](rootwise_codegen::Options::features) has it.
 //!
 //! ```
-//! use rootwise_codegen::ir::host::Host;
-//! use rootwise_codegen::ir::{Builder, Callee, Signature, Trap, Type};
+//! use rootwise_codegen::ir::host::NoRuntime;
+//! use rootwise_codegen::ir::{Builder, Signature, Type};
 //! use rootwise_codegen::{Backend, Options};
 //! use rootwise_codegen_arm64::Arm64;
-//!
-//! struct Bare;
-//!
-//! impl Host for Bare {
-//!     fn trap(&self, _: Trap) -> Callee {
-//!         Callee::new("abort", Signature::new([], []).c().no_gc().no_return())
-//!     }
-//! }
 //!
 //! let mut b = Builder::new("identity", Signature::new([Type::Ref], [Type::Ref]));
 //! let object = b.param(0);
 //! b.ret(&[object]);
 //! let function = b.finish()?; // has nothing for morph to do
 //!
-//! let code = Backend::<Arm64>::default().compile(&function, &Bare, &Options::default(), &mut |_| {})?;
+//! let code = Backend::<Arm64>::default().compile(&function, &NoRuntime, &Options::default(), &mut |_| {})?;
 //! assert_eq!(code.bytes, 0xd65f_03c0_u32.to_le_bytes()); // ret
 //! # Ok::<(), rootwise_codegen::ir::Error>(())
 //! ```

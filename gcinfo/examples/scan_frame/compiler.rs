@@ -1,4 +1,4 @@
-//! Describes one x64 function from another compiler, then finds its roots as a collector would.
+//! The compiler's side, which describes this x64 function:
 //!
 //! ```text
 //!  0  push rbp
@@ -16,8 +16,7 @@
 //! ```
 
 use rootwise_gcinfo::{
-    Activation, Arch, Base, Change, Encoder, FramePointer, GcInfo, GcMap, Kind, Reg, RegSet, Root,
-    Run, Safepoint,
+    Arch, Base, Change, FramePointer, GcMap, Kind, Reg, RegSet, Root, Run, Safepoint,
 };
 
 const RAX: Reg = Reg::new(0);
@@ -25,8 +24,7 @@ const RBX: Reg = Reg::new(3);
 const RBP: Reg = Reg::new(5);
 const RDI: Reg = Reg::new(7);
 
-/// The compiler's side.
-fn describe() -> GcMap {
+pub(crate) fn describe() -> GcMap {
     let mut map = GcMap::new(Arch::X64);
     map.code_len = 33;
     map.frame.size = 32;
@@ -48,29 +46,4 @@ fn describe() -> GcMap {
         map.changes.push(Change { offset, root: Root::reg(reg, kind), live });
     }
     map
-}
-
-/// The collector's side, which needs only the bytes.
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut bytes = Vec::new();
-    Encoder::new().encode(&describe(), &mut bytes)?;
-    println!("{} bytes: {bytes:02x?}", bytes.len());
-
-    let info = GcInfo::parse(&bytes)?;
-    println!("saved, from the caller's stack pointer: {:?}", info.frame()?.saved);
-    for (offset, activation) in [
-        (4, Activation::Active),
-        (7, Activation::Active),
-        (20, Activation::Caller),
-        (20, Activation::Active),
-    ] {
-        println!("at {offset}, {activation:?}:");
-        match info.lookup(offset, activation)? {
-            Some(live) => {
-                live.for_each(|root| println!("  {:?} in {:?}", root.kind, root.location))?
-            }
-            None => println!("  not a stopping place"),
-        }
-    }
-    Ok(())
 }
