@@ -59,3 +59,8 @@ pub use rootwise_ir::Interruptible;
 pub use rootwise_verify as verify;
 pub use target::{Target, UnknownTarget};
 pub use {rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_runtime as runtime};
+
+/// Runs the programs in the manual.
+#[cfg(all(doctest, target_os = "linux"))]
+#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/embedding.md"))]
+struct Manual;

@@ -86,6 +86,7 @@ fn parentheses_nest_up_to_their_limit() {
 #[test]
 fn the_reference_shows_a_valid_program() {
     let program = include_str!("../../../docs/ir.md").split("```").nth(1).unwrap();
+    let program = program.strip_prefix("rw").unwrap();
     assert!(parse(program).function("main").is_some());
 }
 
