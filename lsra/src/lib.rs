@@ -3,7 +3,8 @@
 //! It knows no instruction set and no IR. A client describes its function through [`Program`] and
 //! its target through a [`RegisterFile`], and an [`Allocator`] returns an [`Allocation`]: a location
 //! for each operand, a schedule with every move in it, and the exact roots between any two steps.
-//! [`check()`] proves such a result right. `examples/toy_machine.rs` is a complete client.
+//! [`check()`] proves such a result right, and [`intervals()`] says which value is where in it.
+//! `examples/toy_machine.rs` is a complete client.
 //!
 //! # How it works
 //!
@@ -26,6 +27,7 @@ mod allocator;
 mod analysis;
 mod check;
 mod error;
+mod intervals;
 mod moves;
 mod operand;
 mod program;
@@ -42,6 +44,7 @@ pub use allocation::{Allocation, Location, Origin, OutBlock, Root, RootChange, R
 pub use allocator::{Allocator, Effort, Options};
 pub use check::{CheckError, check};
 pub use error::{Cause, Error};
+pub use intervals::{Interval, intervals};
 pub use operand::{Constraint, Operand, Role};
 pub use program::{Block, GcKind, Inst, Program, Value, ValueInfo};
 pub use registers::{Reg, RegClass, RegSet, RegisterFile};

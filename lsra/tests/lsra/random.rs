@@ -1,8 +1,12 @@
 //! Random programs against the checker. `LSRA_CASES` sets how many.
 
+use std::collections::HashSet;
+
 use arbitrary::{Arbitrary, Unstructured};
 use rootwise_lsra::testing::Case;
-use rootwise_lsra::{Allocator, Block, Inst, Operand, Program, RegSet, Value, check};
+use rootwise_lsra::{
+    Allocator, Block, Inst, Operand, Program, RegSet, Root, Step, Value, check, intervals,
+};
 
 fn num_cases() -> u64 {
     std::env::var("LSRA_CASES").map_or(4000, |text| text.parse().expect("a number"))
@@ -33,6 +37,39 @@ fn a_reused_allocator_gives_the_result_of_a_fresh_one() {
         let fresh = Allocator::default().run(function, &registers, case.options).cloned();
         assert_eq!(reused.run(function, &registers, case.options).cloned(), fresh);
     }
+}
+
+#[test]
+fn the_intervals_of_pointers_are_the_roots() {
+    let (mut allocator, mut exact_cases) = (Allocator::default(), 0);
+    for seed in 0..300 {
+        let case = case(seed);
+        let allocation = allocator.run(&case.function, &case.registers(), case.options).unwrap();
+        let mut held = vec![HashSet::new(); allocation.steps().len()];
+        let mut arrivals = HashSet::new();
+        for interval in intervals(&case.function, allocation) {
+            arrivals.insert((interval.location, interval.steps.start));
+            let kind = case.function.value(interval.value).kind;
+            let root = kind.map(|kind| Root { location: interval.location, kind });
+            interval.steps.for_each(|step| held[step as usize].extend(root));
+        }
+        // An idle move reads a root, but has no value.
+        let is_exact = (1..).zip(allocation.steps()).all(|(next, step)| match *step {
+            Step::Move { to, .. } => arrivals.contains(&(to, next)),
+            _ => true,
+        });
+        exact_cases += usize::from(is_exact);
+        let (mut changes, mut live) = (allocation.root_changes().iter().peekable(), HashSet::new());
+        for (step, held) in (0..).zip(&held) {
+            while let Some(change) = changes.next_if(|change| change.step == step) {
+                let root = allocation.roots()[change.root];
+                _ = if change.live { live.insert(root) } else { live.remove(&root) };
+            }
+            assert!(held.is_subset(&live), "seed {seed}, step {step}");
+            assert!(!is_exact || *held == live, "seed {seed}, step {step}");
+        }
+    }
+    assert!(exact_cases > 100, "{exact_cases}");
 }
 
 /// Changes one edge, clobber set or operand, with no regard for the rules.
