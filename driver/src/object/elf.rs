@@ -7,12 +7,11 @@ use object::{
     Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SectionFlags, SectionKind,
     SymbolFlags, SymbolKind, SymbolScope, elf,
 };
-use rootwise_gcinfo::GcInfo;
 use rootwise_gcinfo::section::{self, Unit};
 use rootwise_ir::Symbol;
 
 use super::relocations::{self, Against, Part};
-use super::{Data, Linkage, Object, ObjectError, Section, eh_frame};
+use super::{Data, Linkage, Object, ObjectError, Section, eh_frame, mapping};
 use crate::{Code, Reach, Target};
 
 pub(super) fn write(source: &Object<'_>) -> Result<Vec<u8>, ObjectError> {
@@ -84,17 +83,15 @@ impl<'a> Writer<'a> {
         } else if code.unwind.is_none() {
             return Err(refuse("it was compiled without `Options::unwind`"));
         }
-        let info = GcInfo::parse(&code.gc_info).or(Err(refuse("its GC info cannot be read")))?;
+        let text = mapping::instructions(code).or(Err(refuse("its GC info cannot be read")))?;
         let section = self.file.section_id(write::StandardSection::Text);
         let offset = self.file.append_section_data(section, &code.bytes, Code::ALIGNMENT as u64);
         let start = Place { section, offset };
         self.add_symbol(&code.symbol, elf::STT_FUNC, Some((start, code.bytes.len())))?;
 
-        // These tell literals from instructions, which a linker may patch to avoid an erratum.
         if self.source.target != Target::X64 {
-            self.label("$x", start);
-            if (info.code_len() as usize) < code.bytes.len() {
-                self.label("$d", start.plus(info.code_len() as usize));
+            for (offset, name) in mapping::symbols(&text, code.bytes.len()) {
+                self.label(name, start.plus(offset));
             }
         }
         Ok(())
@@ -239,7 +236,10 @@ impl<'a> Writer<'a> {
         } else if !is_local && definition.is_some() && !self.exported.insert(name) {
             return Err(ObjectError::Duplicate(name.clone()));
         }
-        let id = self.raw_symbol(text, linkage, kind, definition);
+        let is_ambiguous =
+            is_local && self.source.target != Target::X64 && mapping::is_reserved(text);
+        let escape = if is_ambiguous { "\\" } else { "" };
+        let id = self.raw_symbol(&format!("{escape}{text}"), linkage, kind, definition);
         let place = definition.map(|(place, _)| place);
         self.symbols.insert(symbol, Entry { id, is_thread_local: kind == elf::STT_TLS, place });
         Ok(())

@@ -33,6 +33,7 @@
 
 mod eh_frame;
 mod elf;
+mod mapping;
 mod relocations;
 #[cfg(all(
     target_os = "linux",
