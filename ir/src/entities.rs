@@ -138,10 +138,17 @@ impl std::borrow::Borrow<str> for Symbol {
     }
 }
 
-/// Control characters are escaped, so that a name cannot disturb a message or a listing.
+/// Whether showing a character could command a terminal, break a line or reorder the text around it.
+pub(crate) fn disturbs(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Control characters, line separators and bidirectional controls are escaped, so that a name cannot
+/// disturb a message or a listing.
 impl fmt::Display for Symbol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c.is_control() {
+        self.0.chars().try_for_each(|c| match disturbs(c) {
             true => write!(f, "{}", c.escape_default()),
             false => write!(f, "{c}"),
         })

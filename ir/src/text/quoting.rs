@@ -8,6 +8,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 use super::error::{Fault, Parsed};
 use super::lexer::{Cursor, Kind, word_length};
 use crate::Symbol;
+use crate::entities::disturbs;
 
 /// The words that mean something else where a variable could stand.
 pub(super) const RESERVED: [&str; 13] = [
@@ -130,7 +131,7 @@ fn unescape<'s>(text: &'s str, bytes: &mut Vec<u8>) -> Option<&'s str> {
 pub(super) fn name(text: &str) -> impl Display {
     let is_word = !text.is_empty() && word_length(text) == text.len() && !RESERVED.contains(&text);
     fmt::from_fn(move |f| match is_composed(text) {
-        true if is_word => f.write_str(text),
+        true if is_word && !text.contains(disturbs) => f.write_str(text),
         true => quote(f, text.as_bytes(), '`', char::is_alphanumeric),
         // Only escapes keep it from being composed when it is read.
         false => quote(f, text.as_bytes(), '`', |_| false),

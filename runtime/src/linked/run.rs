@@ -9,7 +9,7 @@ use super::entry::{Failure, note};
 use super::settings::Settings;
 use super::{Constant, Number, Program};
 use crate::reference::{Cause, Header, RunError, Runtime, ShapeTable, SourceMap, ThreadLocals};
-use crate::vm::{CodeMap, Results};
+use crate::vm::{CodeMap, Printable, Results};
 
 /// # Safety
 /// The program must be as it is described, and fit for [`Runtime::call`]. No other thread may run it.
@@ -94,7 +94,7 @@ impl From<RunError> for Failure {
         match error.cause {
             Cause::Output(error) => error.into(),
             Cause::HeapExhausted(_) | Cause::OutOfMemory(_) => {
-                let function = error.function.as_deref().unwrap_or("main");
+                let function = Printable(error.function.as_deref().unwrap_or("main"));
                 Self::Failed(format!("heap exhausted in `{function}`"))
             }
             Cause::CannotStep => Self::bad_input(error),

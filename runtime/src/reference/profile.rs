@@ -6,7 +6,7 @@ use std::fmt;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use super::Cause;
-use crate::vm::CodeMap;
+use crate::vm::{CodeMap, Printable};
 
 /// How often a function has called each profiler hook. Displays as one line of a report.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,7 @@ pub struct Calls {
 impl fmt::Display for Calls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { function, entered, left, tail_called } = self;
+        let function = Printable(function);
         write!(f, "{function}: {entered} entered, {left} left, {tail_called} left by tail call")
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::vm::Trace;
+use crate::vm::{Printable, Trace};
 
 /// The places of some positions, which are byte offsets in one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,7 +44,7 @@ impl SourceMap {
                 match self.places.binary_search_by_key(&position, |place| place.position) {
                     Ok(index) => {
                         let Place { line, column, .. } = self.places[index];
-                        write!(f, "{}:{line}:{column}", self.file)
+                        write!(f, "{}:{line}:{column}", Printable(&self.file))
                     }
                     Err(_) => write!(f, "position {position}"),
                 }

@@ -55,7 +55,7 @@ impl fmt::Display for Owner<'_> {
                 if let Some(index) = function.funclet() {
                     write!(f, "funclet {index} of ")?;
                 }
-                write!(f, "`{}` at offset {offset:#x}", function.name())
+                write!(f, "`{}` at offset {offset:#x}", super::Printable(function.name()))
             }
             Self::Vm => f.write_str("a cell that the VM holds"),
         }

@@ -57,13 +57,14 @@ impl fmt::Display for Trace {
     }
 }
 
-/// A name with its control characters escaped, so that it can neither forge a line nor command a
-/// terminal.
+/// A name with its control characters, line separators and bidirectional controls escaped, so that
+/// it can neither forge a line, command a terminal nor reorder the text around it.
 pub(crate) struct Printable<'a>(pub &'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c.is_control() {
+        let reorders = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        self.0.chars().try_for_each(|c| match c.is_control() || reorders(c) {
             true => c.escape_default().fmt(f),
             false => c.fmt(f),
         })

@@ -45,10 +45,10 @@ pub enum WalkError {
     #[error("no GC info for the code at {pc:#x}")]
     UnknownCode { pc: u64 },
     /// A frame is not at a stopping place.
-    #[error("no GC map for `{function}` at offset {offset:#x}")]
+    #[error("no GC map for `{}` at offset {offset:#x}", super::Printable(.function))]
     NoMap { function: String, offset: u32 },
     /// A function's GC info does not decode.
-    #[error("bad GC info for `{function}`: {error}")]
+    #[error("bad GC info for `{}`: {error}", super::Printable(.function))]
     GcInfo { function: String, error: DecodeError },
     /// GC info names a word outside the stack, or a register that a callee has not preserved.
     #[error(
@@ -56,10 +56,10 @@ pub enum WalkError {
     )]
     OutOfReach { function: String, offset: u32, location: String },
     /// A frame's description does not lead up the stack.
-    #[error("the frame of `{function}` at offset {offset:#x} does not lead to a caller")]
+    #[error("the frame of `{}` at offset {offset:#x} does not lead to a caller", super::Printable(.function))]
     BadFrame { function: String, offset: u32 },
     /// A catch funclet has returned an address outside the part that has its handler.
-    #[error("a catch handler of `{function}` resumes at {pc:#x}, outside the code of its frame")]
+    #[error("a catch handler of `{}` resumes at {pc:#x}, outside the code of its frame", super::Printable(.function))]
     BadResume { function: String, pc: u64 },
     /// A rethrow does not come from a catch funclet, or from one nested in it.
     #[error("rethrow outside a catch handler")]
