@@ -20,6 +20,8 @@ pub struct Hole {
     /// The register or stack word at fault, if there is one. A stack word is given from the frame
     /// pointer if the frame has one, and else from the stack pointer.
     pub location: Option<Location>,
+    /// The instructions that matter, by their offsets from the start of that part, and why each does.
+    pub notes: Vec<(u32, String)>,
     pub(crate) report: String,
 }
 

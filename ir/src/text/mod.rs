@@ -17,6 +17,7 @@ mod quoting;
 mod vector;
 
 pub use error::ParseError;
+pub use print::{Annotated, Mention};
 
 use crate::Module;
 

@@ -58,6 +58,7 @@ fn explain_flat(flat: &Flat, listing: &Listing<'_>) -> Hole {
         funclet: listing.part.funclet,
         offset: listing.subject.code.offset(inst),
         location: place.map(|place| listing.subject.location(place)),
+        notes: vec![(listing.subject.code.offset(inst), "here".to_owned())],
         report: listing.report(sentence, &[(inst, "here".to_owned())]),
     }
 }
@@ -192,6 +193,10 @@ impl Case {
             offset,
             location,
             report: listing.report(&sentence, &marks),
+            notes: marks
+                .into_iter()
+                .map(|(inst, note)| (subject.code.offset(inst), note))
+                .collect(),
         }
     }
 }

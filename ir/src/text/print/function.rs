@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::names::Names;
 use super::survey::Survey;
-use super::{commas, header};
+use super::{Mention, commas, header};
 use crate::text::literal::literal;
 use crate::text::quoting::name;
 use crate::text::vector::vector;
@@ -50,10 +50,14 @@ impl Printer<'_, '_> {
             Some(Constant::Slot(slot)) => Some(slot),
             _ => None,
         };
-        let param_name = |index: usize| {
-            let param = params[index];
-            Some(slot_of(param).map_or_else(|| self.values.get(param), |it| self.slots.get(it)))
+        let param_name = |&param: &Value| {
+            fmt::from_fn(move |f| match slot_of(param) {
+                Some(slot) => name(self.slots.get(slot)).fmt(f),
+                None => self.value(Mention::Definition, param).fmt(f),
+            })
         };
+        let names: Vec<_> = params.iter().map(param_name).collect();
+        let param_name = |index: usize| Some(&names[index] as &dyn Display);
         let symbol = name(function.name().as_str());
         writeln!(f, "{} {{", header(function.signature(), self.survey, Some(&symbol), param_name))?;
         // The parameters' slots come first.
@@ -76,7 +80,7 @@ impl Printer<'_, '_> {
         if is_entry && !is_cold && self.function.block_name(block).is_none() {
             return Ok(());
         }
-        write!(f, "{}{}", if is_cold { "cold " } else { "" }, name(self.blocks.get(block)))?;
+        write!(f, "{}{}", if is_cold { "cold " } else { "" }, self.block(Mention::Label, block))?;
         let params = self.function.params(block);
         if !is_entry && !params.is_empty() {
             write!(f, "({})", commas(params.iter().map(|&param| self.definition(param))))?;
@@ -90,7 +94,7 @@ impl Printer<'_, '_> {
         if !results.is_empty() {
             write!(f, "{} = ", commas(results.iter().map(|result| self.definition(result))))?;
         }
-        f.write_str(op.name())?;
+        self.survey.mention(Mention::Operation(inst), op.name()).fmt(f)?;
         self.operands(f, op)?;
         writeln!(f)
     }
@@ -208,15 +212,24 @@ impl Printer<'_, '_> {
         }
     }
 
+    fn value(&self, how: fn(Value) -> Mention, value: Value) -> impl Display {
+        self.survey.mention(how(value), name(self.values.get(value)))
+    }
+
+    fn block(&self, how: fn(Block) -> Mention, block: Block) -> impl Display {
+        self.survey.mention(how(block), name(self.blocks.get(block)))
+    }
+
     fn definition(&self, value: Value) -> impl Display {
         fmt::from_fn(move |f| {
-            write!(f, "{}: {}", name(self.values.get(value)), self.function.ty(value))
+            write!(f, "{}: {}", self.value(Mention::Definition, value), self.function.ty(value))
         })
     }
 
     /// `context` is the type that the parser gives a literal in this place, if any.
     fn operand(&self, value: Value, context: Option<Type>) -> impl Display {
-        fmt::from_fn(move |f| match self.function.constant(value) {
+        let constant = self.function.constant(value);
+        let text = fmt::from_fn(move |f| match constant {
             None => name(self.values.get(value)).fmt(f),
             Some(Constant::Bits(bits)) => literal(self.function.ty(value), bits, context).fmt(f),
             Some(Constant::Vector(bits)) => vector(Lanes::I64x2, self.function[bits]).fmt(f),
@@ -225,7 +238,9 @@ impl Printer<'_, '_> {
             }
             Some(Constant::Slot(slot)) => write!(f, "&{}", name(self.slots.get(slot))),
             Some(Constant::Context) => f.write_str("context"),
-        })
+        });
+        let how = if constant.is_some() { Mention::Constant } else { Mention::Use };
+        self.survey.mention(how(value), text)
     }
 
     fn pair(&self, a: Value, b: Value) -> impl Display {
@@ -276,7 +291,7 @@ impl Printer<'_, '_> {
     }
 
     fn edge(&self, edge: Edge) -> impl Display {
-        let target = name(self.blocks.get(self.function.target(edge)));
+        let target = self.block(Mention::Target, self.function.target(edge));
         fmt::from_fn(move |f| match self.function.args(edge) {
             [] => target.fmt(f),
             args => write!(f, "{target}({})", self.arguments(args)),

@@ -1,11 +1,13 @@
 //! From a module to text that parses back to it.
 
+mod annotated;
 mod function;
 mod names;
 mod survey;
 
 use std::fmt::{self, Display, Formatter};
 
+pub use annotated::{Annotated, Mention};
 use survey::Survey;
 
 use super::literal::literal;
@@ -18,31 +20,36 @@ use crate::{
 /// The `.rw` text. It declares the layouts, and any symbol that is used but not in the module.
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_module(f, self, &self.functions)
+        write_module(f, self, &self.functions, &Survey::new(self, &self.functions))
     }
 }
 
 /// The `.rw` text of a module that holds this function and declares what it uses.
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_module(f, &Module::default(), std::slice::from_ref(self))
+        let (module, functions) = (&Module::default(), std::slice::from_ref(self));
+        write_module(f, module, functions, &Survey::new(module, functions))
     }
 }
 
 /// Writes the declarations of `module`, and then `functions`.
-fn write_module(f: &mut Formatter<'_>, module: &Module, functions: &[Function]) -> fmt::Result {
-    let survey = Survey::new(module, functions);
+fn write_module(
+    f: &mut Formatter<'_>,
+    module: &Module,
+    functions: &[Function],
+    survey: &Survey<'_>,
+) -> fmt::Result {
     for Extern { symbol, signature } in module.externs.iter().chain(&survey.missing) {
         let symbol = name(symbol.as_str());
         match signature {
             Some(signature) => {
-                writeln!(f, "extern {}", header(signature, &survey, Some(&symbol), |_| None))?
+                writeln!(f, "extern {}", header(signature, survey, Some(&symbol), |_| None))?
             }
             None => writeln!(f, "extern {symbol}")?,
         }
     }
     for layout in &survey.layouts {
-        writeln!(f, "layout {} {}", survey.layout_name(layout), fields(layout, &survey))?;
+        writeln!(f, "layout {} {}", survey.layout_name(layout), fields(layout, survey))?;
     }
     for &Global { ref symbol, ty, initial, per_thread } in &module.globals {
         let item = if per_thread { "thread_local" } else { "global" };
@@ -62,7 +69,7 @@ fn write_module(f: &mut Formatter<'_>, module: &Module, functions: &[Function]) 
         if index > 0 || has_declarations {
             writeln!(f)?;
         }
-        function::write(f, function, &survey)?;
+        function::write(f, function, survey)?;
     }
     Ok(())
 }
@@ -79,12 +86,12 @@ fn header<'a>(
     signature: &Signature,
     survey: &Survey<'_>,
     symbol: Option<&dyn Display>,
-    param_name: impl Fn(usize) -> Option<&'a str>,
+    param_name: impl Fn(usize) -> Option<&'a dyn Display>,
 ) -> impl Display {
-    fn param(label: Option<&str>, param: &Param, survey: &Survey<'_>) -> impl Display {
+    fn param(label: Option<&dyn Display>, param: &Param, survey: &Survey<'_>) -> impl Display {
         let Param { ty, register, layout } = param;
         fmt::from_fn(move |f| {
-            label.map_or(Ok(()), |label| write!(f, "{}: ", name(label)))?;
+            label.map_or(Ok(()), |label| write!(f, "{label}: "))?;
             match layout {
                 Some(layout) => survey.layout_name(layout).fmt(f),
                 None => ty.fmt(f),

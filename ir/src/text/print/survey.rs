@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::annotated::Recorder;
 use super::names::Names;
 use crate::text::quoting::name;
 use crate::{Element, Extern, Function, Layout, Module, Op, Signature, Storage, Symbol};
@@ -17,6 +18,7 @@ pub(super) struct Survey<'m> {
     pub(super) missing: Vec<Extern>,
     /// Every symbol, with its signature if it is declared as a function.
     symbols: HashMap<&'m Symbol, Option<&'m Arc<Signature>>>,
+    pub(super) recorder: Option<&'m Recorder>,
 }
 
 impl<'m> Survey<'m> {
@@ -82,7 +84,7 @@ impl<'m> Survey<'m> {
         }
         let wishes = layouts.iter().map(|&layout| (layout, Some(layout.name())));
         let layout_names = Names::new(wishes, |layout| layout.name().to_string());
-        Self { layouts, layout_names, missing, symbols }
+        Self { layouts, layout_names, missing, symbols, recorder: None }
     }
 
     pub(super) fn layout_name(&self, layout: &'m Layout) -> impl Display {
