@@ -1,14 +1,38 @@
 //! Assembly text for listings.
 
 use rootwise_codegen::Disassembled;
+use rootwise_codegen::lsra::{Reg, RegClass};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, ShiftStyle};
 
+use crate::registers::NAMES;
+
 const TARGET: &str = Disassembled::TARGET;
 
-pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
+pub(crate) fn register_names(reg: Reg) -> Vec<String> {
+    let number = reg.number();
+    match reg.class() {
+        RegClass::Int => vec![NAMES[usize::from(number)].to_owned(), format!("w{number}")],
+        RegClass::Float => "vqdshb".chars().map(|size| format!("{size}{number}")).collect(),
+    }
+}
+
+pub(crate) fn run(text: &[u8], thread_locals: &[u32]) -> Vec<Disassembled> {
     let insts: Vec<_> = text.as_chunks().0.iter().map(decode).collect();
-    (0..insts.len()).map(|index| describe(&insts, index)).collect()
+    let mut listed: Vec<_> = (0..insts.len()).map(|index| describe(&insts, index)).collect();
+    for &start in thread_locals {
+        let index = start as usize / 4;
+        let (result, resolver) = (insts[index + 1].operands[0], insts[index + 2].operands[0]);
+        let texts = [
+            format!("adrp {result}, :tlsdesc:{TARGET}"),
+            format!("ldr {resolver}, [{result}, :tlsdesc_lo12:{TARGET}]"),
+            format!("add {result}, {result}, :tlsdesc_lo12:{TARGET}"),
+        ];
+        for (inst, text) in listed[index + 1..].iter_mut().zip(texts) {
+            (inst.text, inst.target) = (text, Some(start));
+        }
+    }
+    listed
 }
 
 /// The decoder takes the `uxtw` of a sum for `lsl`.

@@ -3,6 +3,7 @@
 
 use riscv_isa::{Instruction, Target};
 use rootwise_codegen::Disassembled;
+use rootwise_codegen::lsra::{Reg, RegClass};
 
 use crate::registers::{FLOAT_NAMES, NAMES};
 
@@ -15,7 +16,12 @@ struct Decoded {
     operands: Vec<String>,
 }
 
-pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
+pub(crate) fn register_names(reg: Reg) -> Vec<String> {
+    let names = if reg.class() == RegClass::Int { NAMES } else { FLOAT_NAMES };
+    vec![names[usize::from(reg.number())].to_owned()]
+}
+
+pub(crate) fn run(text: &[u8], thread_locals: &[u32]) -> Vec<Disassembled> {
     // The decoder knows `rev8` only as part of Zbkb.
     let isa = "RV64IMAFDCZicsr_Zifencei_Zba_Zbb_Zbkb".parse().expect("it names extensions");
     let (mut insts, mut offset) = (Vec::new(), 0);
@@ -27,7 +33,15 @@ pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
         insts.push(Decoded { offset: offset as u32, word, mnemonic, operands });
         offset += len;
     }
-    (0..insts.len()).map(|index| describe(&insts, index)).collect()
+    let mut listed: Vec<_> = (0..insts.len()).map(|index| describe(&insts, index)).collect();
+    for &start in thread_locals {
+        let index = listed.partition_point(|inst| inst.offset < start);
+        listed[index].text = listed[index].text.replace("%hi", "%tls_gd_pcrel_hi");
+        for call in &mut listed[index + 2..index + 4] {
+            call.text = call.text.replace(TARGET, "__tls_get_addr");
+        }
+    }
+    listed
 }
 
 /// An instruction, its bits and its length. The decoder misses `c.and`, and compressed shifts by 32

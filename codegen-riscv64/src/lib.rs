@@ -153,11 +153,11 @@ impl Target for Riscv64 {
         e.buffer().bytes(encoding::UNIMP);
     }
 
-    fn register_name(number: u8) -> &'static str {
-        registers::NAMES[usize::from(number)]
+    fn register_names(reg: Reg) -> Vec<String> {
+        disassemble::register_names(reg)
     }
 
-    fn disassemble(text: &[u8]) -> Vec<Disassembled> {
-        disassemble::run(text)
+    fn disassemble(text: &[u8], thread_locals: &[u32]) -> Vec<Disassembled> {
+        disassemble::run(text, thread_locals)
     }
 }

@@ -5,8 +5,25 @@ use iced_x86::{
     SymbolResolver, SymbolResult,
 };
 use rootwise_codegen::Disassembled;
+use rootwise_codegen::lsra::{Reg, RegClass};
 
-pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
+use crate::registers::NAMES;
+
+pub(crate) fn register_names(reg: Reg) -> Vec<String> {
+    let number = reg.number();
+    if reg.class() == RegClass::Float {
+        return vec![format!("xmm{number}")];
+    }
+    let whole = NAMES[usize::from(number)];
+    let stem = &whole[1..];
+    let parts = match number {
+        ..8 => [format!("e{stem}"), stem.to_owned(), format!("{}l", stem.trim_end_matches('x'))],
+        _ => ['d', 'w', 'b'].map(|size| format!("{whole}{size}")),
+    };
+    [whole.to_owned()].into_iter().chain(parts).collect()
+}
+
+pub(crate) fn run(text: &[u8], thread_locals: &[u32]) -> Vec<Disassembled> {
     let mut formatter = IntelFormatter::with_options(Some(Box::new(Placeholder)), None);
     let options = formatter.options_mut();
     options.set_space_after_operand_separator(true);
@@ -21,6 +38,13 @@ pub(crate) fn run(text: &[u8]) -> Vec<Disassembled> {
         let is_packed = (Register::XMM0..=Register::XMM15).contains(&inst.op0_register());
         formatter.options_mut().set_signed_immediate_operands(!is_packed);
         formatter.format(&inst, &mut text);
+        let is_in_sequence =
+            |at| thread_locals.binary_search(&inst.ip32().wrapping_sub(at)).is_ok();
+        if is_in_sequence(0) {
+            text = format!("lea rdi, [{}@tlsgd]", Disassembled::TARGET);
+        } else if is_in_sequence(8) {
+            text = "call __tls_get_addr".to_owned();
+        }
         Disassembled { offset: inst.ip32(), text, target: target(&inst).map(|to| to as u32) }
     });
     insts.collect()

@@ -37,6 +37,9 @@ pub struct Options {
     pub facts: bool,
     /// Whether to fill in [`Code::listing`].
     pub listing: bool,
+    /// Whether that listing also charts where each value is.
+    #[doc(hidden)]
+    pub chart: bool,
 }
 
 /// A phase of a [`Backend`].
@@ -96,13 +99,13 @@ impl<T: Target> Backend<T> {
         let reserved = if host.has_context() { T::ABI.context.into() } else { RegSet::EMPTY };
         parts.compute(function)?;
         order.compute(function, parts, options);
-        let is_huge = function.inst_count() > HUGE && !function.has_handlers();
+        let is_huge = function.inst_count() > HUGE && !function.has_handlers() && !options.chart;
         if is_huge {
             order.release();
         }
 
         let mut code = Code::empty(function.name().clone(), T::ARCH);
-        let mut draft = options.listing.then(|| Draft::new(function, parts));
+        let mut draft = options.listing.then(|| Draft::new::<T>(function, parts, options));
         for blocks in order.parts() {
             let start = code.bytes.len().next_multiple_of(Code::ALIGNMENT) as u32;
             let part = parts.part(function, blocks[0].block, start);
@@ -148,7 +151,7 @@ impl<T: Target> Backend<T> {
         }
         maps.encode(&mut code.gc_info).map_err(unencodable)?;
         done(Phase::Encode);
-        code.listing = draft.map(|draft| draft.finish(&code));
+        code.listing = draft.map(|draft| draft.finish(&code, lowering.shared()));
         Ok(code)
     }
 }

@@ -36,7 +36,9 @@ mod unwind;
 pub use backend::{Backend, HUGE, Options, Phase};
 pub use code::Code;
 pub use features::{Feature, Features};
-pub use listing::{Disassembled, Listing};
+#[doc(hidden)]
+pub use listing::chart;
+pub use listing::{Disassembled, Listing, Piece};
 pub use relocation::{OutOfReach, Reach, Relocation, RelocationKind};
 pub use target::Target;
 pub use unwind::{CallerValue, Unwind, UnwindStep};

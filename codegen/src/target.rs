@@ -128,9 +128,10 @@ pub trait Target: Sized + 'static {
     /// An instruction that is never reached, and faults if it is.
     fn emit_halt(e: &mut Emitter<'_, Self>);
 
-    /// The assembly name of a general register.
-    fn register_name(number: u8) -> &'static str;
+    /// Every name that assembly has for a register or for part of it, the whole register's first.
+    fn register_names(reg: Reg) -> Vec<String>;
 
-    /// Decodes finished code, for listings.
-    fn disassemble(text: &[u8]) -> Vec<Disassembled>;
+    /// Decodes finished code, for listings. [Thread-local sequences](Self::emit_thread_address) start
+    /// at the offsets in `thread_locals`; in those, [`Disassembled::TARGET`] stands for the variable.
+    fn disassemble(text: &[u8], thread_locals: &[u32]) -> Vec<Disassembled>;
 }

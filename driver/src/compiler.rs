@@ -47,7 +47,7 @@ fn write_holes(function: &ir::Symbol, holes: &[Hole], f: &mut fmt::Formatter<'_>
 
 /// Compiles functions, one at a time. Keep one for each thread: it reuses its buffers.
 pub struct Compiler {
-    options: Options,
+    pub(crate) options: Options,
     /// The copy of the current function that the passes rewrite.
     function: Option<Function>,
     passes: IrPasses,
@@ -58,6 +58,8 @@ pub struct Compiler {
     #[cfg(feature = "verify")]
     verifier: Verifier,
     stopwatch: Stopwatch,
+    /// For a page: the current function as it came, and as each pass left it.
+    stages: Option<Vec<Function>>,
 }
 
 impl Compiler {
@@ -72,28 +74,44 @@ impl Compiler {
             #[cfg(feature = "verify")]
             verifier: Verifier::default(),
             stopwatch: Stopwatch::default(),
+            stages: None,
         }
     }
 
     /// Compiles `function` for the runtime that `host` describes.
     pub fn compile(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
-        let is_refusal = |error: &_| matches!(error, CompileError::Refused(_));
-        self.within_limits(is_refusal, |this| this.run_passes(function, host))
+        let code = self.within_limits(|this| this.run_passes(function, host))?;
+        #[cfg(feature = "verify")]
+        self.verify(&code)?;
+        Ok(code)
+    }
+
+    /// The input and the IR after each pass; and the code, charted and ready to be verified.
+    #[cfg(feature = "html")]
+    pub(crate) fn compile_in_stages(
+        &mut self,
+        function: &Function,
+        host: &dyn Host,
+    ) -> Result<(Vec<Function>, Code), ir::Error> {
+        let asked = self.options;
+        (self.options.listing, self.options.verify, self.stages) = (true, true, Some(Vec::new()));
+        let code = self.within_limits(|this| this.run_passes(function, host));
+        self.options = asked;
+        let stages = self.stages.take().unwrap_or_default();
+        Ok((stages, code?))
     }
 
     /// Does `work` again if it is refused: without inlining, and then as at `min`. What optimising
     /// costs the later passes is too hard to foresee, and what fits their limits without it must compile.
-    fn within_limits<T, E>(
+    fn within_limits<T>(
         &mut self,
-        is_refusal: impl Fn(&E) -> bool,
-        work: impl Fn(&mut Self) -> Result<T, E>,
-    ) -> Result<T, E> {
+        work: impl Fn(&mut Self) -> Result<T, ir::Error>,
+    ) -> Result<T, ir::Error> {
         let asked = self.options;
         let mut result = work(self);
         for opt in [asked.opt, Opt::Min] {
             let simpler = Options { opt, no_inline: true, ..asked };
-            if self.may_retry && simpler != self.options && result.as_ref().is_err_and(&is_refusal)
-            {
+            if self.may_retry && simpler != self.options && result.is_err() {
                 self.options = simpler;
                 result = work(self);
             }
@@ -102,24 +120,23 @@ impl Compiler {
         result
     }
 
-    fn run_passes(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
+    fn run_passes(&mut self, function: &Function, host: &dyn Host) -> Result<Code, ir::Error> {
         self.rewrite(function, host, Pass::ALL)?;
         // A finding of the allocator's checker is a refusal too.
         self.may_retry &= !self.options.check_passes;
-        let Self { options, function, backend, stopwatch, .. } = self;
+        let Self { options, function, backend, stopwatch, stages, .. } = self;
         let function = function.as_ref().expect("`rewrite` leaves a function");
         let mut done = |phase| {
             stopwatch.lap(|pass| matches!(pass.work, Work::Backend(own) if own == phase));
         };
         let backend = backend.as_mut().expect("`rewrite` refuses a target that is not built");
-        let code = backend.compile(function, host, &options.for_backend(), &mut done)?;
-        #[cfg(feature = "verify")]
-        self.verify(&code)?;
-        Ok(code)
+        let mut options = options.for_backend();
+        options.chart = stages.is_some();
+        backend.compile(function, host, &options, &mut done)
     }
 
     #[cfg(feature = "verify")]
-    fn verify(&mut self, code: &Code) -> Result<(), CompileError> {
+    pub(crate) fn verify(&mut self, code: &Code) -> Result<(), CompileError> {
         let Some(facts) = &code.facts else { return Ok(()) };
         let function = code.symbol.clone();
         let name = |inst: std::ops::Range<u32>| {
@@ -152,7 +169,7 @@ impl Compiler {
         host: &dyn Host,
     ) -> Result<&Function, ir::Error> {
         let count = Pass::ALL.iter().take_while(|pass| pass.name() != last.name()).count();
-        self.within_limits(|_| true, |this| this.rewrite(function, host, &Pass::ALL[..=count]))?;
+        self.within_limits(|this| this.rewrite(function, host, &Pass::ALL[..=count]))?;
         Ok(self.function.as_ref().expect("`rewrite` leaves a function"))
     }
 
@@ -177,11 +194,17 @@ impl Compiler {
         })?;
         let function = self.function.get_or_insert_with(|| source.clone());
         function.copy_from(source);
+        if let Some(stages) = &mut self.stages {
+            *stages = vec![source.clone()];
+        }
         for pass in passes {
             let Work::Rewrite(rewrite) = pass.work else { continue };
             rewrite(&mut self.passes, function, host, platform, &self.options)?;
             self.may_retry = self.options.opt != Opt::Min;
             self.passes.trim(function);
+            if let Some(stages) = &mut self.stages {
+                stages.push(function.clone());
+            }
             if self.options.check_passes {
                 ir::validate(function).map_err(|error| {
                     // This is our own fault, which a second attempt must not hide.

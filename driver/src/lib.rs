@@ -31,12 +31,15 @@
 //! |---|---|
 //! | `x64`, `arm64`, `riscv64` | The code generator for that [`Target`]. At least one is needed |
 //! | `verify` | `Options::verify`, and the verifier by itself |
+//! | `html` | The `html` module, a page that shows how functions are compiled |
 //! | `cli` | The `rootwise` command |
 
 #![deny(unsafe_code)]
 
 mod backend;
 mod compiler;
+#[cfg(feature = "html")]
+pub mod html;
 #[cfg(unix)]
 pub mod jit;
 pub mod object;
@@ -51,8 +54,8 @@ pub use options::{Opt, Options};
 pub use parallel::ParallelCompiler;
 pub use passes::Pass;
 pub use rootwise_codegen::{
-    CallerValue, Code, Feature, Features, Listing, OutOfReach, Reach, Relocation, RelocationKind,
-    Unwind, UnwindStep,
+    CallerValue, Code, Feature, Features, Listing, OutOfReach, Piece, Reach, Relocation,
+    RelocationKind, Unwind, UnwindStep,
 };
 pub use rootwise_ir::Interruptible;
 #[cfg(feature = "verify")]

@@ -217,6 +217,9 @@ impl<'a, T: Target> Emitter<'a, T> {
         self.step = step;
         if self.every_step {
             self.out.timeline.push((self.out.buffer.mark(), step));
+            if self.input.options.chart {
+                self.out.step_starts.push((self.out.buffer.mark(), step));
+            }
         }
     }
 

@@ -131,6 +131,8 @@ pub(crate) struct Assembly<T: Target> {
     /// From each mark on, the roots are those before the step with this index. It is kept
     /// only for fully interruptible code, and for listings.
     pub(crate) timeline: Vec<(Mark, u32)>,
+    /// Where the instructions for each step start. It is kept only for charts.
+    pub(crate) step_starts: Vec<(Mark, u32)>,
     pub(crate) safepoints: Vec<ReturnAddress>,
     pub(crate) regions: Vec<Region>,
     pub(crate) notes: Vec<(Mark, Note)>,
@@ -149,6 +151,7 @@ impl<T: Target> Default for Assembly<T> {
         Self {
             buffer: Buffer::default(),
             timeline: Vec::new(),
+            step_starts: Vec::new(),
             safepoints: Vec::new(),
             regions: Vec::new(),
             notes: Vec::new(),
@@ -171,6 +174,7 @@ pub(crate) fn run<T: Target>(
 ) -> Result<(), String> {
     out.buffer.clear();
     out.timeline.clear();
+    out.step_starts.clear();
     out.safepoints.clear();
     out.regions.clear();
     out.notes.clear();

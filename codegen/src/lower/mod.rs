@@ -73,6 +73,16 @@ pub(crate) struct Buffers {
     arrivals: Vec<(ir::Value, Var)>,
 }
 
+impl Buffers {
+    /// Each value that has the virtual register of another, and that other.
+    pub(crate) fn shared(&self) -> impl Iterator<Item = (ir::Value, ir::Value)> {
+        self.usage.iter().enumerate().filter_map(|(index, usage)| match usage.name {
+            Name::Shared(owner) => Some((ir::Value::new(index), owner)),
+            Name::None | Name::Own(_) => None,
+        })
+    }
+}
+
 /// What a target lowers one instruction with.
 pub struct Lowering<'a, T: Target> {
     function: &'a Function,

@@ -26,12 +26,7 @@ pub(crate) enum Command {
     #[command(after_help = "In the listing, `+` and `-` show a root becoming live or dead, and \
         `safepoint` gives the tracked roots at a return address, the call's results last. \
         `|` marks an instruction before which no collection may start.")]
-    Asm {
-        /// A .rw file, or - for standard input
-        file: PathBuf,
-        #[command(flatten)]
-        compile: Compile,
-    },
+    Asm(Asm),
     /// Print the IR in SSA form
     Ir {
         /// A .rw file, or - for standard input
@@ -89,6 +84,21 @@ pub(crate) struct Run {
     verify: bool,
     #[command(flatten)]
     compile: Compile,
+}
+
+#[derive(Args)]
+pub(crate) struct Asm {
+    /// A .rw file, or - for standard input
+    pub(crate) file: PathBuf,
+    /// Write a web page instead, with the IR after each pass, the allocator's intervals, the roots
+    /// and what the verifier finds; - is standard output
+    #[arg(long, value_name = "OUT")]
+    pub(crate) html: Option<PathBuf>,
+    /// Prove the GC maps against the machine code before listing it, as --html always does
+    #[arg(long)]
+    pub(crate) verify: bool,
+    #[command(flatten)]
+    pub(crate) compile: Compile,
 }
 
 #[derive(Args)]

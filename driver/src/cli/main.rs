@@ -6,7 +6,10 @@ mod arguments;
 mod build;
 mod commands;
 mod exit;
+mod listings;
 mod native;
+mod output;
+mod page;
 mod process;
 mod run;
 mod source;
@@ -24,8 +27,8 @@ fn main() -> ExitCode {
     }
     exit::conclude(move |out| match command {
         Command::Run(arguments) => native::run(&arguments, out),
-        Command::Asm { file, compile } => commands::asm(&file, &compile, out),
-        Command::Ir { file, after, compile } => commands::ir(&file, after, &compile, out),
+        Command::Asm(arguments) => listings::asm(&arguments, out),
+        Command::Ir { file, after, compile } => listings::ir(&file, after, &compile, out),
         Command::Verify { files, compile } => commands::verify(&files, &compile, out),
         Command::Build(arguments) => build::build(&arguments),
         Command::Gen { seed, tags } => {

@@ -13,8 +13,13 @@ use crate::exit::Exit;
 
 const MAX_BYTES: u64 = limits::SOURCE_BYTES as u64;
 
+/// A path for a message. Like any name, it must not disturb that.
+pub(crate) fn shown(path: &Path) -> String {
+    rootwise::ir::Symbol::from(path.display().to_string()).to_string()
+}
+
 pub(crate) struct Source {
-    name: String,
+    pub(crate) name: String,
     text: String,
     pub(crate) module: Module,
 }
@@ -24,7 +29,7 @@ impl Source {
     pub(crate) fn read(path: &Path) -> Result<Self, Exit> {
         let (name, text) = match path.to_str() {
             Some("-") => ("<stdin>".to_owned(), read_text(io::stdin())),
-            _ => (path.display().to_string(), read_file(path)),
+            _ => (shown(path), read_file(path)),
         };
         let text = text.map_err(|cause| Exit::bad_input(format!("cannot read {name}: {cause}")))?;
         match text::parse(&text) {

@@ -8,6 +8,8 @@ mod examples;
 mod exceptions;
 mod hosts;
 mod inlining;
+mod listings;
+mod page;
 mod parallel;
 mod same_bytes;
 mod saved_files;
