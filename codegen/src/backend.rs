@@ -140,8 +140,8 @@ impl<T: Target> Backend<T> {
                 (facts, main) => *main = facts,
             }
             if let Some(draft) = &mut draft {
-                let (map, roots) = maps.detailed(input, assembly).map_err(unencodable)?;
-                draft.add(input, assembly, &map, &roots, &code);
+                let (map, reported) = maps.detailed(input, assembly);
+                draft.add(input, assembly, &map, reported, &code);
             }
             maps.keep(part, parts);
             for &(resume, label) in &assembly.exceptions.resumes {

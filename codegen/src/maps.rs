@@ -127,20 +127,17 @@ impl MapBuilder {
     }
 
     /// For a listing: the latest map, with its changes at every instruction, even where it cannot be
-    /// stopped; and its roots as they will be encoded.
+    /// stopped; and the changes that will be encoded.
     pub(crate) fn detailed<T: Target>(
         &mut self,
         input: Input<'_, T>,
         assembly: &Assembly<T>,
-    ) -> Result<(GcMap, Vec<u8>), EncodeError> {
-        let (mut roots_alone, mut encoded) = (self.map.clone(), Vec::new());
-        roots_alone.protected.clear();
-        self.encoder.encode(&roots_alone, &mut encoded)?;
-        self.map.changes.clear();
+    ) -> (GcMap, &[Change]) {
+        let reported = std::mem::take(&mut self.map.changes);
         self.replay(input, assembly, assembly.timeline.iter().copied());
         let detailed = self.map.clone();
-        self.map.changes = roots_alone.changes;
-        Ok((detailed, encoded))
+        self.map.changes = reported;
+        (detailed, &self.map.changes)
     }
 
     fn replay<T: Target>(

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use rootwise_gcinfo::{Activation, Change, GcInfo, GcMap, Location, Root, Run, Safepoint};
+use rootwise_gcinfo::{Change, GcMap, Location, Root, Run, Safepoint};
 use rootwise_ir::Clause;
 use rootwise_ir::analysis::ScopeKind;
 
@@ -15,9 +15,12 @@ use crate::{Code, Reach, Target};
 /// The most roots that a safepoint's line names. The changes before it still name them all.
 const SAFEPOINT_ROOTS: usize = 32;
 
-/// Makes `changes` to `live`, and gives the roots that died and those that became live, net.
-fn apply(changes: &[Change], live: &mut BTreeSet<Root>) -> [Vec<Root>; 2] {
-    let last: BTreeMap<_, _> = changes.iter().map(|change| (change.root, change.live)).collect();
+/// Takes the `changes` up to `offset` and makes them to `live`. Gives the roots that died and those
+/// that became live, net.
+fn apply(changes: &mut &[Change], offset: u32, live: &mut BTreeSet<Root>) -> [Vec<Root>; 2] {
+    let due = changes.partition_point(|change| change.offset <= offset);
+    let due = changes.split_off(..due).unwrap_or_default();
+    let last: BTreeMap<_, _> = due.iter().map(|change| (change.root, change.live)).collect();
     let mut changed = [Vec::new(), Vec::new()];
     for (root, is_live) in last {
         let differs = if is_live { live.insert(root) } else { live.remove(&root) };
@@ -33,7 +36,9 @@ pub(super) struct Lister<'a, T: Target> {
     pub(super) part: Part<'a>,
     pub(super) assembly: &'a Assembly<T>,
     pub(super) map: &'a GcMap,
-    pub(super) roots: &'a [u8],
+    /// The changes of the map that is encoded, from the last safepoint on, and the roots at that.
+    pub(super) reported: &'a [Change],
+    pub(super) reported_live: BTreeSet<Root>,
     pub(super) code: &'a Code,
 }
 
@@ -63,8 +68,7 @@ impl<T: Target> Lister<'_, T> {
             if index == 0 && self.part.is_funclet() {
                 self.write_funclet();
             }
-            let due = changes.partition_point(|change| change.offset <= here);
-            self.write_changes(apply(changes.split_off(..due).unwrap_or_default(), &mut live));
+            self.write_changes(apply(&mut changes, here, &mut live));
 
             while regions.next_if(|region| region.end <= here).is_some() {}
             self.draft.out.put(Piece::Offset, format_args!("{:6x}", inst.offset));
@@ -135,47 +139,30 @@ impl<T: Target> Lister<'_, T> {
         }
     }
 
-    /// Shows what a collector would read from the encoded map.
+    /// Shows the tracked roots that a collector is told of, in a time that does not grow with them.
     fn write_safepoint(&mut self, safepoint: &Safepoint) {
-        let (mut kept, mut results) = (Vec::new(), Vec::new());
-        let sort = |root: Root| match root.location {
-            Location::Reg(reg) if safepoint.results.contains(reg) => results.push(root),
-            _ => kept.extend(self.tracked(root)),
+        let live = &mut self.reported_live;
+        apply(&mut self.reported, safepoint.offset, live);
+        let is_result = |root: &&Root| match root.location {
+            Location::Reg(reg) => safepoint.results.contains(reg),
+            Location::Stack { .. } => false,
         };
-        let read = GcInfo::parse(self.roots).and_then(|info| {
-            let live = info.lookup(safepoint.offset, Activation::Active)?;
-            live.map_or(Ok(()), |live| live.for_each(sort))
-        });
-        read.expect("the encoder's output can be read");
-
-        let list = |mut roots: Vec<Root>| {
-            let hidden = roots.len().saturating_sub(SAFEPOINT_ROOTS);
-            if hidden > 0 {
-                roots.select_nth_unstable(SAFEPOINT_ROOTS);
-                roots.truncate(SAFEPOINT_ROOTS);
-            }
-            roots.sort_unstable();
-            let shown: Vec<_> = roots.iter().map(|&root| self.draft.places.root(root)).collect();
-            match (shown.join(", "), hidden) {
-                (shown, 0) if shown.is_empty() => "none".to_owned(),
-                (shown, 0) => shown,
-                (shown, _) => format!("{shown} and {hidden} more"),
-            }
+        // Registers sort first.
+        let registers = live.iter().take_while(|root| matches!(root.location, Location::Reg(_)));
+        let name = |&root| self.draft.places.root(root);
+        let results: Vec<_> = registers.filter(is_result).map(name).collect();
+        let kept = live.iter().filter(|root| !is_result(root));
+        let shown: Vec<_> = kept.take(SAFEPOINT_ROOTS).map(name).collect();
+        let mut line = match live.len() - results.len() - shown.len() {
+            0 if shown.is_empty() => "safepoint: none".to_owned(),
+            0 => format!("safepoint: {}", shown.join(", ")),
+            hidden => format!("safepoint: {} and {hidden} more", shown.join(", ")),
         };
-        let line = match results.is_empty() {
-            true => format!("safepoint: {}", list(kept)),
-            false => format!("safepoint: {}; returns {}", list(kept), list(results)),
-        };
+        if !results.is_empty() {
+            line += &format!("; returns {}", results.join(", "));
+        }
         self.draft.out.remark(Piece::Safepoint, line).plain('\n');
         self.write_handler(safepoint.offset - T::ARCH.code_unit());
-    }
-
-    /// The root, unless it is untracked and so listed once for the whole function.
-    fn tracked(&self, root: Root) -> Option<Root> {
-        let Location::Stack { offset, .. } = root.location else { return Some(root) };
-        let runs = &self.map.untracked;
-        let next = runs.partition_point(|run| run.offset + 8 * run.words as i32 <= offset);
-        runs.get(next).is_none_or(|run| run.offset > offset).then_some(root)
     }
 
     fn write_data(&mut self) {

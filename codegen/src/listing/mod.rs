@@ -6,9 +6,10 @@ mod labels;
 mod lister;
 mod places;
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
-use rootwise_gcinfo::{GcMap, Handler};
+use rootwise_gcinfo::{Change, GcMap, Handler};
 use rootwise_ir::{Function, Value};
 
 use self::chart::{Chart, Charter};
@@ -148,13 +149,13 @@ impl Draft {
         }
     }
 
-    /// Lists the last part of `code`, whose `roots` are encoded alone.
+    /// Lists the last part of `code`, of whose changes a collector sees only the `reported`.
     pub(crate) fn add<T: Target>(
         &mut self,
         input: Input<'_, T>,
         assembly: &Assembly<T>,
         map: &GcMap,
-        roots: &[u8],
+        reported: &[Change],
         code: &Code,
     ) {
         let part = input.part;
@@ -178,7 +179,8 @@ impl Draft {
             Some(charter) => charter.add(input, assembly, map, &self.places, &insts),
             None => Vec::new(),
         };
-        Lister { draft: self, part, assembly, map, roots, code }.write(&insts, &operands);
+        Lister { draft: self, part, assembly, map, reported, reported_live: BTreeSet::new(), code }
+            .write(&insts, &operands);
     }
 
     /// `shared` has each value that has the register of another, and that other.
