@@ -163,6 +163,62 @@ fn freed_code_and_names_make_room_for_more() {
 }
 
 #[test]
+fn every_capacity_works_alike() {
+    let most = if cfg!(target_arch = "aarch64") { 128 << 20 } else { 1 << 30 };
+    for capacity in [0, 70_001, most / 8 + 1, most - 70_001, most] {
+        let loader = loader(|options| options.capacity = capacity);
+        // More names than one write of veneers provides for, unless there is room for no more.
+        let [code] = adder("f", 5).try_into().unwrap();
+        let named = |n| {
+            let mut code = code.clone();
+            code.symbol = format!("f{n}").into();
+            code
+        };
+        let count = if capacity == 0 { 500 } else { 1100 };
+        loader.add(&(0..count).map(named).collect::<Vec<_>>()).unwrap();
+        // A large neighbour comes and goes, and the pages that it shares must stay.
+        let mut large = named(count);
+        large.bytes.resize(capacity.clamp(20_000, 2 << 20) / 4, 0);
+        loader.add(&[large, named(count + 1)]).unwrap();
+        assert!(loader.remove(&format!("f{count}")) && sweep_idle(&loader) == 1);
+        for n in [0, count - 1, count + 1] {
+            assert_eq!(call(&loader, &format!("f{n}"), 1), 6, "{capacity}");
+        }
+    }
+}
+
+#[test]
+fn a_function_is_compiled_on_its_first_call() {
+    for opt in [Opt::Min, Opt::Full] {
+        let (loader, mut compilations) = (loader(|_| {}), 0);
+        let stub = "func f(n: i64) -> i64 {\ncall @hook()\ntail_call @f(n)\n}";
+        loader.add(&compile(stub, opt)).unwrap();
+        for freed in [1, 0] {
+            let result = call_with(&loader, "f", 1, &mut |stack| {
+                compilations += 1;
+                assert_eq!(compilations, 1, "the stub has called itself");
+                loader.add(&adder("f", 5)).unwrap();
+                // SAFETY: this is the only thread, and no frame is kept.
+                assert_eq!(unsafe { loader.sweep([stack]) }, Ok(0));
+            });
+            assert_eq!((result, sweep_idle(&loader)), (Ok(6), freed));
+        }
+    }
+}
+
+#[test]
+fn only_a_sweep_frees_what_a_lookup_may_have_found() {
+    let loader = loader(|options| options.capacity = 0);
+    let [mut huge, mut damaged] = [(); 2].map(|()| adder("bad", 0));
+    huge[0].bytes.resize(1 << 20, 0);
+    damaged[0].gc_info.clear();
+    for (bad, left) in [(huge, 0), (damaged, 1)] {
+        loader.add(&[adder("good", 1), bad].concat()).unwrap_err();
+        assert_eq!((loader.address("good"), sweep_idle(&loader)), (None, left));
+    }
+}
+
+#[test]
 fn a_call_of_a_removed_function_faults_until_it_is_back() {
     let loader = loader(|_| {});
     loader.add(&adder("callee", 1)).unwrap();

@@ -95,9 +95,9 @@ impl Entries {
         self.veneers.start + (index * veneer::BYTES) as u64
     }
 
-    /// Writes a whole unit of them, if there is room.
+    /// Writes many at once, if there is room. Their range is a multiple of so many.
     fn write_veneers(&mut self, pages: &mut Pages) -> Result<(), LoadError> {
-        let new = self.written..self.written + pages::unit() / veneer::BYTES;
+        let new = self.written..self.written + pages::least_unit() / veneer::BYTES;
         if self.veneer_at(new.end) <= self.veneers.end {
             let bytes = new.clone().flat_map(|index| {
                 let cell = cells(index, pages)[0].as_ptr() as u64;

@@ -35,7 +35,8 @@ const TARGET: Target = Target::HOST.expect("this module is built only where code
 #[non_exhaustive]
 pub struct LoaderOptions {
     /// The bytes of addresses to reserve for code: 128 MiB by default, which is also the most on
-    /// arm64; elsewhere up to 1 GiB. A quarter of it is kept for the entries of symbols.
+    /// arm64; elsewhere up to 1 GiB. It is rounded up to a multiple of 64 KiB, or of four pages if that
+    /// is more. A quarter of it is kept for the entries of symbols.
     pub capacity: usize,
     /// Whether to name each function in `/tmp/perf-PID.map`, which `perf report` reads.
     pub perf: bool,
@@ -89,7 +90,7 @@ impl Loader {
         if options.capacity > most {
             return Err(LoadError::Capacity(most));
         }
-        let quarter = options.capacity.div_ceil(4).max(1).next_multiple_of(pages::unit());
+        let quarter = options.capacity.div_ceil(4).max(1).next_multiple_of(pages::least_unit());
         let pages = Pages::reserve(4 * quarter, quarter)?;
         let Range { start, end } = pages.code();
         let veneers = start..start + quarter as u64;
@@ -115,16 +116,22 @@ impl Loader {
     ///
     /// One with the name of an earlier function replaces it, for every call from now on. That
     /// version is retired: frames that are in it go on, until [`sweep`](Self::sweep) finds none.
-    #[allow(unsafe_code, reason = "this unmaps code")]
+    /// The new version must have the signature that the callers of the old one expect.
     pub fn add(&self, functions: &[Code]) -> Result<(), LoadError> {
         let state = &mut *self.lock();
         state.check(functions)?;
-        let mut versions = Vec::with_capacity(functions.len());
-        if let Err(error) = self.load(state, functions, &mut versions) {
-            for version in versions {
-                // SAFETY: no entry has led to it.
-                unsafe { self.free(state, version) };
+        let (mut versions, mut mapped) = (Vec::with_capacity(functions.len()), 0);
+        let loaded = self.write(state, functions, &mut versions).and_then(|()| {
+            for (code, version) in functions.iter().zip(&versions) {
+                self.code_map.add(&code.symbol.to_string(), version.place.start, &code.gc_info)?;
+                mapped += 1;
             }
+            Ok(())
+        });
+        if let Err(error) = loaded {
+            // Any thread may have looked those up, so only a sweep can free them.
+            state.retired.extend(versions.drain(..mapped));
+            versions.into_iter().for_each(|version| self.release(state, version));
             return Err(error);
         }
         // New names first, so that no thread can reach one that leads nowhere.
@@ -151,8 +158,9 @@ impl Loader {
     ///
     /// # Safety
     /// These must be the stacks of all threads that are running the loader's code, and those must
-    /// stay stopped. Nothing that [`code_map`](Self::code_map) gave for a retired version may be used
-    /// afterwards, nor the [`address`](Self::address) of a removed function.
+    /// stay stopped. No other thread may look up a retired version in the [`code_map`](Self::code_map)
+    /// meanwhile. Nothing that was found there for one may be used afterwards, nor the
+    /// [`address`](Self::address) of a removed function.
     #[allow(unsafe_code, reason = "this unmaps code")]
     pub unsafe fn sweep<'a>(
         &'a self,
@@ -166,8 +174,9 @@ impl Loader {
         let dead: Vec<_> = state.retired.extract_if(.., is_dead).collect();
         let count = dead.len();
         for version in dead {
-            // SAFETY: it has no frame, and no entry leads to it.
-            unsafe { self.free(state, version) };
+            // SAFETY: it has no frame and no entry leads to it, and the caller promises the rest.
+            unsafe { self.code_map.remove(version.place.start) };
+            self.release(state, version);
         }
         Ok(count)
     }
@@ -184,8 +193,9 @@ impl Loader {
         &self.code_map
     }
 
-    /// Does all that can fail, and leaves in `versions` what must then be undone.
-    fn load(
+    /// Puts the functions in memory, where nothing leads to them yet. Even after an error, `versions`
+    /// has all that was taken.
+    fn write(
         &self,
         state: &mut State,
         functions: &[Code],
@@ -203,7 +213,6 @@ impl Loader {
             }
             let start = version.place.start;
             contents.push((start, state.relocated(code, start)?));
-            self.code_map.add(&code.symbol.to_string(), start, &code.gc_info)?;
         }
         state.pages.write(&mut contents)?;
         let placed = || functions.iter().zip(versions.iter().map(|version| version.place.start));
@@ -218,13 +227,9 @@ impl Loader {
         Ok(())
     }
 
-    /// # Safety
-    /// No thread may be in the version, or be able to enter it.
-    #[allow(unsafe_code, reason = "this unmaps code")]
-    unsafe fn free(&self, state: &mut State, Version { place, uses, gdb }: Version) {
+    /// Gives up what a version holds. It must be out of every thread's reach, and not in the code map.
+    fn release(&self, state: &mut State, Version { place, uses, gdb }: Version) {
         drop(gdb);
-        // SAFETY: so nothing has a reason to look it up.
-        unsafe { self.code_map.remove(place.start) };
         uses.iter().for_each(|symbol| state.entries.release(symbol));
         if self.options.perf { state.resting.push(place) } else { state.give_back(place) }
     }

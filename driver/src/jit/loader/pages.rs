@@ -17,8 +17,8 @@ use memmap2::{MmapMut, MmapOptions, MmapRaw, UncheckedAdvice};
 
 use crate::jit::system;
 
-/// What is copied at once. Each unit may become a mapping of its own, and a process has about 65,000.
-pub(super) fn unit() -> usize {
+/// The least that is copied at once.
+pub(super) fn least_unit() -> usize {
     system::page_size().max(16 << 10)
 }
 
@@ -27,17 +27,20 @@ pub(super) fn unit() -> usize {
 pub(super) struct Pages {
     memory: MmapRaw,
     code_bytes: usize,
+    /// What is copied at once. Each unit may become a mapping of its own, and a process has about 65,000
+    /// of those, so there are at most 2¹³. The last may be cut short.
     unit: usize,
 }
 
 impl Pages {
-    /// Both sizes are multiples of the [`unit`].
+    /// Both sizes are multiples of the [`least_unit`].
     pub(super) fn reserve(code_bytes: usize, cell_bytes: usize) -> io::Result<Self> {
         let memory =
             MmapOptions::new().len(code_bytes + cell_bytes).no_reserve_swap().map_anon()?;
         let memory = MmapRaw::from(memory);
         system::protect(&memory, 0..code_bytes, true)?;
-        Ok(Self { memory, code_bytes, unit: unit().max(code_bytes.next_power_of_two() >> 13) })
+        let unit = least_unit().max(code_bytes.next_power_of_two() >> 13);
+        Ok(Self { memory, code_bytes, unit })
     }
 
     pub(super) fn code(&self) -> Range<u64> {
