@@ -4,6 +4,7 @@
 //! value that leads to the copy. Only the second is odd.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use rootwise::gcinfo::Kind;
@@ -27,7 +28,7 @@ pub(crate) struct Heap {
     nursery_words: usize,
     old: Space,
     /// The words of old objects that may lead to young ones.
-    remembered: Vec<u64>,
+    remembered: HashSet<u64>,
 }
 
 #[derive(Default)]
@@ -59,7 +60,7 @@ impl Heap {
         let is_young = |address| self.nursery.addresses().contains(&address);
         let value = word(address).get();
         if TAGS.is_ref(value) && is_young(value) && !is_young(address) {
-            self.remembered.push(address);
+            self.remembered.insert(address);
         }
     }
 
@@ -93,7 +94,7 @@ impl Heap {
             Kind::Tagged => root.word.set(to.rescue(root.word.get(), &doomed)),
             Kind::Interior => unreachable!("Tiny makes no byrefs"),
         })?;
-        for item in self.remembered.drain(..).map(word) {
+        for item in self.remembered.drain().map(word) {
             item.set(to.rescue(item.get(), &doomed));
         }
         while scanned < to.used {

@@ -9,8 +9,8 @@ pub(crate) enum Expr<'a> {
 
 /// The whole program, as the list of its expressions. `;` starts a comment.
 pub(crate) fn parse(source: &str) -> Result<Vec<Expr<'_>>> {
-    let words =
-        source.lines().flat_map(|line| line.split(';').next()).flat_map(str::split_whitespace);
+    let lines = source.trim_start_matches('\u{feff}').lines();
+    let words = lines.flat_map(|line| line.split(';').next()).flat_map(str::split_whitespace);
     let (mut current, mut outer) = (Vec::new(), Vec::new());
     for piece in words.flat_map(|word| word.split_inclusive(['(', ')'])) {
         let atom = piece.trim_end_matches(['(', ')']);

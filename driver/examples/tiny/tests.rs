@@ -32,6 +32,11 @@ fn arithmetic_is_that_of_integers() {
 }
 
 #[test]
+fn a_file_may_be_saved_on_windows() {
+    assert_eq!(run("\u{feff}; one\r\n(print 1)\r\n"), "1\n");
+}
+
+#[test]
 fn tail_calls_take_no_stack() {
     let source = "(print ((fn sum (n total) (if n (sum (- n 1) (+ total n)) total)) 3000000 0))";
     assert_eq!(run(source), "4500001500000\n");
