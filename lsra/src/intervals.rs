@@ -2,8 +2,12 @@
 //!
 //! Like the roots, the intervals follow from the final schedule alone. Each read of a value is
 //! traced backwards to what wrote its location: through a move to its source, and through a block's
-//! parameter to its arguments. A trace ends where it meets an earlier one. It crosses a group of 64
-//! blocks in one step if the value only passes through, since it then goes where every other does.
+//! parameter to its arguments. A trace ends where it meets an earlier one.
+//!
+//! Block by block, that would take values × blocks. But in a *group*, an aligned run of 2ⁿ blocks, every
+//! value that only passes through goes the same way, so that *passage* is found once and crossed in
+//! one step. A trace takes the largest group that it can, up to a few times the blocks that it has just
+//! crossed. So a long trace takes a logarithmic number of steps, and a short one pays for no long passage.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -34,10 +38,10 @@ pub fn intervals(program: &impl Program, allocation: &Allocation) -> Vec<Interva
     for (at, &step) in (0..).zip(allocation.steps()) {
         let Step::Inst(inst) = step else { continue };
         for (operand, &location) in program.operands(inst).iter().zip(allocation.locations(inst)) {
-            tracer.pending.extend(operand.used().map(|value| (location, value, at)));
+            tracer.pending.extend(operand.used().map(|value| ((location, value, at), 1)));
         }
-        while let Some(need) = tracer.pending.pop() {
-            tracer.trace(need);
+        while let Some((need, stride)) = tracer.pending.pop() {
+            tracer.trace(need, stride);
         }
     }
     let found = tracer.found.0.into_iter();
@@ -46,7 +50,8 @@ pub fn intervals(program: &impl Program, allocation: &Allocation) -> Vec<Interva
         .collect()
 }
 
-const GROUP: usize = 64;
+/// A trace's next group may have this many times the blocks that its last step crossed.
+const GROWTH: usize = 8;
 
 /// A location must hold a value before a step.
 type Need = (Location, Value, u32);
@@ -65,6 +70,8 @@ struct Entrance {
 struct Passage {
     /// The steps of the blocks that it crosses.
     crossed: Vec<Range<u32>>,
+    /// How many blocks those are.
+    blocks: usize,
     /// The steps outside the group at which it goes on.
     exits: Vec<u32>,
 }
@@ -77,8 +84,10 @@ struct Tracer<'a, P> {
     entrances: Vec<Vec<Entrance>>,
     /// The block of each parameter, and its index there.
     parameters: HashMap<Value, (OutBlock, usize)>,
-    passages: HashMap<usize, Passage>,
-    pending: Vec<Need>,
+    /// By the block that each starts from, and its group.
+    passages: HashMap<(usize, Range<usize>), Passage>,
+    /// Each with the most blocks that its next group may have.
+    pending: Vec<(Need, usize)>,
     found: Found,
 }
 
@@ -118,7 +127,7 @@ impl<'a, P: Program> Tracer<'a, P> {
         Self { program, allocation, writes, entrances, parameters, passages, pending, found }
     }
 
-    fn trace(&mut self, (location, value, step): Need) {
+    fn trace(&mut self, (location, value, step): Need, stride: usize) {
         let (starts, block) = (&self.allocation.first_step, block_of(self.allocation, step));
         let writes = self.writes.get(&location).map_or(&[][..], Vec::as_slice);
         let last_write = |steps: Range<u32>| {
@@ -132,27 +141,34 @@ impl<'a, P: Program> Tracer<'a, P> {
         }
         if let Some(write) = write {
             if let Step::Move { from, .. } = self.allocation.steps()[write as usize] {
-                self.pending.push((from, value, write));
+                self.pending.push(((from, value, write), 1));
             }
             return;
         }
 
         let parameter = self.parameters.get(&value).map(|&(block, index)| (block.index(), index));
-        let group = block / GROUP * GROUP..self.entrances.len().min((block / GROUP + 1) * GROUP);
-        if last_write(starts[group.start]..starts[group.end]).is_none()
-            && parameter.is_none_or(|(block, _)| !group.contains(&block))
-        {
-            let find = || Passage::new(self.allocation, &self.entrances, block, group);
-            let Passage { crossed, exits } = self.passages.entry(block).or_insert_with(find);
+        let mut groups = (1..=stride.ilog2()).rev().map(|bits| {
+            let start = block >> bits << bits;
+            start..self.entrances.len().min(start + (1 << bits))
+        });
+        let is_passed_through = |group: &Range<usize>| {
+            last_write(starts[group.start]..starts[group.end]).is_none()
+                && parameter.is_none_or(|(block, _)| !group.contains(&block))
+        };
+        if let Some(group) = groups.find(is_passed_through) {
+            let known = self.passages.entry((block, group.clone()));
+            let Passage { crossed, blocks, exits } = known
+                .or_insert_with(|| Passage::new(self.allocation, &self.entrances, block, group));
             crossed.iter().for_each(|steps| _ = self.found.cover(location, value, steps.clone()));
-            self.pending.extend(exits.iter().map(|&step| (location, value, step)));
+            let stride = GROWTH * (1 + *blocks);
+            self.pending.extend(exits.iter().map(|&step| ((location, value, step), stride)));
             return;
         }
         for &Entrance { step, binds } in &self.entrances[block] {
             let argument = binds.zip(parameter.filter(|it| it.0 == block)).map(
                 |((from, successor), (_, index))| self.program.arguments(from, successor)[index],
             );
-            self.pending.push((location, argument.unwrap_or(value), step));
+            self.pending.push(((location, argument.unwrap_or(value), step), GROWTH));
         }
     }
 }
@@ -169,18 +185,19 @@ impl Passage {
         group: Range<usize>,
     ) -> Self {
         let (mut this, mut is_crossed, mut pending) =
-            (Self::default(), [false; GROUP], vec![start]);
+            (Self::default(), vec![false; group.len()], vec![start]);
         while let Some(block) = pending.pop() {
             for &Entrance { step, .. } in &entrances[block] {
                 let from = block_of(allocation, step);
                 if !group.contains(&from) {
                     this.exits.push(step);
-                } else if !std::mem::replace(&mut is_crossed[from % GROUP], true) {
+                } else if !std::mem::replace(&mut is_crossed[from - group.start], true) {
                     pending.push(from);
                 }
             }
         }
-        for block in group.filter(|block| is_crossed[block % GROUP]) {
+        for block in group.clone().filter(|block| is_crossed[block - group.start]) {
+            this.blocks += 1;
             let [start, end] = [block, block + 1].map(|block| allocation.first_step[block]);
             let run = this.crossed.pop_if(|last| last.end == start);
             this.crossed.push(run.map_or(start, |run| run.start)..end);
