@@ -53,6 +53,16 @@ fn every_block_of_code_is_checked() {
 }
 
 #[test]
+fn the_readme_lists_every_page() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let list = readme.split_once("\n## Docs\n").unwrap().1;
+    for (path, _) in pages().filter(|(path, _)| !path.ends_with("README.md")) {
+        let name = path.file_name().unwrap().display();
+        assert!(list.contains(&format!("](docs/{name})")), "the README leaves out {name}");
+    }
+}
+
+#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let anchor = |heading: &str| {
         let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
