@@ -1,4 +1,6 @@
 //! One function as the page's script reads it. `page/model.js` describes the form.
+//!
+//! Lines are most of it. Each becomes text as soon as it is whole, since its tree is many times as large.
 
 use std::collections::HashMap;
 use std::iter;
@@ -13,7 +15,7 @@ use serde_json::{Value as Json, json};
 use crate::{Code, CompileError, Listing, Pass, Piece};
 
 /// `stages` has the input, and then what each pass made of it.
-pub(super) fn function(stages: &[Function], code: &Code, findings: Vec<Json>) -> Json {
+pub(super) fn function(stages: &[Function], code: &Code, findings: Vec<Json>) -> String {
     let listing = code.listing.as_ref().expect("it was compiled with a listing");
     let chart = listing.chart().expect("it was compiled with a chart");
     let mut origins = Origins::default();
@@ -23,7 +25,7 @@ pub(super) fn function(stages: &[Function], code: &Code, findings: Vec<Json>) ->
     for (name, function) in iter::once("input").chain(names).zip(stages) {
         let text = Annotated::function(function);
         let lines = (text != previous).then(|| ir_lines(function, &text, &mut origins));
-        passes.push(Json::Array(vec![name.into(), lines.into()]));
+        passes.push(array(&[json!(name).to_string(), lines.unwrap_or_else(|| "null".into())]));
         previous = text;
     }
     let last = stages.last().expect("the input is a stage");
@@ -37,16 +39,22 @@ pub(super) fn function(stages: &[Function], code: &Code, findings: Vec<Json>) ->
         Some(json!([key(chart, index), constant, variable.pointer]))
     });
     let shared = chart.shared.iter().map(|(value, owner)| json!([value.as_u32(), owner.as_u32()]));
-    Json::from_iter([
-        ("passes", Json::from(passes)),
+    let fields = [
+        ("passes", array(&passes)),
         ("assembly", assembly_lines(listing, chart, |inst| origins.of(last, inst))),
-        ("unnamed", unnamed.collect()),
-        ("shared", shared.collect()),
+        ("unnamed", Json::from_iter(unnamed).to_string()),
+        ("shared", Json::from_iter(shared).to_string()),
         ("values", lanes(&chart.values, |&variable| key(chart, variable).into())),
         ("roots", lanes(&chart.roots, |it| json!([it.pointer, it.untracked, it.pinned]))),
-        ("funclets", funclet_offsets(code).into()),
-        ("findings", findings.into()),
-    ])
+        ("funclets", json!(funclet_offsets(code)).to_string()),
+        ("findings", Json::from(findings).to_string()),
+    ];
+    format!("{{{}}}", fields.map(|(name, json)| format!("\"{name}\":{json}")).join(","))
+}
+
+/// Each item is JSON already.
+fn array(items: &[String]) -> String {
+    format!("[{}]", items.join(","))
 }
 
 /// Numbers what the front end wrote. The instructions that a pass expands one into have its
@@ -72,7 +80,7 @@ fn key(chart: &Chart, variable: usize) -> i64 {
 /// Lines of tokens, in the making.
 #[derive(Default)]
 struct Lines {
-    done: Vec<Json>,
+    done: Vec<String>,
     current: Vec<Json>,
 }
 
@@ -80,14 +88,14 @@ impl Lines {
     fn plain(&mut self, text: &str) {
         for (index, line) in text.split('\n').enumerate() {
             if index > 0 {
-                self.done.push(std::mem::take(&mut self.current).into());
+                self.done.push(Json::from(std::mem::take(&mut self.current)).to_string());
             }
             self.current.extend((!line.is_empty()).then(|| line.into()));
         }
     }
 }
 
-fn ir_lines(function: &Function, text: &Annotated, origins: &mut Origins) -> Json {
+fn ir_lines(function: &Function, text: &Annotated, origins: &mut Origins) -> String {
     let mut lines = Lines::default();
     for (mention, text) in text.pieces() {
         let token = match mention {
@@ -106,10 +114,14 @@ fn ir_lines(function: &Function, text: &Annotated, origins: &mut Origins) -> Jso
         };
         lines.current.push(token);
     }
-    lines.done.into()
+    array(&lines.done)
 }
 
-fn assembly_lines(listing: &Listing, chart: &Chart, mut origin: impl FnMut(Inst) -> usize) -> Json {
+fn assembly_lines(
+    listing: &Listing,
+    chart: &Chart,
+    mut origin: impl FnMut(Inst) -> usize,
+) -> String {
     let (mut insts, mut operands) = (chart.insts.iter(), chart.operands.iter());
     let (mut lines, mut is_change) = (Lines::default(), false);
     for (piece, text) in listing.pieces() {
@@ -148,15 +160,15 @@ fn assembly_lines(listing: &Listing, chart: &Chart, mut origin: impl FnMut(Inst)
         };
         lines.current.push(token);
     }
-    lines.done.into()
+    array(&lines.done)
 }
 
-fn lanes<T>(lanes: &[Lane<T>], describe: impl Fn(&T) -> Json) -> Json {
+fn lanes<T>(lanes: &[Lane<T>], describe: impl Fn(&T) -> Json) -> String {
     let lane = |Lane { name, bars }: &Lane<T>| {
         let bars = bars.iter().map(|(bar, what)| json!([bar.start, bar.end, describe(what)]));
-        Json::Array(vec![name.as_str().into(), bars.collect()])
+        Json::Array(vec![name.as_str().into(), bars.collect()]).to_string()
     };
-    lanes.iter().map(lane).collect()
+    array(&Vec::from_iter(lanes.iter().map(lane)))
 }
 
 /// GC info that cannot be read is a finding, and has none.

@@ -90,7 +90,7 @@ impl Page {
             "findings": findings.len(),
             "settings": format!("{target} · opt {opt:?} · interruptible {interruptible:?}").to_lowercase(),
         }));
-        self.functions.push(data::function(&stages, &code, findings).to_string());
+        self.functions.push(data::function(&stages, &code, findings));
         verdict.map(|()| code)
     }
 }
