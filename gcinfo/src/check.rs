@@ -149,7 +149,11 @@ fn check_stack_root(frame: &Frame, base: Base, offset: i32) -> Result<(), Encode
 }
 
 /// Checks that `value` is a multiple of `unit`, a power of two.
-fn aligned(what: &'static str, value: impl Into<i64>, unit: u32) -> Result<(), EncodeError> {
+pub(crate) fn aligned(
+    what: &'static str,
+    value: impl Into<i64>,
+    unit: u32,
+) -> Result<(), EncodeError> {
     let value = value.into();
     if value & i64::from(unit - 1) == 0 {
         Ok(())

@@ -20,9 +20,15 @@ pub enum DecodeError {
     /// The field with this name holds an impossible value.
     #[error("GC info is corrupt: bad {0}")]
     Corrupt(&'static str),
+    /// A blob of CoreCLR's stands for more changes than any real method has.
+    #[error("GC info describes too many changes of liveness")]
+    TooLarge,
+    /// A blob of CoreCLR's cannot be that of the function whose shape was given, for this reason.
+    #[error("GC info does not fit the function: {0}")]
+    OtherShape(&'static str),
 }
 
-/// Why a [`GcMap`](crate::GcMap) is malformed.
+/// Why a [`GcMap`](crate::GcMap) is malformed, or cannot be said in a format.
 #[cfg(feature = "alloc")]
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -94,4 +100,23 @@ pub enum EncodeError {
     /// A funclet has handlers or funclets of its own.
     #[error("only the main part may have handlers and funclets")]
     Nested,
+    /// CoreCLR's format has no way to say this.
+    #[error("CoreCLR's format cannot describe {0}")]
+    Inexpressible(&'static str),
+    /// CoreCLR's format has no way to describe this root.
+    #[error("CoreCLR's format cannot describe {what}: {root:?}")]
+    InexpressibleRoot {
+        /// What is special about it.
+        what: &'static str,
+        /// The root.
+        root: Root,
+    },
+    /// CoreCLR's format has no way to describe this safepoint.
+    #[error("CoreCLR's format cannot describe the safepoint at offset {offset}: {why}")]
+    InexpressibleSafepoint {
+        /// Its offset from the function's start.
+        offset: u32,
+        /// What is special about it.
+        why: &'static str,
+    },
 }

@@ -38,6 +38,17 @@ impl Frame {
         let (saved, saved_floats) = (SavedRegs::NONE, SavedRegs::NONE);
         Self { size, frame_pointer: None, return_address, saved, saved_floats, popped: 0 }
     }
+
+    /// How far `base` is above the stack pointer in the body, if the frame has that base.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn height(&self, base: crate::Base) -> Option<i64> {
+        let size = i64::from(self.size);
+        match base {
+            crate::Base::FramePointer => Some(size - i64::from(self.frame_pointer?.to_caller_sp)),
+            crate::Base::StackPointer => Some(0),
+            crate::Base::CallerSp => Some(size),
+        }
+    }
 }
 
 /// A register at a fixed distance from the caller's stack pointer.

@@ -26,6 +26,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! The [`coreclr`] module reads and writes the same maps in the format of the .NET runtime.
+//!
 //! # Features
 //!
 //! - `alloc` (default): `GcMap`, `Encoder` and `GcMap::decode`.
@@ -40,6 +42,7 @@ extern crate alloc;
 mod arch;
 #[cfg(feature = "alloc")]
 mod check;
+pub mod coreclr;
 mod error;
 #[cfg(feature = "alloc")]
 pub mod facts;

@@ -15,27 +15,27 @@ const MAX_PREFIX: u32 = 40;
 
 /// A range of bit positions.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Section {
-    pub(super) start: u64,
-    pub(super) end: u64,
+pub(crate) struct Section {
+    pub(crate) start: u64,
+    pub(crate) end: u64,
 }
 
 impl Section {
     /// From the bit at `start` to the end of `bytes`.
     #[inline]
-    pub(super) fn rest(bytes: &[u8], start: u64) -> Self {
+    pub(crate) fn rest(bytes: &[u8], start: u64) -> Self {
         Self { start, end: bytes.len() as u64 * 8 }
     }
 
     #[inline]
-    pub(super) fn is_empty(self) -> bool {
+    pub(crate) fn is_empty(self) -> bool {
         self.start >= self.end
     }
 }
 
 /// A reader of a section's bits, low bit first.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bits<'a> {
+pub(crate) struct Bits<'a> {
     bytes: &'a [u8],
     unread: Section,
     /// The next bits, and how many of them there are.
@@ -45,31 +45,31 @@ pub(super) struct Bits<'a> {
 
 impl<'a> Bits<'a> {
     #[inline]
-    pub(super) fn new(bytes: &'a [u8], section: Section) -> Self {
+    pub(crate) fn new(bytes: &'a [u8], section: Section) -> Self {
         Self { bytes, unread: section, window: load(bytes, section.start), loaded: WINDOW }
     }
 
     #[inline]
-    pub(super) fn unread(&self) -> Section {
+    pub(crate) fn unread(&self) -> Section {
         self.unread
     }
 
     /// Fails if anything read so far was past the end.
     #[inline]
-    pub(super) fn check(&self) -> Result<(), DecodeError> {
+    pub(crate) fn check(&self) -> Result<(), DecodeError> {
         if self.unread.start <= self.unread.end { Ok(()) } else { Err(DecodeError::Truncated) }
     }
 
     /// The error for a bad `field`, unless it is bad only for being past the end.
     #[inline]
-    pub(super) fn corrupt(&self, field: &'static str) -> DecodeError {
+    pub(crate) fn corrupt(&self, field: &'static str) -> DecodeError {
         self.check().err().unwrap_or(DecodeError::Corrupt(field))
     }
 
     /// Fills the window. Reads do so when they must, but a loop that does it first never
     /// mispredicts that branch.
     #[inline]
-    pub(super) fn refill(&mut self) {
+    pub(crate) fn refill(&mut self) {
         *self = Self::new(self.bytes, self.unread);
     }
 
@@ -83,7 +83,7 @@ impl<'a> Bits<'a> {
 
     /// Skips `len` bits, and says where they are.
     #[inline]
-    pub(super) fn take(&mut self, len: u64) -> Section {
+    pub(crate) fn take(&mut self, len: u64) -> Section {
         let start = self.unread.start;
         self.unread.start += len;
         self.refill();
@@ -92,7 +92,7 @@ impl<'a> Bits<'a> {
 
     /// Skips a section that starts with its length, and says where its contents are.
     #[inline(always)]
-    pub(super) fn section(&mut self) -> Section {
+    pub(crate) fn section(&mut self) -> Section {
         if !self.flag() {
             return Section::default();
         }
@@ -102,7 +102,7 @@ impl<'a> Bits<'a> {
 
     /// A number of up to [`WINDOW`] bits.
     #[inline(always)]
-    pub(super) fn fixed(&mut self, width: u32) -> u64 {
+    pub(crate) fn fixed(&mut self, width: u32) -> u64 {
         if width > self.loaded {
             self.refill();
         }
@@ -112,13 +112,13 @@ impl<'a> Bits<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn flag(&mut self) -> bool {
+    pub(crate) fn flag(&mut self) -> bool {
         self.fixed(1) != 0
     }
 
     /// One bit for each of up to 64 roots.
     #[inline(always)]
-    pub(super) fn bitmap(&mut self, width: u32) -> u64 {
+    pub(crate) fn bitmap(&mut self, width: u32) -> u64 {
         if width <= WINDOW {
             self.fixed(width)
         } else {
@@ -128,7 +128,7 @@ impl<'a> Bits<'a> {
 
     /// An Exp-Golomb number: *n* zeros, a one, and `n + order` bits.
     #[inline(always)]
-    pub(super) fn number(&mut self, order: u32) -> u64 {
+    pub(crate) fn number(&mut self, order: u32) -> u64 {
         let prefix = self.window.trailing_zeros();
         let len = 2 * prefix + order + 1;
         if len > self.loaded {
@@ -152,20 +152,20 @@ impl<'a> Bits<'a> {
 
     /// A number whose low bit is its sign.
     #[inline(always)]
-    pub(super) fn signed(&mut self, order: u32) -> i64 {
+    pub(crate) fn signed(&mut self, order: u32) -> i64 {
         let zigzag = self.number(order) as i64;
         (zigzag >> 1) ^ -(zigzag & 1)
     }
 
     #[inline(always)]
-    pub(super) fn symbol(&mut self, alphabet: Alphabet) -> u32 {
+    pub(crate) fn symbol(&mut self, alphabet: Alphabet) -> u32 {
         let low = self.fixed(alphabet.width) as u32;
         low + self.fixed((low >= alphabet.short).into()) as u32 * alphabet.pairs
     }
 
     /// A mask of ranks: its length, then its bits below the highest.
     #[inline(always)]
-    pub(super) fn mask(&mut self, order: u32) -> Result<u32, DecodeError> {
+    pub(crate) fn mask(&mut self, order: u32) -> Result<u32, DecodeError> {
         match self.number(order) {
             len @ 0..=32 => Ok((1 << len >> 1 | self.fixed((len as u32).saturating_sub(1))) as u32),
             _ => Err(self.corrupt("register set")),
@@ -174,7 +174,7 @@ impl<'a> Bits<'a> {
 
     /// One flag for each bit of `among`, as a subset of it.
     #[inline(always)]
-    pub(super) fn subset(&mut self, among: u32) -> u32 {
+    pub(crate) fn subset(&mut self, among: u32) -> u32 {
         let mut set = 0;
         for bit in ones(among.into()) {
             set |= u32::from(self.flag()) << bit;

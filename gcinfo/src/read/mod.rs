@@ -3,7 +3,7 @@
 //! Nothing here allocates, locks, recurses or panics, and every loop consumes input or is bounded
 //! by a constant of the format. So any bytes may be read, and from a signal handler.
 
-mod bits;
+pub(crate) mod bits;
 #[cfg(feature = "alloc")]
 mod decode;
 mod frame;

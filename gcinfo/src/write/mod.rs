@@ -1,10 +1,10 @@
 //! Encoding maps: check the map, reduce it to a timeline, deal that into tracks, write the bits.
 
-mod bits;
+pub(crate) mod bits;
 mod frame;
 mod roots;
 mod tables;
-mod timeline;
+pub(crate) mod timeline;
 mod track;
 
 use alloc::vec::Vec;

@@ -13,10 +13,10 @@ use crate::{GcMap, Reg};
 
 /// The roots that are live somewhere, and every offset at which something happens.
 #[derive(Debug, Default)]
-pub(super) struct Timeline {
+pub(crate) struct Timeline {
     /// The roots, ascending.
-    pub(super) keys: Vec<Key>,
-    pub(super) results: Results,
+    pub(crate) keys: Vec<Key>,
+    pub(crate) results: Results,
     moments: Vec<(Moment, usize)>,
     /// The roots that flip, as indices into `roots`. Each moment says how many are its own.
     flips: Vec<u32>,
@@ -32,13 +32,13 @@ pub(super) struct Timeline {
 
 /// What happens at one offset, apart from the flips.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Moment {
+pub(crate) struct Moment {
     /// In code units.
-    pub(super) offset: u32,
+    pub(crate) offset: u32,
     /// Whether a range starts or ends.
-    pub(super) edge: bool,
+    pub(crate) edge: bool,
     /// The ranks of the result registers, if this is a safepoint.
-    pub(super) safepoint: Option<u32>,
+    pub(crate) safepoint: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -52,18 +52,18 @@ struct Tracked {
 }
 
 impl Timeline {
-    pub(super) fn build(&mut self, map: &GcMap) {
+    pub(crate) fn build(&mut self, map: &GcMap) {
         self.join_ranges(map);
         self.sweep(map);
         self.number_roots();
     }
 
-    pub(super) fn stops(&self, map: &GcMap) -> Stops {
+    pub(crate) fn stops(&self, map: &GcMap) -> Stops {
         Stops { safepoints: !map.safepoints.is_empty(), ranges: !self.edges.is_empty() }
     }
 
     /// Each moment, with the places in [`Self::keys`] of the roots that flip there.
-    pub(super) fn moments(&self) -> impl Iterator<Item = (Moment, impl Iterator<Item = u32>)> {
+    pub(crate) fn moments(&self) -> impl Iterator<Item = (Moment, impl Iterator<Item = u32>)> {
         let mut rest = &self.flips[..];
         self.moments.iter().map(move |&(moment, count)| {
             let flips;
