@@ -49,6 +49,8 @@ pub(crate) enum Command {
     #[command(after_help = "To make a program: cargo build --release -p rootwise-runtime; \
         cc OUT.o target/release/librootwise_runtime.a -o PROGRAM")]
     Build(Build),
+    /// Decode the GC info of an object, a linked program or a precompiled .NET assembly
+    Gcinfo(crate::gcinfo::Arguments),
     /// Print a random program that ends and prints checksums of its results and its heap
     Gen {
         /// Which program

@@ -6,6 +6,7 @@ mod arguments;
 mod build;
 mod commands;
 mod exit;
+mod gcinfo;
 mod listings;
 mod native;
 mod output;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
         Command::Ir { file, after, compile } => listings::ir(&file, after, &compile, out),
         Command::Verify { files, compile } => commands::verify(&files, &compile, out),
         Command::Build(arguments) => build::build(&arguments),
+        Command::Gcinfo(arguments) => gcinfo::run(&arguments, out),
         Command::Gen { seed, tags } => {
             Ok(write!(out, "{}", Generator::new(tags.scheme).seeded(seed))?)
         }

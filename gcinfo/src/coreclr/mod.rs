@@ -26,6 +26,8 @@
 
 mod format;
 mod header;
+#[cfg(feature = "ready-to-run")]
+pub mod image;
 mod read;
 #[cfg(feature = "alloc")]
 mod write;

@@ -49,7 +49,7 @@ const MAX_CHANGES: usize = 1 << 22;
 pub fn decode(arch: Arch, bytes: &[u8]) -> Result<Decoded, DecodeError> {
     let blob = Blob::parse(arch, bytes)?;
     let mut map = GcMap::new(arch);
-    map.code_len = blob.code_units * blob.target.code_unit;
+    map.code_len = blob.code_len();
     map.frame.frame_pointer = blob.frame_register.map(|reg| FramePointer { reg, to_caller_sp: 0 });
 
     let slots = Slots::new(&blob, read_stops(&blob, &mut map)?)?;

@@ -48,6 +48,11 @@ impl<'a> Blob<'a> {
         header::read(Target::of(arch), bytes)
     }
 
+    /// The length of the code, funclets included, in bytes.
+    pub fn code_len(&self) -> u32 {
+        self.code_units * self.target.code_unit
+    }
+
     /// If `offset` is a stopping place, calls `visit` for each root that the runtime would report
     /// there. Returns whether it is one. Damage may give an error after some roots were visited.
     ///
