@@ -46,16 +46,21 @@ impl RootTable {
         hidden: u32,
         mut visit: impl FnMut(Key),
     ) -> Result<(), DecodeError> {
-        for (class, &ranks) in self.regs.iter().enumerate() {
-            if chosen == 0 {
-                return Ok(());
+        let mut in_regs = chosen & low_bits(self.reg_count);
+        chosen = chosen.unbounded_shr(self.reg_count);
+        // Two classes make one word, so refs and interior pointers need one loop between them.
+        for (pair, &[low, high]) in self.regs.as_chunks().0.iter().enumerate() {
+            let ranks = u64::from(low) | u64::from(high) << 32;
+            for bit in ones(deposit(in_regs, ranks) & !(u64::from(hidden) * (1 << 32 | 1))) {
+                visit(Key::reg(2 * pair + bit as usize / 32, bit % 32));
             }
-            let mut chosen_ranks = 0;
-            for rank in ones(ranks.into()) {
-                chosen_ranks |= (chosen & 1) << rank;
-                chosen >>= 1;
+            in_regs = in_regs.unbounded_shr(ranks.count_ones());
+            if in_regs == 0 {
+                break;
             }
-            ones(chosen_ranks & !u64::from(hidden)).for_each(|rank| visit(Key::reg(class, rank)));
+        }
+        if chosen == 0 {
+            return Ok(());
         }
         let mut spans = Spans::new(bytes, self.stack);
         while chosen != 0 {
@@ -66,6 +71,23 @@ impl RootTable {
             chosen = chosen.unbounded_shr(len);
         }
         Ok(())
+    }
+}
+
+/// Spreads the low bits of `bits` over the set bits of `mask`.
+#[inline(always)]
+fn deposit(mut bits: u64, mut mask: u64) -> u64 {
+    let mut spread = 0;
+    // A fixed number of steps serves nearly every function, and its end is never mispredicted.
+    loop {
+        for _ in 0..6 {
+            let lowest = mask & mask.wrapping_neg();
+            spread |= lowest & (bits & 1).wrapping_neg();
+            (bits, mask) = (bits >> 1, mask ^ lowest);
+        }
+        if bits == 0 || mask == 0 {
+            return spread;
+        }
     }
 }
 
@@ -82,7 +104,7 @@ impl<'a> Spans<'a> {
         Self { bits: Bits::new(bytes, section), previous: None, total: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self) -> Result<Span, DecodeError> {
         let bits = &mut self.bits;
         bits.refill();
@@ -109,7 +131,7 @@ impl<'a> Spans<'a> {
 impl Iterator for Spans<'_> {
     type Item = Result<Span, DecodeError>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         (!self.bits.unread().is_empty()).then(|| self.read())
     }

@@ -116,11 +116,13 @@ impl<'a> Track<'a> {
     /// The number of checkpoints strictly before `target`, so that all its entries are replayed.
     #[inline(always)]
     fn checkpoints_before(&self, target: u64) -> u64 {
-        let (mut low, mut high) = (0, self.checkpoints.count);
-        while low < high {
-            let middle = low.midpoint(high);
-            let offset = self.checkpoint_bits(middle).fixed(self.checkpoints.offset_width);
-            (low, high) = if offset < target { (middle + 1, high) } else { (low, middle) };
+        // The answer is one of `len` from `low` on. No branch depends on a comparison.
+        let (mut low, mut len) = (0, self.checkpoints.count + 1);
+        while len > 1 {
+            let middle = low + len / 2;
+            let offset = self.checkpoint_bits(middle - 1).fixed(self.checkpoints.offset_width);
+            low = core::hint::select_unpredictable(offset < target, middle, low);
+            len -= len / 2;
         }
         low
     }
