@@ -15,25 +15,29 @@ use crate::{
 impl Arbitrary<'_> for GcMap {
     fn arbitrary(u: &mut Unstructured<'_>) -> Result<Self> {
         let arch = *u.choose(&ARCHES)?;
-        let mut map = part(u, arch)?;
-        if u.ratio(1, 2)? {
-            return Ok(map);
-        }
-        let (mut end, funclets) = (map.code_len, count(u, 2)?);
-        if funclets > 0 {
-            map.handlers = handlers(u, funclets)?;
-        }
-        let handlers = map.handlers.len() as u32;
-        add_tables(u, &mut map, handlers)?;
-        for _ in 0..funclets {
-            let offset = end + count(u, 4)? * arch.code_unit();
-            let mut own = part(u, arch)?;
-            add_tables(u, &mut own, handlers)?;
-            end = offset + own.code_len;
-            map.funclets.push(Funclet { offset, map: own });
-        }
-        Ok(map)
+        function(u, arch)
     }
+}
+
+pub(crate) fn function(u: &mut Unstructured<'_>, arch: Arch) -> Result<GcMap> {
+    let mut map = part(u, arch)?;
+    if u.ratio(1, 2)? {
+        return Ok(map);
+    }
+    let (mut end, funclets) = (map.code_len, count(u, 2)?);
+    if funclets > 0 {
+        map.handlers = handlers(u, funclets)?;
+    }
+    let handlers = map.handlers.len() as u32;
+    add_tables(u, &mut map, handlers)?;
+    for _ in 0..funclets {
+        let offset = end + count(u, 4)? * arch.code_unit();
+        let mut own = part(u, arch)?;
+        add_tables(u, &mut own, handlers)?;
+        end = offset + own.code_len;
+        map.funclets.push(Funclet { offset, map: own });
+    }
+    Ok(map)
 }
 
 fn part(u: &mut Unstructured<'_>, arch: Arch) -> Result<GcMap> {

@@ -13,7 +13,7 @@ use rootwise::ir::{Callee, Function, Layout, Module, Param, Role, Signature, Sym
 use crate::support::modes_of_every_target;
 
 /// Each bit of the number decides one of the host's answers.
-struct Varied<'a>(u64, &'a Module);
+pub(crate) struct Varied<'a>(pub(crate) u64, pub(crate) &'a Module);
 
 impl Varied<'_> {
     fn chooses(&self, bit: u32) -> bool {

@@ -2,10 +2,12 @@
 
 mod cases;
 mod cli;
+mod coreclr;
 mod docs;
 mod embedding;
 mod examples;
 mod exceptions;
+mod gcinfo;
 mod hosts;
 mod inlining;
 mod listings;

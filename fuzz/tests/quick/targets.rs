@@ -46,7 +46,7 @@ fn lsra() {
 
 #[test]
 fn gcinfo() {
-    feed(targets::gcinfo, 6000, None);
+    feed(targets::gcinfo, 10_000, None);
 }
 
 #[test]

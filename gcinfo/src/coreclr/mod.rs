@@ -24,7 +24,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "alloc")]
+mod catches;
 mod format;
+#[cfg(feature = "arbitrary")]
+mod generate;
 mod header;
 #[cfg(feature = "ready-to-run")]
 pub mod image;
@@ -32,6 +36,8 @@ mod read;
 #[cfg(feature = "alloc")]
 mod write;
 
+#[cfg(feature = "arbitrary")]
+pub use self::generate::Sample;
 pub use self::header::{ContextKind, EditAndContinue, GenericsContext, Header};
 pub use self::read::Blob;
 #[cfg(feature = "alloc")]

@@ -1,5 +1,6 @@
 //! Tests of the crate through its public interface.
 
+mod coreclr;
 mod damage;
 mod handlers;
 mod large;

@@ -9,6 +9,7 @@ use core::ops::Range;
 
 use super::decode::{Decoded, find_results};
 use crate::DecodeError::{self, OtherShape};
+use crate::coreclr::catches;
 use crate::{Base, Change, Frame, Funclet, GcMap, Location, Root, Safepoint};
 
 impl Decoded {
@@ -31,7 +32,10 @@ impl Decoded {
             }
             main.funclets.push(Funclet { offset, map });
         }
-        Ok(main)
+        match catches::first_misread(&main) {
+            Some(_) => Err(OtherShape(catches::MISREAD)),
+            None => Ok(main),
+        }
     }
 
     fn check_outline(&self, shape: &GcMap) -> Result<(), DecodeError> {

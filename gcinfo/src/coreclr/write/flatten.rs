@@ -8,6 +8,7 @@ use core::ops::Range;
 
 use crate::EncodeError::{self, Inexpressible, InexpressibleSafepoint};
 use crate::check::{aligned, check_funclet, check_function};
+use crate::coreclr::catches;
 use crate::coreclr::format::Target;
 use crate::format::WORD;
 use crate::{Base, Change, Frame, GcMap, Location, Root, Run, Safepoint};
@@ -29,6 +30,9 @@ pub(super) fn flatten(map: &GcMap, target: &Target, flat: &mut GcMap) -> Result<
     let has_ranges = parts().flat_map(|(_, it)| &it.interruptible).any(|range| !range.is_empty());
     if !has_ranges && !map.funclets.is_empty() {
         return Err(Inexpressible("funclets in code that is not fully interruptible"));
+    }
+    if let Some(index) = catches::first_misread(map) {
+        return Err(EncodeError::InFunclet(index, Inexpressible(catches::MISREAD).into()));
     }
 
     flat.reset(map.arch);

@@ -1,5 +1,7 @@
 //! The `gcinfo` target.
 
+mod coreclr;
+
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -12,13 +14,16 @@ use rootwise::{Code, Compiler};
 use crate::Settings;
 use crate::maps::{encode, first_handler, parts, roots_at};
 
-/// Random maps must survive encoding. Arbitrary bytes must be refused or read consistently. Damaged
-/// code and GC info must not make the verifier panic or hang. The first byte chooses which.
+/// In both formats, random maps must survive encoding, and arbitrary bytes must be refused or read
+/// consistently. Damaged code and GC info must not make the verifier panic or hang. The first byte
+/// chooses which.
 pub fn gcinfo(input: &[u8]) {
     let Some((choice, input)) = input.split_first() else { return };
-    match choice % 3 {
+    match choice % 5 {
         0 => round_trip(input),
         1 => read(input),
+        3 => coreclr::round_trip(input),
+        4 => coreclr::read(input),
         _ => verify_damaged(input),
     }
 }
@@ -104,16 +109,20 @@ fn assert_tables_agree(map: &GcMap, info: &GcInfo<'_>) {
     }
 }
 
+fn eventful_offsets(map: &GcMap) -> BTreeSet<u32> {
+    (map.changes.iter().map(|change| change.offset))
+        .chain(map.safepoints.iter().map(|safepoint| safepoint.offset))
+        .chain(map.interruptible.iter().flat_map(|range| [range.start, range.end]))
+        .collect()
+}
+
 /// At a sample of the offsets where something changes.
 fn assert_roots_agree(map: &GcMap, info: &GcInfo<'_>) {
     assert_eq!(
         (info.arch(), info.code_len(), info.frame()),
         (map.arch, map.code_len, Ok(map.frame))
     );
-    let offsets: BTreeSet<u32> = (map.changes.iter().map(|change| change.offset))
-        .chain(map.safepoints.iter().map(|safepoint| safepoint.offset))
-        .chain(map.interruptible.iter().flat_map(|range| [range.start, range.end]))
-        .collect();
+    let offsets = eventful_offsets(map);
     for &near in offsets.iter().step_by(offsets.len() / 8 + 1) {
         let before = near.saturating_sub(map.arch.code_unit());
         for (offset, activation) in
