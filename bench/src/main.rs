@@ -28,7 +28,7 @@ struct Arguments {
     only: Vec<String>,
     /// The tables to make
     #[arg(long, value_delimiter = ',', conflicts_with = "instead")]
-    #[arg(default_value = "compile,run,targets,scaling,memory,parallel")]
+    #[arg(default_value = "compile,run,targets,scaling,memory,parallel,gcinfo")]
     section: Vec<Section>,
     /// End with the figures as one JSON object
     #[arg(long, conflicts_with = "instead")]
@@ -73,6 +73,8 @@ enum Section {
     Memory,
     /// A module on two threads
     Parallel,
+    /// The size of GC info and the time of a lookup, beside CoreCLR's format. It needs .NET 10
+    Gcinfo,
     /// The time to verify
     Verify,
 }
@@ -131,6 +133,8 @@ fn tables(arguments: &Arguments, picked: &[Recipe]) -> Result<()> {
             Section::Scaling => report::scaling::run(&scaled),
             Section::Memory => memory::run(picked, &compared),
             Section::Parallel => report::parallel::run(&arguments.pick(workloads::modules())),
+            Section::Gcinfo if arguments.only.is_empty() => report::gc_info::run(),
+            Section::Gcinfo => continue,
             Section::Verify => report::verify::run(picked),
         }?);
     }

@@ -2,6 +2,7 @@
 
 pub mod bars;
 pub mod compile;
+pub mod gc_info;
 pub mod memory;
 pub mod parallel;
 pub mod run;

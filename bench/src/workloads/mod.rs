@@ -1,5 +1,6 @@
 //! What gets compiled: whole programs, and generated functions.
 
+pub mod framework;
 mod programs;
 mod shapes;
 mod statements;
