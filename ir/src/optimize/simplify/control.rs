@@ -61,6 +61,9 @@ impl Walk<'_> {
             }
         };
         match *function.op(inst) {
+            // An empty slice may start at null.
+            Op::AddressOf(Address { base, checked: false, .. })
+                if function.ty(base) == Type::Byref => {}
             Op::Load(_, Address { base, .. })
             | Op::Store(_, Address { base, .. }, _)
             | Op::Atomic { address: Address { base, .. }, .. }

@@ -141,6 +141,11 @@ impl Walk<'_> {
         if let (Outcome::Stays, Some(result)) = (&outcome, result) {
             let range = match op {
                 Op::Load(storage, _) | Op::Atomic { storage, .. } => Range::held_by(storage),
+                Op::AddressOf(Address { base, checked: false, .. })
+                    if self.function.ty(base) == Type::Byref && self.exists(base) != Some(true) =>
+                {
+                    Range::ANY
+                }
                 _ => Range::NOT_NULL,
             };
             self.buffers.facts.define(self.function, result, range);
