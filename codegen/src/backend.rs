@@ -125,6 +125,9 @@ impl<T: Target> Backend<T> {
             done(Phase::Allocate);
 
             frame.lay_out(source, machine, allocation).map_err(fault)?;
+            if !part.is_funclet() {
+                code.exposed_slots.extend(frame.exposed_slots(function));
+            }
             let input =
                 emit::Input { function, host, options, parts, part, machine, allocation, frame };
             emit::run(input, assembly, &mut code).map_err(fault)?;

@@ -22,6 +22,9 @@ pub struct Code {
     pub gc_info: Vec<u8>,
     /// The places in `bytes` that need a symbol's address, in ascending order.
     pub relocations: Vec<Relocation>,
+    /// Where each [exposed slot](rootwise_ir::Builder::exposed_slot) starts, from the caller's stack
+    /// pointer, in the order of their declarations.
+    pub exposed_slots: Vec<i32>,
     /// How the frame changes, by ascending offset, if [`Options::unwind`](crate::Options::unwind)
     /// asked for it.
     pub unwind: Option<Vec<Unwind>>,
@@ -36,7 +39,8 @@ impl Code {
     pub const ALIGNMENT: usize = 16;
 
     pub(crate) fn empty(symbol: Symbol, arch: Arch) -> Self {
-        let (bytes, gc_info, relocations, unwind, facts, listing) = Default::default();
-        Self { symbol, arch, bytes, gc_info, relocations, unwind, facts, listing }
+        let (bytes, gc_info, relocations, exposed_slots, unwind, facts, listing) =
+            Default::default();
+        Self { symbol, arch, bytes, gc_info, relocations, exposed_slots, unwind, facts, listing }
     }
 }

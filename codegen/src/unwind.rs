@@ -21,6 +21,9 @@ pub enum UnwindStep {
     StackPointer(i32),
     /// The caller's stack pointer is this register plus this, wherever the stack pointer goes.
     FramePointer(Reg, i32),
+    /// The prolog has made the whole frame: the caller's stack pointer is the stack pointer plus this.
+    /// Only x64 says so, since only its Windows tables need it beside a frame pointer.
+    Reserved(i32),
     /// A value lies at this offset from the caller's stack pointer.
     Saved(CallerValue, i32),
     /// A value is back where it was on entry.

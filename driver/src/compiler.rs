@@ -78,6 +78,14 @@ impl Compiler {
         }
     }
 
+    /// Changes the settings, and keeps the buffers.
+    pub fn set_options(&mut self, options: Options) {
+        if options.target != self.options.target {
+            self.backend = AnyBackend::new(options.target);
+        }
+        self.options = options;
+    }
+
     /// Compiles `function` for the runtime that `host` describes.
     pub fn compile(&mut self, function: &Function, host: &dyn Host) -> Result<Code, CompileError> {
         let code = self.within_limits(|this| this.run_passes(function, host))?;
@@ -124,7 +132,8 @@ impl Compiler {
         self.rewrite(function, host, Pass::ALL)?;
         // A finding of the allocator's checker is a refusal too.
         self.may_retry &= !self.options.check_passes;
-        let Self { options, function, backend, stopwatch, stages, .. } = self;
+        let options = Options { interruptible: self.passes.interruptible, ..self.options };
+        let Self { function, backend, stopwatch, stages, .. } = self;
         let function = function.as_ref().expect("`rewrite` leaves a function");
         let mut done = |phase| {
             stopwatch.lap(|pass| matches!(pass.work, Work::Backend(own) if own == phase));

@@ -18,7 +18,7 @@ pub enum Opt {
 
 /// The settings of a [`Compiler`](crate::Compiler). Start from the default and set the fields.
 ///
-/// The same function, host and first seven settings always give the same bytes. The others only
+/// The same function, host and first eight settings always give the same bytes. The others only
 /// add checks and information.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,6 +31,9 @@ pub struct Options {
     pub opt: Opt,
     /// Where a collection may stop the code.
     pub interruptible: Interruptible,
+    /// Whether a function that has a loop is fully interruptible in any case. It is for a host with no
+    /// polls, and spares the other functions the larger maps.
+    pub interruptible_loops: bool,
     /// Whether each function calls the host's [hooks](rootwise_ir::host::Host::hook).
     pub profiler_hooks: bool,
     /// Whether every call stays a call, and so has a frame that a debugger can see.

@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use rootwise_codegen::Phase;
+use rootwise_ir::analysis::DepthFirst;
 use rootwise_ir::host::Host;
 use rootwise_ir::{Error, Function, Inline, Morph, Optimize, Platform, Scalarize};
 
-use crate::{Opt, Options};
+use crate::{Interruptible, Opt, Options};
 
 /// The state that passes over the IR keep between functions.
 #[derive(Debug, Default)]
@@ -15,9 +16,22 @@ pub(crate) struct IrPasses {
     optimize: Optimize,
     morph: Morph,
     scalarize: Scalarize,
+    walk: DepthFirst,
+    /// What morph has been told, which the back end must be too.
+    pub(crate) interruptible: Interruptible,
 }
 
 impl IrPasses {
+    fn choose_interruptible(&mut self, function: &Function, options: &Options) {
+        self.interruptible = options.interruptible;
+        if options.interruptible_loops && function.blocks().len() > 1 {
+            self.walk.compute(function);
+            if function.blocks().iter().any(|&block| self.walk.heads_loop(block)) {
+                self.interruptible = Interruptible::Full;
+            }
+        }
+    }
+
     /// After a pass over a huge function, frees the buffers for the next pass to use the memory.
     pub(crate) fn trim(&mut self, function: &Function) {
         if function.inst_count() > rootwise_codegen::HUGE {
@@ -73,6 +87,8 @@ impl Pass {
         Self {
             name: "morph",
             work: Work::Rewrite(|passes, function, host, platform, options| {
+                passes.choose_interruptible(function, options);
+                let options = Options { interruptible: passes.interruptible, ..*options };
                 passes.morph.run(function, host, platform, options.for_morph())
             }),
         },

@@ -40,6 +40,19 @@ pub trait Host {
         false
     }
 
+    /// The cell that holds the address of `callee`, if calls must read it from there each time. A
+    /// runtime that replaces code answers so. Traps, `call_if` and the host's own routines do not ask.
+    fn call_cell(&self, _callee: &Symbol) -> Option<Symbol> {
+        None
+    }
+
+    /// Whether the runtime unwinds by tables like those of Windows, which describe only a prolog and
+    /// are searched for the return address itself. Then a function makes any frame in its prolog, and
+    /// neither it nor a funclet ends with a call.
+    fn needs_plain_frames(&self) -> bool {
+        false
+    }
+
     /// The word that holds the lowest address the stack pointer may take.
     ///
     /// A function that passes it traps with [`Trap::StackOverflow`]. A frame of up to 4 KiB is
@@ -80,7 +93,7 @@ pub trait Host {
     }
 
     /// The body of `callee`, if it may take the place of the call at `site`. The compiler has no use for
-    /// one of more than `most_insts` instructions, or with handlers or pinned slots, so a host need not
+    /// one of more than `most_insts` instructions, or with handlers or pinned or exposed slots, so a host need not
     /// build one that it expects to be such.
     fn inline_body(
         &self,
@@ -253,6 +266,10 @@ pub enum Barrier {
         /// An `i32` flag; if given, the call is made only while it is not zero.
         when: Option<ContextField>,
     },
+    /// Calls a routine that makes the store itself, and does not collect. It takes the word's address
+    /// as a `byref`, and the value. It is an answer only for [`Moment::BeforeStore`], and an atomic
+    /// that gets it is refused.
+    Store(Callee),
 }
 
 /// A table of one byte for each card of memory: `table[address >> shift] = dirty`.

@@ -34,6 +34,7 @@ impl Assembler<'_, '_> {
         } else {
             self.reserve_stack(frame.local_bytes());
         }
+        self.0.unwind(UnwindStep::Reserved(frame.size() as i32));
         self.zero(frame.untracked());
     }
 

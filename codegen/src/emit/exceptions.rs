@@ -144,6 +144,9 @@ impl<T: Target> Emitter<'_, T> {
             self.start_step(0);
             self.aside(|e| _ = e.call_trap_routine(trap, site, veneers[trap as usize]));
         }
+        if !self.out.exceptions.stubs.is_empty() && self.input.host.needs_plain_frames() {
+            T::emit_halt(self);
+        }
     }
 
     /// Gives whether the call is a safepoint.

@@ -126,7 +126,8 @@ impl Frame {
         self.size = depth as u32;
         let may_be_left = options.interruptible == Interruptible::Partial
             && !needs.recurses
-            && !function.has_handlers();
+            && !function.has_handlers()
+            && !host.needs_plain_frames();
         self.exists = self.size > LINKAGE_BYTES
             || needs.calls
             || needs.aside_edges > if may_be_left { ASIDE_EDGES } else { 0 }
@@ -273,6 +274,11 @@ impl Frame {
     /// The IR's slots by ascending address, each with its offset from the caller's stack pointer.
     pub(crate) fn slots(&self) -> impl Iterator<Item = (Slot, i32)> {
         self.by_size.iter().rev().map(|&slot| (slot, self.slots[slot] - self.pointer_depth))
+    }
+
+    pub(crate) fn exposed_slots(&self, function: &Function) -> impl Iterator<Item = i32> {
+        let exposed = function.slots().filter(|&(slot, _)| function.is_exposed(slot));
+        exposed.map(|(slot, _)| self.slots[slot] - self.pointer_depth)
     }
 
     /// What a stack walker needs to know.

@@ -54,7 +54,7 @@ pub(super) fn table(
         let mut start = 0;
         for (steps, end) in steps.split(is_start).zip(ends.chain([code.bytes.len() as u32])) {
             let mut entry = FrameDescriptionEntry::new(address(index, start), end - start);
-            for unwind in steps {
+            for unwind in steps.iter().filter(|it| !matches!(it.step, UnwindStep::Reserved(_))) {
                 entry.add_instruction(unwind.offset - start, instruction(target, unwind.step));
             }
             table.add_fde(common, entry);

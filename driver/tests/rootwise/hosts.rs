@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use rootwise::Compiler;
+use rootwise::gcinfo::GcMap;
 use rootwise::ir::generate::Generator;
 use rootwise::ir::host::{
     Access, Allocation, Barrier, BumpRegion, CallSite, CardTable, ContextField, Guard, Guess, Host,
     Moment, Place, Polls, Throwing, Word,
 };
 use rootwise::ir::{Callee, Function, Layout, Module, Param, Role, Signature, Symbol, Trap, Type};
+use rootwise::{Code, CompileError, Compiler, Target};
 
-use crate::support::modes_of_every_target;
+use crate::support::{checked_options, modes_of_every_target, parse};
 
 /// Each bit of the number decides one of the host's answers.
 pub(crate) struct Varied<'a>(pub(crate) u64, pub(crate) &'a Module);
@@ -57,6 +58,14 @@ impl Host for Varied<'_> {
 
     fn is_near(&self, _: &Symbol) -> bool {
         self.chooses(3)
+    }
+
+    fn call_cell(&self, callee: &Symbol) -> Option<Symbol> {
+        self.chooses(26).then(|| format!("{callee}.cell").into())
+    }
+
+    fn needs_plain_frames(&self) -> bool {
+        self.chooses(27)
     }
 
     fn stack_limit(&self) -> Option<ContextField> {
@@ -124,4 +133,76 @@ fn any_host_gets_code_that_verifies() {
             panic!("seed {seed}, host {:#b}: {error}", host.0);
         }
     }
+}
+
+/// What a runtime with an unwinder and a barrier of its own may ask for.
+struct Foreign;
+
+impl Host for Foreign {
+    fn trap(&self, trap: Trap) -> Callee {
+        Callee::new(trap.name(), Signature::new([], []).c().no_return())
+    }
+
+    fn is_near(&self, _: &Symbol) -> bool {
+        true
+    }
+
+    fn call_cell(&self, callee: &Symbol) -> Option<Symbol> {
+        Some(format!("{callee}.cell").into())
+    }
+
+    fn needs_plain_frames(&self) -> bool {
+        true
+    }
+
+    fn barrier(&self, access: Access) -> Option<Barrier> {
+        let routine =
+            Callee::new("assign", Signature::new([Type::Byref, Type::Ref], []).c().no_gc());
+        (access.moment == Moment::BeforeStore).then_some(Barrier::Store(routine))
+    }
+}
+
+fn foreign(source: &str) -> Result<Code, CompileError> {
+    let mut options = checked_options();
+    (options.target, options.listing, options.interruptible_loops) = (Target::X64, true, true);
+    Compiler::new(options).compile(&parse(source).functions[0], &Foreign)
+}
+
+#[test]
+fn a_foreign_runtime_gets_its_cells_its_barrier_and_its_slot() {
+    let code = foreign(
+        "layout Word { value: i64 }
+        extern func next(ref) -> ref
+        func link(node: ref, context: i64) {
+            slot other: Word
+            exposed slot seen: Word
+            store.i64 [&seen], context
+            store.ref [node + 8], (call @next(node))
+            return
+        }",
+    );
+    let code = code.unwrap();
+    assert_eq!(code.exposed_slots, [-32]);
+    insta::assert_snapshot!(code.listing.unwrap());
+
+    let atomic = foreign("func f(p: ref) {\nexchange.ref [p], p\nreturn\n}").unwrap_err();
+    assert!(atomic.to_string().contains("`exchange` cannot have it"), "{atomic}");
+}
+
+#[test]
+fn plain_frames_are_made_in_the_prolog_and_end_in_no_call() {
+    let code = foreign("func f(a: i64, b: i64) -> i64 { return (add.checked a, b) }").unwrap();
+    let map = GcMap::decode(&code.gc_info).unwrap();
+    assert!(map.frame.frame_pointer.is_some() && map.safepoints[0].offset < map.code_len);
+}
+
+#[test]
+fn only_a_function_with_a_loop_becomes_fully_interruptible() {
+    let ranges = |body: &str| {
+        let code =
+            foreign(&format!("func f(n: i64) {{\njump again\nagain:\n{body}\ndone:\nreturn\n}}"));
+        GcMap::decode(&code.unwrap().gc_info).unwrap().interruptible.len()
+    };
+    assert_eq!(ranges("jump done"), 0);
+    assert_eq!(ranges("n = sub n, 1\nbranch (eq n, 0), done, again"), 1);
 }

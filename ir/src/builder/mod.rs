@@ -15,7 +15,7 @@ pub(crate) use size::{Part, Size};
 pub use terminators::{Handler, Target};
 
 use crate::analysis::Dominators;
-use crate::function::{BlockData, Names, Position};
+use crate::function::{BlockData, Names, Position, SlotKind};
 use crate::ssa::Variables;
 use crate::validate::{self, result_types};
 use crate::{
@@ -85,7 +85,7 @@ impl Builder {
                 builder.function.add_param(entry, param.ty);
                 continue;
             };
-            let slot = builder.function.add_slot(layout, false);
+            let slot = builder.function.add_slot(layout, SlotKind::Plain);
             let (address, function) = (builder.slot_address(slot), &mut builder.function);
             function.blocks[entry].params.push(address, &mut function.lists);
         }
@@ -177,12 +177,18 @@ impl Builder {
 
     /// Reserves stack memory. Its pointer words start as zero.
     pub fn slot(&mut self, layout: &Layout) -> Slot {
-        self.add_slot(layout, false)
+        self.add_slot(layout, SlotKind::Plain)
     }
 
     /// Reserves a slot that keeps whatever it points to from moving.
     pub fn pinned_slot(&mut self, layout: &Layout) -> Slot {
-        self.add_slot(layout, true)
+        self.add_slot(layout, SlotKind::Pinned)
+    }
+
+    /// Reserves a slot that the runtime may read wherever the thread is stopped. It stays in memory,
+    /// and the compiled code says where.
+    pub fn exposed_slot(&mut self, layout: &Layout) -> Slot {
+        self.add_slot(layout, SlotKind::Exposed)
     }
 
     /// The slot whose address a value is, if it is such a constant.
@@ -191,12 +197,12 @@ impl Builder {
         Some(slot)
     }
 
-    fn add_slot(&mut self, layout: &Layout, is_pinned: bool) -> Slot {
+    fn add_slot(&mut self, layout: &Layout, kind: SlotKind) -> Slot {
         if layout.tail().is_some() {
             self.fail(format!("a slot needs a fixed size, but `{}` has a tail", layout.name()));
         }
         self.grow(Part::Slot, 1);
-        self.function.add_slot(layout, is_pinned)
+        self.function.add_slot(layout, kind)
     }
 
     /// A value's type, unless the value belongs to another function.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, ListPool, PrimaryMap};
 
-use super::{BlockData, Constant, Definition, EdgeData, Function, InstData, Position, SlotData};
+use super::{
+    BlockData, Constant, Definition, EdgeData, Function, InstData, Position, SlotData, SlotKind,
+};
 use crate::analysis::{Dominators, Grouped};
 use crate::{Block, Edges, Inst, Layout, Op, Signature, Slot, Symbol, Type, Value, ValueList};
 
@@ -121,8 +123,8 @@ impl Function {
         self.slots().map(|(_, layout)| u64::from(layout.padded_size())).sum()
     }
 
-    pub(crate) fn add_slot(&mut self, layout: &Layout, is_pinned: bool) -> Slot {
-        self.slots.push(SlotData { layout: layout.clone(), is_pinned, is_removed: false })
+    pub(crate) fn add_slot(&mut self, layout: &Layout, kind: SlotKind) -> Slot {
+        self.slots.push(SlotData { layout: layout.clone(), kind, is_removed: false })
     }
 
     pub(crate) fn add_edges<'a>(

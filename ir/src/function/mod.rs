@@ -59,10 +59,18 @@ pub(crate) struct EdgeData {
     pub(crate) args: ValueList,
 }
 
+/// What a slot is for, besides holding its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SlotKind {
+    Plain,
+    Pinned,
+    Exposed,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct SlotData {
     pub(crate) layout: Layout,
-    pub(crate) is_pinned: bool,
+    pub(crate) kind: SlotKind,
     /// Whether morph has made variables of it. Nothing uses its address then.
     pub(crate) is_removed: bool,
 }
@@ -278,7 +286,17 @@ impl Function {
 
     /// Whether the objects that a slot points to stay in place.
     pub fn is_pinned(&self, slot: Slot) -> bool {
-        self.slots[slot].is_pinned
+        self.slots[slot].kind == SlotKind::Pinned
+    }
+
+    /// Whether the runtime may read a slot while the function runs.
+    pub fn is_exposed(&self, slot: Slot) -> bool {
+        self.slots[slot].kind == SlotKind::Exposed
+    }
+
+    /// Whether a slot matters only to the code that has its address.
+    pub(crate) fn is_plain(&self, slot: Slot) -> bool {
+        self.slots[slot].kind == SlotKind::Plain
     }
 
     /// The symbols that the function mentions.

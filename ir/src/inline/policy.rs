@@ -106,8 +106,8 @@ impl Budget {
         let most = most.min(self.room(heat));
         let Some(size) = size(body, most).filter(|_| !body.has_handlers()) else { return false };
         let slot_bytes = body.slot_bytes();
-        let fits = slot_bytes <= self.slot_bytes_left
-            && !body.slots().any(|(slot, _)| body.is_pinned(slot));
+        let fits =
+            slot_bytes <= self.slot_bytes_left && body.slots().all(|(slot, _)| body.is_plain(slot));
         if fits {
             self.grown += size;
             self.slot_bytes_left -= slot_bytes;

@@ -14,6 +14,7 @@ use crate::{Address, Binary, Conversion, Effect, Inst, Op, Scale, Storage, TagOp
 enum Action {
     Card(CardTable),
     Call { routine: Routine, takes_value: bool, when: Option<ContextField> },
+    Store(Routine),
 }
 
 /// The values that an access takes out of memory and puts into it.
@@ -83,9 +84,19 @@ impl Rewriter<'_> {
 
         // The word's address is an ordinary byref, so it needs no place in the region.
         let word = self.word_address(address);
+        let op = op(Address::from(word).unchecked());
+        let is_replaced = matches!(before[1], Some((Action::Store(_), _)));
+        if is_replaced && !matches!(op, Op::Store(..)) {
+            return Err(format!(
+                "the host's barrier makes a plain store, so `{}` cannot have it",
+                op.name()
+            ));
+        }
         self.effect(Op::NoGcBegin);
         before.into_iter().flatten().for_each(|(action, value)| self.perform(action, word, value));
-        self.replace(inst, op(Address::from(word).unchecked()));
+        if !is_replaced {
+            self.replace(inst, op);
+        }
         after.into_iter().flatten().for_each(|(action, value)| self.perform(action, word, value));
         self.effect(Op::NoGcEnd);
         Ok(())
@@ -122,8 +133,19 @@ impl Rewriter<'_> {
         let action = match self.host.barrier(access) {
             None => None,
             Some(Barrier::Card(cards)) => Some(Action::Card(cards)),
-            Some(Barrier::Call { routine, .. }) if routine.signature.collects => {
+            Some(Barrier::Call { routine, .. } | Barrier::Store(routine))
+                if routine.signature.collects =>
+            {
                 return Err(format!("the host's barrier `{}` must not collect", routine.symbol));
+            }
+            Some(Barrier::Store(routine)) if moment != Moment::BeforeStore => {
+                return Err(format!(
+                    "the host's barrier `{}` stores, so it must come before a store",
+                    routine.symbol
+                ));
+            }
+            Some(Barrier::Store(routine)) => {
+                Some(Action::Store(self.import(routine, &[Type::Byref, ty], &[])?))
             }
             Some(Barrier::Call { routine, when }) => {
                 let takes_value =
@@ -153,6 +175,10 @@ impl Rewriter<'_> {
     fn perform(&mut self, action: Action, word: Value, value: Value) {
         match action {
             Action::Card(cards) => self.mark_card(cards, word),
+            Action::Store(routine) => {
+                let call = self.call(routine, &[word, value]);
+                self.effect(Op::Call(call));
+            }
             Action::Call { routine, takes_value, when } => {
                 let call = self.call(routine, &[word, value][..1 + usize::from(takes_value)]);
                 let op = match when {

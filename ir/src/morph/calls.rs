@@ -15,10 +15,11 @@ use super::homes::Home;
 use super::slots::Usage;
 use super::{Refusal, Rewriter};
 use crate::analysis::{Origin, Region};
-use crate::host::Event;
+use crate::function::SlotKind;
+use crate::host::{Event, Word};
 use crate::{
     Address, Call, Constant, Convention, Flattened, Inst, Layout, Op, Param, Piece, Role,
-    SignatureRef, Type, Value, ValueList, limits,
+    SignatureRef, Storage, Type, Value, ValueList, limits,
 };
 
 type Few<T> = SmallVec<[T; 8]>;
@@ -86,9 +87,18 @@ impl Rewriter<'_> {
         self.join(&flat.params, &values, &wholes)
     }
 
+    /// The same call, with its callee's address just read from any cell that the host has for it.
+    fn through_cell(&mut self, call: Call) -> Call {
+        let callee = self.function.symbol_of(call.target);
+        let Some(cell) = callee.and_then(|callee| self.host.call_cell(callee)) else { return call };
+        let cell = Address::from(self.word(Word::Address(cell))).unchecked();
+        Call { target: self.emit(Op::Load(Storage::I64, cell), Type::I64), ..call }
+    }
+
     pub(super) fn call_flat(&mut self, inst: Inst, call: Call) -> Result<(), Refusal> {
         let Some(flat) = self.buffers.flat[call.signature].clone() else {
-            self.buffers.schedule.push(inst);
+            let call = self.through_cell(call);
+            self.replace(inst, Op::Call(call));
             return Ok(());
         };
         let signature = self.function.signatures[call.signature].clone();
@@ -120,7 +130,7 @@ impl Rewriter<'_> {
             self.effect(Op::NoGcBegin);
             self.open_regions += 1;
         }
-        let op = Op::Call(Call { signature: flat.signature, args, ..call });
+        let op = Op::Call(self.through_cell(Call { signature: flat.signature, args, ..call }));
         let types: Few<_> = callee.result_types().collect();
         let flat_call = self.function.add_inst(op, &types, self.position);
         self.buffers.schedule.push(flat_call);
@@ -192,6 +202,7 @@ impl Rewriter<'_> {
         if self.adds_polls {
             self.poll()?;
         }
+        let call = self.through_cell(call);
         self.effect(Op::TailCall(call));
         Ok(())
     }
@@ -300,7 +311,7 @@ impl Rewriter<'_> {
                     limits::SLOT_BYTES
                 ));
             }
-            let slot = self.function.add_slot(layout, false);
+            let slot = self.function.add_slot(layout, SlotKind::Plain);
             pool.addresses.push(self.function.add_constant(Type::Byref, Constant::Slot(slot)));
         }
         pool.taken += 1;

@@ -165,7 +165,7 @@ impl Rewriter<'_> {
             let Some(leaves) = layout.leaves() else { continue };
             if self.buffers.usage[slot] != Usage::Leaves
                 || self.function.slots[slot].is_removed
-                || self.function.is_pinned(slot)
+                || !self.function.is_plain(slot)
                 || (any_escapes && layout.holds(Storage::Byref))
                 || !is_plain(&layout)
                 || leaves.len() > MOST_LEAVES
@@ -203,9 +203,8 @@ impl Rewriter<'_> {
 
     /// Whether nothing outside the function can depend on its frame.
     pub(super) fn frame_is_private(&self) -> bool {
-        (self.function.slots.keys()).all(|slot| {
-            self.buffers.usage[slot] != Usage::Escapes && !self.function.is_pinned(slot)
-        })
+        (self.function.slots.keys())
+            .all(|slot| self.buffers.usage[slot] != Usage::Escapes && self.function.is_plain(slot))
     }
 }
 

@@ -12,6 +12,7 @@ use hashbrown::HashSet;
 
 use super::{Mention, Source, Variable, Variables};
 use crate::analysis::{Dominators, Grouped, Scope, ScopeKind, Scopes, live_into};
+use crate::function::SlotKind;
 use crate::{Address, Block, Constant, Error, Function, Layout, Op, Storage, Type, Value};
 
 /// By type.
@@ -92,7 +93,7 @@ impl Variables {
         for &(variable, block) in wanted {
             let (ty, name) = &self.declared[variable];
             let home = *homes[variable].get_or_insert_with(|| {
-                let slot = function.add_slot(&LAYOUTS[*ty as usize], false);
+                let slot = function.add_slot(&LAYOUTS[*ty as usize], SlotKind::Plain);
                 if let Some(name) = name {
                     Arc::make_mut(&mut function.names).slots.set(slot, name);
                 }

@@ -272,6 +272,7 @@ fn hard_shapes_are_common() {
             f.signature().param_types().filter(|ty| !ty.is_float()).skip(8).any(Type::is_pointer)
         }),
         ("a tiny body", |f| (2..=4).contains(&f.inst_count()) && f.slots().next().is_none()),
+        ("an exposed slot", |f| f.slots().any(|(slot, _)| f.is_exposed(slot))),
         ("a pinned slot", |f| f.slots().any(|(slot, _)| f.is_pinned(slot))),
         ("a vector around a join", |f| {
             f.blocks()[1..].iter().flat_map(|&b| f.params(b)).any(|&it| f.ty(it) == Type::V128)

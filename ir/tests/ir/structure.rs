@@ -50,7 +50,10 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
     let call = |call: Call| &f[call.signature];
 
     let mut lines = vec![format!("{:?} {:?}", f.name(), f.signature())];
-    lines.extend(f.slots().map(|(id, slot)| format!("{} {}", layout(slot), f.is_pinned(id))));
+    lines
+        .extend(f.slots().map(|(id, slot)| {
+            format!("{} {} {}", layout(slot), f.is_pinned(id), f.is_exposed(id))
+        }));
     for &block in f.blocks() {
         lines.push(format!("{:?} {}", values(f.params(block)), f.is_cold(block)));
         for &inst in f.insts(block) {

@@ -52,15 +52,20 @@ impl Body<'_, '_, '_> {
         self.read(holder)
     }
 
-    /// A slot that is promoted, or has too many bytes for that, or is pinned.
+    /// A slot that is promoted, or has too many bytes for that, or is pinned or exposed.
     fn slot_for(&mut self, ty: Type) -> Home {
-        let form = self.choices.weighted(&[(2, "Home"), (3, "Wide"), (1, "Pinned")]);
+        let form =
+            self.choices.weighted(&[(2, "Home"), (2, "Wide"), (1, "Exposed"), (1, "Pinned")]);
         let mut layout = Layout::builder(format!("{form}_{ty}")).field("value", Storage::from(ty));
         if form == "Wide" {
             layout = layout.array("gap", Storage::U8, 16);
         }
         let layout = layout.finish().expect("the layout is valid");
-        let add = if form == "Pinned" { Builder::pinned_slot } else { Builder::slot };
+        let add = match form {
+            "Pinned" => Builder::pinned_slot,
+            "Exposed" => Builder::exposed_slot,
+            _ => Builder::slot,
+        };
         let slot = add(&mut self.builder, &layout);
         Home::Slot(self.builder.slot_address(slot))
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::items::{Declarations, Definition};
 use super::outline::{self, Destination, Head, Label, Outline};
 use super::scope::Scope;
+use crate::function::SlotKind;
 use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::Cursor;
 use crate::text::quoting::Name;
@@ -80,10 +81,12 @@ impl<'s> Body<'_, 's> {
     }
 
     fn declare(&mut self, outline: Outline<'s>) -> Parsed<()> {
-        for outline::Slot { name, layout, is_pinned } in &outline.slots {
+        for outline::Slot { name, layout, kind } in &outline.slots {
             let (layout, _) = self.declarations.layouts.get(layout)?;
-            let slot = self.build(name.at, |b| {
-                if *is_pinned { b.pinned_slot(layout) } else { b.slot(layout) }
+            let slot = self.build(name.at, |b| match kind {
+                SlotKind::Plain => b.slot(layout),
+                SlotKind::Pinned => b.pinned_slot(layout),
+                SlotKind::Exposed => b.exposed_slot(layout),
             })?;
             self.declare_slot(name, slot)?;
         }

@@ -2,6 +2,7 @@
 
 use crate::Type;
 use crate::builder::{Part, Size};
+use crate::function::SlotKind;
 use crate::text::error::{Fault, Parsed};
 use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::{Name, RESERVED};
@@ -15,7 +16,7 @@ pub(super) struct Label<'s> {
 pub(super) struct Slot<'s> {
     pub(super) name: Name<'s>,
     pub(super) layout: Name<'s>,
-    pub(super) is_pinned: bool,
+    pub(super) kind: SlotKind,
 }
 
 /// The variable that takes a result, with its annotation; `None` for `_`.
@@ -86,7 +87,7 @@ impl<'s> Cursor<'s> {
             return Err(self.expected("an operation, an assignment or a label"));
         }
         let head = match (self.text, second.text) {
-            ("slot", _) | ("pinned", "slot") if second.is_name() => self.slot()?,
+            ("slot", _) | ("pinned" | "exposed", "slot") if second.is_name() => self.slot()?,
             ("cold", _) if second.is_name() => {
                 self.advance();
                 self.label(true)?
@@ -116,11 +117,15 @@ impl<'s> Cursor<'s> {
     }
 
     fn slot(&mut self) -> Parsed<Head<'s>> {
-        let is_pinned = self.eat("pinned");
+        let kind = match () {
+            () if self.eat("pinned") => SlotKind::Pinned,
+            () if self.eat("exposed") => SlotKind::Exposed,
+            () => SlotKind::Plain,
+        };
         self.advance();
         let name = self.name("the slot's name")?;
         self.expect(":")?;
-        Ok(Head::Slot(Slot { name, layout: self.name("a layout")?, is_pinned }))
+        Ok(Head::Slot(Slot { name, layout: self.name("a layout")?, kind }))
     }
 
     fn label(&mut self, is_cold: bool) -> Parsed<Head<'s>> {

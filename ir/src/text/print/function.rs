@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use super::names::Names;
 use super::survey::Survey;
 use super::{Mention, commas, header};
+use crate::function::SlotKind;
 use crate::text::literal::literal;
 use crate::text::quoting::name;
 use crate::text::vector::vector;
@@ -64,9 +65,13 @@ impl Printer<'_, '_> {
         for (slot, layout) in
             function.slots().skip(params.iter().filter_map(|&it| slot_of(it)).count())
         {
-            let pinned = if function.is_pinned(slot) { "pinned " } else { "" };
+            let kind = match function.slots[slot].kind {
+                SlotKind::Plain => "",
+                SlotKind::Pinned => "pinned ",
+                SlotKind::Exposed => "exposed ",
+            };
             let (slot, layout) = (name(self.slots.get(slot)), self.survey.layout_name(layout));
-            writeln!(f, "    {pinned}slot {slot}: {layout}")?;
+            writeln!(f, "    {kind}slot {slot}: {layout}")?;
         }
         for &block in function.blocks() {
             self.label(f, block)?;
