@@ -1,0 +1,229 @@
+//! Fields, and the initialisation of classes.
+
+use rootwise::ir::{Address, Binary, Condition, Signature, Storage, Type, Value};
+
+use super::Importer;
+use super::boxes::CONTENTS;
+use super::stack::{Item, wrapped};
+use crate::cil::Action;
+use crate::host;
+use crate::outcome::{Result, decline, invalid};
+use crate::runtime::{
+    Class, ClassFlags, ContextSource, FieldFlags, FieldInfo, FieldKind, FieldUse, Helper,
+    Initialization, Location, Lookup, Resolved, StaticsKey, Token, TokenUse,
+};
+use crate::types::Ty;
+
+impl Importer<'_> {
+    /// `ldfld` and its like may name a static field too, and then drop their object.
+    pub(super) fn field(
+        &mut self,
+        action: Action,
+        token: Token,
+        is_static: bool,
+        is_volatile: bool,
+    ) -> Result<()> {
+        let purpose = match action {
+            Action::Load => FieldUse::LOAD,
+            Action::Store => FieldUse::STORE,
+            Action::Address => FieldUse::ADDRESS,
+        };
+        let field = self.resolve(token, TokenUse::FIELD)?;
+        let info = self.runtime.field_info(&field, self.info.method, purpose)?;
+        let stored = if action == Action::Store { Some(self.pop()?) } else { None };
+        let address = match (info.flags.has(FieldFlags::STATIC), is_static) {
+            (false, true) => return Err(invalid("an instance field without its object")),
+            (false, false) if info.kind != FieldKind::INSTANCE => {
+                return decline("a field added by edit and continue");
+            }
+            (false, false) => match self.stack.last() {
+                Some(Item::Struct { .. } | Item::TypeHandle(_)) if action == Action::Load => {
+                    return self.field_of_struct(&info);
+                }
+                // A native pointer's field is only a sum.
+                Some(&Item::Value(base))
+                    if action == Action::Address && self.ty(base) == Type::I64 =>
+                {
+                    let sum = self
+                        .pop_value()
+                        .map(|base| self.with_int(Binary::Add, base, info.offset.into()))?;
+                    return self.push(Item::Value(sum));
+                }
+                _ => Address::new(self.pop_base()?, info.offset),
+            },
+            (true, _) => {
+                if !is_static {
+                    self.pop()?;
+                }
+                if let Some(known) =
+                    if action == Action::Load { self.constant(&field, &info)? } else { None }
+                {
+                    return self.push(known);
+                }
+                self.static_address(&field, &info)?
+            }
+        };
+        if action == Action::Address {
+            return self.byref(address).and_then(|address| self.push(Item::Value(address)));
+        }
+        let ty = self.host.types.of_kind(info.ty()?)?;
+        match stored {
+            Some(item) => self.store(&ty, address, &item, is_volatile),
+            None => {
+                self.push_loaded(&ty, address, is_volatile)?;
+                // A copy is between places that are the same or apart.
+                if matches!(ty, Ty::Struct(_))
+                    && self.runtime.class_flags(field.class())?.has(ClassFlags::OVERLAPPING_FIELDS)
+                {
+                    self.settle();
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn field_of_struct(&mut self, info: &FieldInfo) -> Result<()> {
+        let Item::Struct { at, temporary: owner, .. } = self.pop()? else {
+            unreachable!("it is on the stack")
+        };
+        self.push_loaded(
+            &self.host.types.of_kind(info.ty()?)?,
+            Address::new(at, info.offset).unchecked(),
+            false,
+        )?;
+        if let Some(Item::Struct { temporary, .. }) = self.stack.last_mut() {
+            *temporary = owner;
+        }
+        Ok(())
+    }
+
+    /// What a static field is known to hold.
+    fn constant(&mut self, field: &Resolved, info: &FieldInfo) -> Result<Option<Item>> {
+        let is_fixed = self.optimises() && info.flags.has(FieldFlags::READ_ONLY);
+        Ok(Some(match (info.kind, field.field, info.ty()?) {
+            (FieldKind::ZERO, ..) => Item::Int(Type::I64, 0),
+            (FieldKind::IS_LITTLE_ENDIAN, ..) => Item::Int(Type::I32, 1),
+            (FieldKind::EMPTY_STRING, ..) => {
+                Item::Value(self.object_at(self.runtime.empty_string()?))
+            }
+            (FieldKind::AT_ADDRESS, Some(field), crate::runtime::Kind::Scalar(storage))
+                if is_fixed =>
+            {
+                match (self.runtime.constant_content(field, storage)?, storage.ty()) {
+                    (None, _) => return Ok(None),
+                    (Some(bits), ty @ (Type::I32 | Type::I64)) => {
+                        Item::Int(ty, wrapped(bits as i64, storage))
+                    }
+                    (Some(object @ 1..), Type::Ref) => {
+                        Item::Value(self.object_at(Location::At(object)))
+                    }
+                    (Some(bits), ty) => Item::Value(self.b.bits(ty, bits)),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn static_address(&mut self, field: &Resolved, info: &FieldInfo) -> Result<Address> {
+        // A class's constructor may run here.
+        self.settle();
+        if info.flags.has(FieldFlags::MAY_NEED_INITIALIZING)
+            && self.needs_initializing(field.field)?
+        {
+            match self.runtime.lookup(field, true, self.info.method)?.decode()? {
+                Lookup::Fixed(_) => self.initialize(field.class())?,
+                Lookup::InDictionary(..) => {
+                    let class = self.owner_handle(field)?;
+                    self.call_helper(Helper::INITIALIZE_CLASS, &[class], None);
+                }
+            }
+        }
+        let address = match (info.kind, info.helper.for_statics()) {
+            (FieldKind::AT_ADDRESS | FieldKind::IN_IMAGE, _) => {
+                Address::from(self.word_at(info.location()?))
+            }
+            (
+                FieldKind::BY_HELPER | FieldKind::BY_GENERIC_HELPER | FieldKind::PER_THREAD,
+                Some((helper, key)),
+            ) => {
+                let key = self.statics_key(field, key)?;
+                Address::new(self.ask(helper, &[key], Type::Byref), info.offset)
+            }
+            _ => return decline("an unusual static field"),
+        };
+        Ok(match info.flags.has(FieldFlags::BOXED) {
+            true => {
+                Address::new(self.b.load(Storage::Ref, address.unchecked()), CONTENTS).unchecked()
+            }
+            false => address.unchecked(),
+        })
+    }
+
+    fn statics_key(&mut self, field: &Resolved, key: StaticsKey) -> Result<Value> {
+        let (runtime, class) = (self.runtime, field.class());
+        Ok(match key {
+            StaticsKey::Class => self.owner_handle(field)?,
+            StaticsKey::Record { per_thread: false } => {
+                self.b.i64(runtime.statics_record(class)? as i64)
+            }
+            StaticsKey::Record { per_thread: true } => {
+                self.b.i64(runtime.thread_statics_record(class)? as i64)
+            }
+            StaticsKey::Index { has_refs } => {
+                let field = field.field.ok_or_else(|| invalid("a token that is no field"))?;
+                self.b.i32(runtime.thread_statics_index(field, has_refs)? as i32)
+            }
+        })
+    }
+
+    /// Whether a class's constructor must have run before the field is used, or else this method.
+    fn needs_initializing(&self, field: Option<crate::runtime::Field>) -> Result<bool> {
+        let method = Some(self.info.method).filter(|_| field.is_some() || !self.is_root());
+        let answer = self.runtime.initialization(field, method, self.context)?;
+        if answer.has(Initialization::FORBIDS_INLINING) && field.is_none() && !self.is_root() {
+            return decline("a class that cannot be initialised here");
+        }
+        Ok(answer.has(Initialization::NEEDS_HELPER))
+    }
+
+    pub(super) fn initialize_own_class(&mut self) -> Result<()> {
+        if !self.needs_initializing(None)? {
+            return Ok(());
+        }
+        let (runtime, method) = (self.runtime, self.info.method);
+        let Some(source) = (if self.is_root() { runtime.own_class_source(method)? } else { None })
+        else {
+            // An inlined method is given an exact context, or else the runtime has forbidden it.
+            let exact = self.context.class().filter(|_| !self.is_root());
+            let owner = self.context.method().unwrap_or(method);
+            return self.initialize(exact.map_or_else(|| runtime.class_of(owner), Ok)?);
+        };
+        let context = self.generic_context(source);
+        match source {
+            ContextSource::CLASS => self.call_helper(Helper::INITIALIZE_CLASS, &[context], None),
+            _ => {
+                let args = match source {
+                    ContextSource::THIS => [context, self.b.i64(method.address() as i64)],
+                    _ => [self.b.i64(0), context],
+                };
+                self.call_helper(Helper::INITIALIZE_INSTANTIATION, &args, None)
+            }
+        };
+        Ok(())
+    }
+
+    fn initialize(&mut self, class: Class) -> Result<()> {
+        let handle = self.b.i64(class.address() as i64);
+        let routine = host::helper(Helper::INITIALIZE_CLASS, Signature::new([Type::I64], []));
+        let Some(flags) = self.runtime.initialized_flag(class)? else {
+            self.b.call(&routine, &[handle]);
+            return Ok(());
+        };
+        let flags = self.b.i64(flags as i64);
+        let flags = self.b.load(Storage::I32, flags);
+        let (flag, zero) = (self.with_int(Binary::And, flags, 1), self.b.i32(0));
+        let is_clear = self.b.compare(Condition::Eq, flag, zero);
+        self.b.call_if(is_clear, &routine, &[handle]);
+        Ok(())
+    }
+}
