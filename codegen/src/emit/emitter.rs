@@ -203,13 +203,26 @@ impl<'a, T: Target> Emitter<'a, T> {
     }
 
     pub(super) fn start_block(&mut self, block: OutBlock, next: Option<OutBlock>) {
-        let label = self.block_label(block);
-        self.out.buffer.bind(label);
+        if self.outlives_a_call(self.input.allocation.block_steps(block).start as u32) {
+            T::emit_nop(self);
+        }
+        self.out.buffer.bind(self.block_label(block));
         self.next_block = next.map(|next| self.block_label(next));
         if let Origin::Block(origin) = self.input.allocation.origin(block) {
             self.successors = self.input.allocation.successors(origin);
             self.guard = self.input.parts.guard(self.input.machine.graph.blocks[origin].source);
         }
+    }
+
+    /// Whether this is a return address whose roots are no longer those of `step`, because what came
+    /// between took no bytes. A jump to here would then meet a map that is not its own.
+    #[inline]
+    fn outlives_a_call(&self, step: u32) -> bool {
+        let (here, changes) = (self.out.buffer.mark(), self.input.allocation.root_changes());
+        self.out.safepoints.last().filter(|call| call.mark == here).is_some_and(|call| {
+            let next = changes.partition_point(|change| change.step <= call.step);
+            changes.get(next).is_some_and(|change| change.step <= step)
+        })
     }
 
     #[inline]
