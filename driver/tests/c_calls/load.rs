@@ -7,7 +7,7 @@ use std::process::{self, Command};
 use std::{env, fs, mem};
 
 use rootwise::ir::host::NoRuntime;
-use rootwise::ir::text;
+use rootwise::ir::{Symbol, text};
 use rootwise::jit::Image;
 use rootwise::{Compiler, Options};
 
@@ -70,5 +70,10 @@ pub(crate) fn load(source: &str, options: Options, library: &Library) -> Image {
         text::parse(source).unwrap_or_else(|error| panic!("{}", error.render("case", source)));
     let code = Compiler::new(options).compile_module(&module, &NoRuntime);
     let code = code.unwrap_or_else(|error| panic!("{source}\n{options:?}: {error}"));
-    Image::load(&code, &[], &|symbol| library.address(symbol.as_str())).unwrap()
+    // The library need not depend on C's.
+    let address = |symbol: &Symbol| match symbol.as_str() {
+        "abort" => Some(libc::abort as *const () as u64),
+        name => library.address(name),
+    };
+    Image::load(&code, &[], &address).unwrap()
 }
