@@ -95,6 +95,8 @@ static unsafe class Objects
         Equal((closure(), overridden(), boxed(), boxed(), ofInterface(), open("s"), generic()), (6, 3, 1, 2, 4, "s", "triangle Object"));
         Equal(((closure + closure)(), captured, overridden.Method.Name), (8, 8, "Sides"));
         Throws<NullReferenceException>(() => Id<Action>(null)());
+        var overNull = (Func<bool>)Delegate.CreateDelegate(typeof(Func<bool>), null, typeof(string).GetMethod("IsNullOrEmpty"));
+        Equal(overNull(), true);
     }
 
     static void Casts()

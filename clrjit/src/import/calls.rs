@@ -94,9 +94,11 @@ impl Importer<'_> {
         args: &[Value],
     ) -> Result<()> {
         let Site { token, info, .. } = site;
-        let mut cell = None;
+        let (mut cell, mut unchecked) = (None, this.filter(|_| info.checks_null()));
         let target = match (info.kind, this) {
             (_, Some(delegate)) if info.flags.has(MethodFlags::INVOKES_DELEGATE) => {
+                // It may be closed over null.
+                unchecked = None;
                 this = Some(self.b.load(Storage::Ref, Address::new(delegate, DELEGATE_OBJECT)));
                 self.load_word(delegate, DELEGATE_CODE)
             }
@@ -110,6 +112,7 @@ impl Importer<'_> {
             }
             (CallKind::BY_HELPER, Some(object)) => self.virtual_function(object, token)?,
             (CallKind::BY_TABLE, Some(object)) => {
+                unchecked = None;
                 let class = self.class_of(object);
                 self.runtime
                     .table_offsets(info.method())?
@@ -119,7 +122,7 @@ impl Importer<'_> {
             _ => return decline("an unusual kind of call"),
         };
         let context = prototype.takes_context.then(|| self.callee_context(site)).transpose()?;
-        if let Some(this) = this.filter(|_| info.checks_null() && info.kind != CallKind::BY_TABLE) {
+        if let Some(this) = unchecked {
             self.b.check_null(this);
         }
         let hidden = cell.map(|_| Param::fixed(Type::I64, Role::Hidden(0)));

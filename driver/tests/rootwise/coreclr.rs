@@ -9,8 +9,8 @@ use rootwise::{Code, Compiler, Interruptible, Target};
 use crate::hosts::Varied;
 use crate::support::modes_of_every_target;
 
-/// Generated functions and their maps, for hosts whose routines are C functions and that set no
-/// limit to the stack. Our riscv64 code has compressed instructions, which the format predates.
+/// Generated functions and their maps, for hosts whose routines are C functions, that need
+/// plain frames and that set no limit to the stack. Our riscv64 code has compressed instructions, which the format predates.
 fn functions(seeds: u64) -> Vec<(Code, GcMap)> {
     let modes = modes_of_every_target().filter(|options| options.target != Target::Riscv64);
     let mut compilers: Vec<_> = modes.map(|it| (it.interruptible, Compiler::new(it))).collect();
@@ -18,7 +18,8 @@ fn functions(seeds: u64) -> Vec<(Code, GcMap)> {
     for (seed, turn) in (0..seeds).zip((0..compilers.len()).cycle()) {
         let module = Generator::default().seeded(seed);
         let answers = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let host = Varied(answers & !(1 | 1 << 4) | 1 << 7 | 1 << 14 | 1 << 16 | 1 << 21, &module);
+        let required = 1 << 7 | 1 << 14 | 1 << 16 | 1 << 21 | 1 << 27;
+        let host = Varied(answers & !(1 | 1 << 4) | required, &module);
         let (interruptible, compiler) = &mut compilers[turn];
         for code in compiler.compile_module(&module, &host).unwrap() {
             let map = GcMap::decode(&code.gc_info).unwrap();
@@ -27,17 +28,12 @@ fn functions(seeds: u64) -> Vec<(Code, GcMap)> {
             let mut callees =
                 code.facts.iter().flat_map(|it| &it.funclets).flat_map(|it| &it.callees);
             let pops = callees.any(|callee| callee.popped > 0);
-            if is_whole && !pops && !ends_with_a_call(&map) {
+            if is_whole && !pops {
                 functions.extend(disguise(map).map(|map| (code, map)));
             }
         }
     }
     functions
-}
-
-fn ends_with_a_call(map: &GcMap) -> bool {
-    map.safepoints.last().is_some_and(|call| call.offset == map.code_len)
-        || map.funclets.iter().any(|funclet| ends_with_a_call(&funclet.map))
 }
 
 /// Most generated functions have tagged roots, which the format lacks. They travel as pinned
