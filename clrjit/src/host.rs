@@ -79,16 +79,16 @@ impl Host for Compilation<'_> {
             Trap::IndexOutOfRange => Helper::THROW_OUT_OF_RANGE,
             Trap::DivisionByZero => Helper::THROW_DIVISION_BY_ZERO,
             Trap::Overflow | Trap::BadLength => Helper::THROW_OVERFLOW,
-            Trap::StackOverflow | Trap::Unreachable | Trap::Assertion => Helper::FAIL_FAST,
+            _ => Helper::FAIL_FAST,
         };
         helper(thrower, Signature::new([], []).no_return())
     }
 
     fn throwing(&self) -> Option<Throwing> {
-        Some(Throwing {
-            throw: helper(Helper::THROW, Signature::new([Type::Ref], []).no_return()),
-            rethrow: helper(Helper::RETHROW, Signature::new([], []).no_return()),
-        })
+        Some(Throwing::new(
+            helper(Helper::THROW, Signature::new([Type::Ref], []).no_return()),
+            helper(Helper::RETHROW, Signature::new([], []).no_return()),
+        ))
     }
 
     fn null_fault_limit(&self) -> u32 {

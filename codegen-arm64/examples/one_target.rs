@@ -7,7 +7,7 @@ use std::error::Error;
 use rootwise_codegen::gcinfo::{Activation, GcInfo, GcMap};
 use rootwise_codegen::ir::host::NoRuntime;
 use rootwise_codegen::ir::{Morph, MorphOptions, text};
-use rootwise_codegen::{Backend, Options, Target};
+use rootwise_codegen::{Backend, Options};
 use rootwise_codegen_arm64::Arm64;
 
 const SOURCE: &str = "
@@ -21,11 +21,16 @@ func total(pair: ref) -> i64 {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut function = text::parse(SOURCE)?.functions.remove(0);
-    Morph::default().run(&mut function, &NoRuntime, Arm64::ABI, MorphOptions::default())?;
+    Morph::default().run(
+        &mut function,
+        &NoRuntime,
+        Backend::<Arm64>::PLATFORM,
+        MorphOptions::default(),
+    )?;
 
     let mut options = Options::default();
     options.listing = true;
-    let code = Backend::<Arm64>::default().compile(&function, &NoRuntime, &options, &mut |_| {})?;
+    let code = Backend::<Arm64>::default().compile(&function, &NoRuntime, &options)?;
     println!("{}", code.listing.as_ref().ok_or("it was asked for")?);
 
     for relocation in &code.relocations {

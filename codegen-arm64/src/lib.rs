@@ -12,7 +12,7 @@
 //! b.ret(&[object]);
 //! let function = b.finish()?; // has nothing for morph to do
 //!
-//! let code = Backend::<Arm64>::default().compile(&function, &NoRuntime, &Options::default(), &mut |_| {})?;
+//! let code = Backend::<Arm64>::default().compile(&function, &NoRuntime, &Options::default())?;
 //! assert_eq!(code.bytes, 0xd65f_03c0_u32.to_le_bytes()); // ret
 //! # Ok::<(), rootwise_codegen::ir::Error>(())
 //! ```
@@ -40,7 +40,7 @@ use rootwise_codegen::{Disassembled, Target};
 use emit::Assembler;
 use encoding::Opcode;
 
-/// The arm64 [`Target`].
+/// The arm64 target of a [`Backend`](rootwise_codegen::Backend).
 #[derive(Clone, Copy, Debug)]
 pub struct Arm64;
 

@@ -12,7 +12,7 @@
 //! b.ret(&[object]);
 //! let function = b.finish()?; // has nothing for morph to do
 //!
-//! let code = Backend::<Riscv64>::default().compile(&function, &NoRuntime, &Options::default(), &mut |_| {})?;
+//! let code = Backend::<Riscv64>::default().compile(&function, &NoRuntime, &Options::default())?;
 //! assert_eq!(code.bytes, 0x8082_u16.to_le_bytes()); // ret
 //! # Ok::<(), rootwise_codegen::ir::Error>(())
 //! ```
@@ -40,7 +40,7 @@ use rootwise_codegen::{Disassembled, RelocationKind, Target};
 use emit::Assembler;
 use encoding::Opcode;
 
-/// The riscv64 [`Target`].
+/// The riscv64 target of a [`Backend`](rootwise_codegen::Backend).
 #[derive(Clone, Copy, Debug)]
 pub struct Riscv64;
 

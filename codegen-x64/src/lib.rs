@@ -12,7 +12,7 @@
 //! b.ret(&[object]);
 //! let function = b.finish()?; // has nothing for morph to do
 //!
-//! let code = Backend::<X64>::default().compile(&function, &NoRuntime, &Options::default(), &mut |_| {})?;
+//! let code = Backend::<X64>::default().compile(&function, &NoRuntime, &Options::default())?;
 //! assert_eq!(code.bytes, [0x48, 0x8b, 0xc7, 0xc3]); // mov rax, rdi; ret
 //! # Ok::<(), rootwise_codegen::ir::Error>(())
 //! ```
@@ -37,7 +37,7 @@ use rootwise_codegen::{Disassembled, Target};
 
 use emit::Assembler;
 
-/// The x64 [`Target`].
+/// The x64 target of a [`Backend`](rootwise_codegen::Backend).
 #[derive(Clone, Copy, Debug)]
 pub struct X64;
 

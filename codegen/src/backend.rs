@@ -1,7 +1,7 @@
 //! The phases from morphed IR to code, in order.
 
 use rootwise_ir::host::Host;
-use rootwise_ir::{Error, Function, Interruptible};
+use rootwise_ir::{Error, Function, Interruptible, Platform};
 use rootwise_lsra::{Allocator, Effort, RegSet, RegisterFile};
 
 use crate::emit::{Assembly, Frame};
@@ -13,7 +13,6 @@ use crate::{Code, Features, Target, emit, facts, lower};
 
 /// With more instructions than this, each phase frees its tables for the next to use the memory.
 /// Smaller functions keep them, to allocate nothing; so do those that have several parts.
-#[doc(hidden)]
 pub const HUGE: usize = 40_000;
 
 /// Settings for a [`Backend`]. Only the first four can change the code or its GC info.
@@ -84,9 +83,22 @@ impl<T: Target> Default for Backend<T> {
 }
 
 impl<T: Target> Backend<T> {
-    /// Compiles a function that has been morphed for `host`, calling `done` after each phase of each
-    /// part.
+    /// How the target passes structs and vectors, which [`Morph`](rootwise_ir::Morph) must be told.
+    pub const PLATFORM: &'static dyn Platform = T::ABI;
+
+    /// Compiles a function that has been morphed for `host`.
     pub fn compile(
+        &mut self,
+        function: &Function,
+        host: &dyn Host,
+        options: &Options,
+    ) -> Result<Code, Error> {
+        self.compile_in_phases(function, host, options, &mut |_| {})
+    }
+
+    /// The same, calling `done` after each phase of each part.
+    #[doc(hidden)]
+    pub fn compile_in_phases(
         &mut self,
         function: &Function,
         host: &dyn Host,

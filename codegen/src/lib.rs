@@ -5,27 +5,31 @@
 //!
 //! | Phase | Module | Gives |
 //! |---|---|---|
-//! | Lower | [`lower`] | [`machine`] instructions over virtual registers, in layout order |
+//! | Lower | `lower` | `machine` instructions over virtual registers, in layout order |
 //! | Allocate | `rootwise_lsra` | A schedule of instructions and moves, and the roots at each step |
-//! | Emit | [`emit`] | The frame and the bytes, with every branch at its final size |
+//! | Emit | `emit` | The frame and the bytes, with every branch at its final size |
 //! | Encode | `maps` | GC info, derived from the schedule's roots and the final offsets |
 //!
-//! An ISA takes part by implementing [`Target`]. It declares each instruction's operands once, and
-//! it never sees a root. To compile, only [`Backend`] and what it takes and returns are needed;
-//! the public modules are for writing a target.
+//! An ISA takes part by implementing `Target`. It declares each instruction's operands once, and it
+//! never sees a root. That trait and those modules are for the targets of Rootwise: they are hidden
+//! here, and may change in any release.
 
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
 pub mod abi;
 mod backend;
 mod code;
+#[doc(hidden)]
 pub mod emit;
 mod facts;
 mod features;
 mod inlining;
 mod kinds;
 mod listing;
+#[doc(hidden)]
 pub mod lower;
+#[doc(hidden)]
 pub mod machine;
 mod maps;
 mod parts;
@@ -33,13 +37,18 @@ mod relocation;
 mod target;
 mod unwind;
 
-pub use backend::{Backend, HUGE, Options, Phase};
+pub use backend::{Backend, Options};
 pub use code::Code;
 pub use features::{Feature, Features};
-#[doc(hidden)]
-pub use listing::chart;
-pub use listing::{Disassembled, Listing, Piece};
+pub use listing::{Highlight, Listing};
 pub use relocation::{OutOfReach, Reach, Relocation, RelocationKind};
-pub use target::Target;
 pub use unwind::{CallerValue, Unwind, UnwindStep};
 pub use {rootwise_gcinfo as gcinfo, rootwise_ir as ir, rootwise_lsra as lsra};
+
+// What the targets and the driver need besides the hidden modules.
+#[doc(hidden)]
+pub use {
+    backend::{HUGE, Phase},
+    listing::{Disassembled, chart},
+    target::Target,
+};

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use cranelift_entity::SecondaryMap;
 use rootwise_gcinfo::{Handler, HandlerKind};
-use rootwise_ir::analysis::{Scope, ScopeKind, Scopes};
+use rootwise_ir::internal::{Scope, ScopeKind, Scopes};
 use rootwise_ir::{Block, Clause, Error, Function, Op, Signature, Type};
 
 static CATCH: LazyLock<Arc<Signature>> = LazyLock::new(|| in_c(&[Type::Ref], &[Type::I64]));

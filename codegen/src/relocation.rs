@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+
 use rootwise_ir::Symbol;
 
 use crate::emit::fits;
@@ -58,6 +60,7 @@ pub enum RelocationKind {
 
 /// Which address a [`Relocation`] needs, before its addend is added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reach {
     /// The symbol's own.
     Direct,
@@ -71,7 +74,16 @@ pub enum Reach {
 
 /// An address is too far from the code that names it, or not aligned as its instruction needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct OutOfReach;
+
+impl fmt::Display for OutOfReach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the address is too far from the code, or not aligned")
+    }
+}
+
+impl std::error::Error for OutOfReach {}
 
 impl RelocationKind {
     /// Which address it needs.

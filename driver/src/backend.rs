@@ -1,6 +1,6 @@
 //! The code generators that this build has: one for each target whose feature is on.
 
-use rootwise_codegen::{Backend, Code, Options, Phase, Target as _};
+use rootwise_codegen::{Backend, Code, Options, Phase};
 use rootwise_ir::host::Host;
 use rootwise_ir::{Error, Function, Platform};
 
@@ -37,7 +37,7 @@ macro_rules! backends {
                 match self {
                     $(
                         #[cfg(feature = $feature)]
-                        Self::$target(backend) => backend.compile(function, host, options, done),
+                        Self::$target(backend) => backend.compile_in_phases(function, host, options, done),
                     )*
                 }
             }
@@ -53,7 +53,7 @@ macro_rules! backends {
                 match self {
                     $(
                         #[cfg(feature = $feature)]
-                        Self::$target => Some($krate::$target::ABI),
+                        Self::$target => Some(Backend::<$krate::$target>::PLATFORM),
                         #[cfg(not(feature = $feature))]
                         Self::$target => None,
                     )*

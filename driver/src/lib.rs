@@ -54,7 +54,7 @@ pub use options::{Opt, Options};
 pub use parallel::ParallelCompiler;
 pub use passes::Pass;
 pub use rootwise_codegen::{
-    CallerValue, Code, Feature, Features, Listing, OutOfReach, Piece, Reach, Relocation,
+    CallerValue, Code, Feature, Features, Highlight, Listing, OutOfReach, Reach, Relocation,
     RelocationKind, Unwind, UnwindStep,
 };
 pub use rootwise_ir::Interruptible;

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use rootwise_codegen::Phase;
-use rootwise_ir::analysis::DepthFirst;
 use rootwise_ir::host::Host;
+use rootwise_ir::internal::DepthFirst;
 use rootwise_ir::{Error, Function, Inline, Morph, Optimize, Platform, Scalarize};
 
 use crate::{Interruptible, Opt, Options};

@@ -34,7 +34,7 @@ impl Host for Runtime {
 
     fn allocation(&self, layout: &Layout) -> Result<Allocation, String> {
         let routine = Callee::new("allocate", Signature::new([Type::I64], [Type::Ref]).c());
-        Ok(Allocation { header: Word::Address(layout.name().clone()), routine, inline: None })
+        Ok(Allocation::new(Word::Address(layout.name().clone()), routine))
     }
 
     fn barrier(&self, access: Access) -> Option<Barrier> {
@@ -59,11 +59,11 @@ impl Platform for ByAddress {
         };
         let mut flat = signature.clone();
         flat.params.iter_mut().for_each(|param| param.layout = None);
-        Ok(Flattened {
-            signature: flat,
-            params: signature.params.iter().enumerate().map(piece).collect(),
-            results: (0..signature.results.len()).map(Piece::Whole).collect(),
-        })
+        Ok(Flattened::new(
+            flat,
+            signature.params.iter().enumerate().map(piece).collect(),
+            (0..signature.results.len()).map(Piece::Whole).collect(),
+        ))
     }
 
     fn has_vectors(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cranelift_entity::{EntityList, entity_impl};
+use cranelift_entity::{EntityList, ListPool, entity_impl};
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident = $prefix:literal,)*) => {$(
@@ -46,7 +46,59 @@ entities! {
 }
 
 /// A list of values, read through [`Function::list`](crate::Function::list).
-pub type ValueList = EntityList<Value>;
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ValueList(EntityList<Value>);
+
+/// Holds the contents of one function's lists.
+pub(crate) type Lists = ListPool<Value>;
+
+impl ValueList {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    #[inline]
+    pub(crate) fn from_slice(values: &[Value], lists: &mut Lists) -> Self {
+        Self(EntityList::from_slice(values, lists))
+    }
+
+    #[inline]
+    pub(crate) fn as_slice(self, lists: &Lists) -> &[Value] {
+        self.0.as_slice(lists)
+    }
+
+    #[inline]
+    pub(crate) fn as_mut_slice<'a>(&'a mut self, lists: &'a mut Lists) -> &'a mut [Value] {
+        self.0.as_mut_slice(lists)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn len(self, lists: &Lists) -> usize {
+        self.0.len(lists)
+    }
+
+    pub(crate) fn deep_clone(self, lists: &mut Lists) -> Self {
+        Self(self.0.deep_clone(lists))
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, value: Value, lists: &mut Lists) {
+        self.0.push(value, lists);
+    }
+
+    pub(crate) fn extend(&mut self, values: impl IntoIterator<Item = Value>, lists: &mut Lists) {
+        self.0.extend(values, lists);
+    }
+
+    pub(crate) fn truncate(&mut self, length: usize, lists: &mut Lists) {
+        self.0.truncate(length, lists);
+    }
+}
 
 macro_rules! runs {
     ($($(#[$doc:meta])* $name:ident of $entity:ident,)*) => {$(

@@ -135,11 +135,19 @@ pub struct CallSite<'a> {
 
 /// A function that an indirect call is likely to call.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Guess {
     /// The function.
     pub callee: Symbol,
     /// How to tell that it does.
     pub guard: Guard,
+}
+
+impl Guess {
+    /// Guesses `callee`, wherever `guard` holds.
+    pub fn new(callee: impl Into<Symbol>, guard: Guard) -> Self {
+        Self { callee: callee.into(), guard }
+    }
 }
 
 /// A test that holds only if an indirect call would call the function of its [`Guess`].
@@ -162,11 +170,19 @@ pub enum Guard {
 
 /// How code throws. Both routines may collect, and neither returns.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Throwing {
     /// Takes a `ref`, which is not null.
     pub throw: Callee,
     /// Takes nothing, and throws the exception of the catch that calls it.
     pub rethrow: Callee,
+}
+
+impl Throwing {
+    /// By these two routines.
+    pub fn new(throw: Callee, rethrow: Callee) -> Self {
+        Self { throw, rethrow }
+    }
 }
 
 /// A byte offset into the per-thread context.
@@ -175,6 +191,7 @@ pub struct ContextField(pub i32);
 
 /// A word that means something to the runtime.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Word {
     /// These bits.
     Bits(u64),
@@ -184,6 +201,7 @@ pub enum Word {
 
 /// How to allocate an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Allocation {
     /// The word that tells the runtime what the object is.
     pub header: Word,
@@ -192,6 +210,19 @@ pub struct Allocation {
     pub routine: Callee,
     /// How to allocate without the routine while there is room.
     pub inline: Option<BumpRegion>,
+}
+
+impl Allocation {
+    /// By calling `routine` with `header` every time.
+    pub fn new(header: Word, routine: Callee) -> Self {
+        Self { header, routine, inline: None }
+    }
+
+    /// The same, but only once `region` has no room.
+    #[must_use]
+    pub fn bumping(self, region: BumpRegion) -> Self {
+        Self { inline: Some(region), ..self }
+    }
 }
 
 /// A zeroed stretch of the heap that compiled code allocates from.
@@ -288,6 +319,7 @@ pub struct CardTable {
 
 /// How partially interruptible code stops for a collection. Every loop gets a poll.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Polls {
     /// An `i32` that is not zero while a collection waits.
     pub flag: ContextField,
@@ -296,6 +328,19 @@ pub struct Polls {
     pub routine: Callee,
     /// Whether every function also polls when it is entered.
     pub on_entry: bool,
+}
+
+impl Polls {
+    /// Calls `routine` when `flag` is set, and does not poll on entry.
+    pub fn new(flag: ContextField, routine: Callee) -> Self {
+        Self { flag, routine, on_entry: false }
+    }
+
+    /// The same, with or without a poll on entry.
+    #[must_use]
+    pub fn on_entry(self, on_entry: bool) -> Self {
+        Self { on_entry, ..self }
+    }
 }
 
 /// How code finds a thread-local variable.
@@ -315,6 +360,7 @@ pub enum ThreadLocal {
 
 /// What a profiler is told of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Event {
     /// A function has been entered.
     Enter,
@@ -327,11 +373,19 @@ pub enum Event {
 /// A call to a profiler. It is a call like any other, so it may collect, and its signature says
 /// which registers it takes and overwrites. Arguments and results are kept out of its way.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Hook {
     /// It takes the handle as an `i64`, and returns nothing.
     pub routine: Callee,
     /// What the profiler knows the function by.
     pub handle: Word,
+}
+
+impl Hook {
+    /// Calls `routine` with `handle`.
+    pub fn new(routine: Callee, handle: Word) -> Self {
+        Self { routine, handle }
+    }
 }
 
 /// The encoding of `tagged` words: one holds the ref `word ^ ref_tag` if `word & mask == ref_tag`,

@@ -6,7 +6,7 @@
 //! - [`Builder`] makes a [`Function`] from straight-line code and reassignable variables, and
 //!   [`text`] does the same from `.rw` source. Both [`validate`] what they return.
 //! - [`interpret`] gives a [`Module`] its reference result.
-//! - `generate`, behind the `arbitrary` feature, makes random modules for fuzzing.
+//! - `generate`, behind the feature of that name, makes random modules for fuzzing.
 //! - [`Inline`] replaces calls by the bodies that the host gives.
 //! - [`Optimize`] makes a function do the same with less.
 //! - [`Morph`] rewrites structs, allocation, barriers, checks, polls and handlers into the few
@@ -29,12 +29,12 @@
 #[macro_use]
 mod named;
 
-pub mod analysis;
+mod analysis;
 mod builder;
 mod entities;
 mod error;
 mod function;
-#[cfg(feature = "arbitrary")]
+#[cfg(feature = "generate")]
 pub mod generate;
 pub mod host;
 mod inline;
@@ -53,7 +53,7 @@ pub mod text;
 mod types;
 mod validate;
 
-pub use builder::{Builder, Handler, Target};
+pub use builder::{Builder, Destination, Handler};
 pub use entities::{
     Block, BumpRef, CasesRef, ClausesRef, Edge, Edges, InlinedRef, Inst, LayoutRef, SignatureRef,
     Slot, StructRef, Symbol, SymbolRef, Value, ValueList, Values, VectorRef,
@@ -64,9 +64,10 @@ pub use inline::{Inline, InlineOptions};
 pub use layout::{Element, Field, Layout, LayoutBuilder, LayoutError, Leaf, Pointers, Tail};
 pub use module::{Data, Extern, Global, HeapConstant, Module};
 pub use morph::{Interruptible, Morph, MorphOptions};
+use op::Effect;
 pub use op::{
     Address, Atomic, Binary, BumpPlan, Call, Checked, Clause, Condition, Conversion, Division,
-    Effect, Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
+    Lanes, Op, Order, Scale, TagOp, Trap, Unary, VectorOp, VectorOperand,
 };
 pub use optimize::Optimize;
 pub use platform::{Flattened, Piece, Platform};
@@ -75,3 +76,11 @@ pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
 pub use ssa::Variable;
 pub use types::{Storage, Type};
 pub use validate::{validate, validate_module};
+
+/// What the other crates of Rootwise need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::analysis::{DepthFirst, Scope, ScopeData, ScopeKind, Scopes};
+    pub use crate::op::Effect;
+    pub use crate::text::print::{Annotated, Mention};
+}

@@ -29,10 +29,10 @@ pub const POINTER_RUNS: u32 = 1 << 16;
 pub const SLOT_BYTES: u32 = 1 << 27;
 
 /// The most values that one function's copies move without a loop, beside [`FREE_MOVES`] for each.
-pub const MOVES: usize = 1 << 17;
+pub(crate) const MOVES: usize = 1 << 17;
 
 /// What each copy adds to [`MOVES`].
-pub const FREE_MOVES: usize = 64;
+pub(crate) const FREE_MOVES: usize = 64;
 
 /// The most elements in an object's tail. A longer allocation traps with `bad_length`.
 pub const TAIL_LENGTH: i64 = i32::MAX as i64;
@@ -44,18 +44,18 @@ pub const NO_GC_INSTS: usize = 1024;
 pub const SCOPES: usize = 256;
 
 /// The most instructions that the copies of one function's `finally` handlers may add.
-pub const FINALLY_COPIES: usize = 1 << 20;
+pub(crate) const FINALLY_COPIES: usize = 1 << 20;
 
 /// The most values that are live into one function's handlers and out of them, counting each for
 /// each handler.
-pub const HANDLER_VALUES: usize = 1 << 19;
+pub(crate) const HANDLER_VALUES: usize = 1 << 19;
 
 /// The most instructions in a body that a host is ever asked to give for inlining.
 pub const INLINED_INSTS: usize = 500;
 
 /// The most arguments that one function's variables may need: for each variable, the edges into the
 /// blocks where its assignments meet.
-pub const JOIN_ARGUMENTS: usize = 1 << 23;
+pub(crate) const JOIN_ARGUMENTS: usize = 1 << 23;
 
 /// The most bytes of `.rw` text.
 pub const SOURCE_BYTES: usize = 1 << 27;

@@ -32,6 +32,7 @@ impl Module {
 
 /// A symbol that the host defines.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Extern {
     /// Its name.
     pub symbol: Symbol,
@@ -39,8 +40,16 @@ pub struct Extern {
     pub signature: Option<Arc<Signature>>,
 }
 
+impl Extern {
+    /// Declares a function if it has a `signature`, and otherwise data.
+    pub fn new(symbol: impl Into<Symbol>, signature: Option<Arc<Signature>>) -> Self {
+        Self { symbol: symbol.into(), signature }
+    }
+}
+
 /// A mutable cell of one value. A `ref` or `tagged` global is a root.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Global {
     /// The symbol of its address.
     pub symbol: Symbol,
@@ -53,8 +62,16 @@ pub struct Global {
     pub per_thread: bool,
 }
 
+impl Global {
+    /// One that starts as zero, and that all threads share.
+    pub fn new(symbol: impl Into<Symbol>, ty: Type) -> Self {
+        Self { symbol: symbol.into(), ty, initial: 0, per_thread: false }
+    }
+}
+
 /// Read-only bytes, aligned to 8.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Data {
     /// The symbol of their address.
     pub symbol: Symbol,
@@ -62,9 +79,17 @@ pub struct Data {
     pub bytes: Vec<u8>,
 }
 
+impl Data {
+    /// Puts `bytes` at `symbol`.
+    pub fn new(symbol: impl Into<Symbol>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { symbol: symbol.into(), bytes: bytes.into() }
+    }
+}
+
 /// An object that is allocated when the module is loaded. Code reaches it through a cell that the
 /// collector updates, with [`Op::HeapConstant`](crate::Op::HeapConstant).
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct HeapConstant {
     /// The symbol of the cell.
     pub symbol: Symbol,
@@ -72,4 +97,11 @@ pub struct HeapConstant {
     pub layout: Layout,
     /// The contents of its tail: whole elements, all zero if they are pointers.
     pub tail: Vec<u8>,
+}
+
+impl HeapConstant {
+    /// An object of `layout`, with nothing in its tail.
+    pub fn new(symbol: impl Into<Symbol>, layout: &Layout) -> Self {
+        Self { symbol: symbol.into(), layout: layout.clone(), tail: Vec::new() }
+    }
 }

@@ -13,6 +13,7 @@ pub trait Platform {
 
 /// A signature of scalars that travels just as one with structs or vectors does.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Flattened {
     /// It names no layout, and has a `v128` only where that travels whole in a register.
     pub signature: Signature,
@@ -22,8 +23,16 @@ pub struct Flattened {
     pub results: Vec<Piece>,
 }
 
+impl Flattened {
+    /// `signature`, with a piece for each of its parameters and results.
+    pub fn new(signature: Signature, params: Vec<Piece>, results: Vec<Piece>) -> Self {
+        Self { signature, params, results }
+    }
+}
+
 /// A parameter or result of a [`Flattened`] signature, in terms of those of the original.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Piece {
     /// The one with this index, unchanged.
     Whole(usize),

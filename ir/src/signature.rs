@@ -7,6 +7,7 @@ use crate::{Layout, Symbol, Type};
 
 named_enum! {
     /// How arguments and results travel.
+    #[non_exhaustive]
     Convention {
         /// Rootwise's own: the platform's argument registers, more result registers, and a callee
         /// that pops its stack arguments. A large struct is never passed by reference, so that any
@@ -19,6 +20,7 @@ named_enum! {
 
 /// A register, named by its job so that one description serves every target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Role {
     /// The register of the n-th integer argument.
     Argument(u8),
@@ -181,6 +183,7 @@ impl Signature {
 
 /// Something to call by name: a compiled function, or a routine of the runtime. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Callee {
     /// Its name.
     pub symbol: Symbol,

@@ -63,7 +63,7 @@ impl Host for Stopping {
     fn polls(&self) -> Option<Polls> {
         let flag = ContextField(offset_of!(Context, poll) as i32);
         let routine = Callee::new("poll", Signature::new([], []).clobbering([]).c());
-        (*self != Self::Never).then_some(Polls { flag, routine, on_entry: false })
+        (*self != Self::Never).then_some(Polls::new(flag, routine))
     }
 }
 

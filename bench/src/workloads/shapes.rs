@@ -1,7 +1,7 @@
 //! The control flow of generated functions.
 
 use anyhow::Result;
-use rootwise::ir::{Address, Binary, Condition, Function, Storage, Target, Type};
+use rootwise::ir::{Address, Binary, Condition, Destination, Function, Storage, Type};
 
 use super::statements::{NUMBERS, Writer};
 
@@ -96,14 +96,14 @@ fn counted_loop(w: &mut Writer, pace: &mut Pace) {
     let (zero, one) = (w.builder.i64(0), w.builder.i64(1));
     pace.fill(w, 1);
     let limit = w.scalar();
-    w.builder.jump(Target(body, &[zero]));
+    w.builder.jump(Destination(body, &[zero]));
     w.insts += 1;
 
     w.builder.switch_to(body);
     pace.fill(w, 3);
     let next = w.builder.binary(Binary::Add, counter, one);
     let again = w.builder.compare(Condition::Lt, next, limit);
-    w.builder.branch(again, Target(body, &[next]), exit);
+    w.builder.branch(again, Destination(body, &[next]), exit);
     w.insts += 3;
     w.builder.switch_to(exit);
 }

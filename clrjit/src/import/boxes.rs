@@ -1,6 +1,6 @@
 //! Boxing, unboxing and casts.
 
-use rootwise::ir::{Address, Condition, Storage, Target, Type, Value};
+use rootwise::ir::{Address, Condition, Destination, Storage, Type, Value};
 
 use super::Importer;
 use super::stack::Item;
@@ -104,15 +104,15 @@ impl Importer<'_> {
             return self.push(Item::Value(result));
         }
         let (join, null) = (self.b.block(), self.b.zero(Type::Ref));
-        self.divert_if(Condition::Eq, [object, null], Target(join, &[object]));
+        self.divert_if(Condition::Eq, [object, null], Destination(join, &[object]));
         let found = self.class_of(object);
-        self.divert_if(Condition::Eq, [found, handle], Target(join, &[object]));
+        self.divert_if(Condition::Eq, [found, handle], Destination(join, &[object]));
         let mut result = null;
         if throws {
             self.b.set_cold(self.current);
             result = self.ask(helper, &[handle, object], Type::Ref);
         }
-        self.b.jump(Target(join, &[result]));
+        self.b.jump(Destination(join, &[result]));
         self.switch_to(join);
         self.push_with(|b| b.block_param(join, Type::Ref))
     }

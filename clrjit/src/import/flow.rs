@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use hashbrown::HashMap;
-use rootwise::ir::{Block, Builder, Condition, Handler, Layout, Target, Type, Value, Variable};
+use rootwise::ir::{
+    Block, Builder, Condition, Destination, Handler, Layout, Type, Value, Variable,
+};
 
 use super::Importer;
 use super::stack::Item;
@@ -296,7 +298,7 @@ impl Importer<'_> {
     pub(super) fn switch(&mut self, offsets: &[u32]) -> Result<()> {
         let (value, default) = (self.pop_value()?, self.edge(self.following()?)?);
         let blocks = offsets.iter().map(|&offset| self.edge(offset)).collect::<Result<Vec<_>>>()?;
-        self.end(|b| b.switch(value, (0..).zip(blocks.into_iter().map(Target::from)), default))
+        self.end(|b| b.switch(value, (0..).zip(blocks.into_iter().map(Destination::from)), default))
     }
 
     /// The IR leaves one scope at a time. Those on the way to one place share their blocks, and so
@@ -340,11 +342,11 @@ impl Importer<'_> {
     ) -> Value {
         let (rare, join) = (self.b.block(), self.b.block());
         let value = usual(self, rare);
-        self.b.jump(Target(join, &[value]));
+        self.b.jump(Destination(join, &[value]));
         self.switch_to(rare);
         self.b.set_cold(rare);
         let value = slowly(self);
-        self.b.jump(Target(join, &[value]));
+        self.b.jump(Destination(join, &[value]));
         self.switch_to(join);
         self.b.block_param(join, self.ty(value))
     }
@@ -354,7 +356,7 @@ impl Importer<'_> {
         &mut self,
         condition: Condition,
         [a, b]: [Value; 2],
-        other: impl Into<Target<'t>>,
+        other: impl Into<Destination<'t>>,
     ) {
         let (holds, rest) = (self.b.compare(condition, a, b), self.b.block());
         self.b.branch(holds, other, rest);

@@ -42,6 +42,7 @@ impl Selector<'_, '_> {
                 let attempt = Attempt::IfEqual(self.var_or_zero(operands[0]));
                 Inst::Exclusive(Exclusive { storage, order, dst, src, at, attempt })
             }
+            _ => unreachable!("`{op}` is not lowered"),
         }
     }
 

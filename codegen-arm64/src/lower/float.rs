@@ -18,13 +18,7 @@ impl Selector<'_, '_> {
             Unary::Floor => FloatUnary::Frintm,
             Unary::Ceil => FloatUnary::Frintp,
             Unary::Trunc => FloatUnary::Frintz,
-            Unary::Not
-            | Unary::Clz
-            | Unary::Ctz
-            | Unary::Popcount
-            | Unary::ByteSwap
-            | Unary::SignExtend8
-            | Unary::SignExtend16 => unreachable!("only integers have `{op}`"),
+            _ => unreachable!("only integers have `{op}`"),
         };
         self.one(Opcode::float_unary(op, self.size(a)), a)
     }
@@ -43,16 +37,7 @@ impl Selector<'_, '_> {
                 let compute = Compute::binary(Opcode::BIT, self.var(b), sign);
                 return Inst::Insert { compute, dst, src: self.var(a) };
             }
-            Binary::MulHigh
-            | Binary::UnsignedMulHigh
-            | Binary::And
-            | Binary::Or
-            | Binary::Xor
-            | Binary::Shl
-            | Binary::Shr
-            | Binary::Sar
-            | Binary::Rotl
-            | Binary::Rotr => unreachable!("only integers have `{op}`"),
+            _ => unreachable!("only integers have `{op}`"),
         };
         self.both(Opcode::float_binary(op, self.size(a)), a, b).to(dst)
     }
@@ -75,10 +60,7 @@ impl Selector<'_, '_> {
             (Conversion::Promote, _) => Opcode::float_unary(FloatUnary::FcvtToDouble, from),
             (Conversion::Demote, _) => Opcode::float_unary(FloatUnary::FcvtToSingle, from),
             (Conversion::Bitcast, _) => Opcode::bitcast(to),
-            (
-                Conversion::Narrow | Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw,
-                _,
-            ) => {
+            _ => {
                 unreachable!("`{op}` needs no instruction")
             }
         };

@@ -33,12 +33,7 @@ impl Selector<'_, '_> {
             Unary::ByteSwap => self.one(Opcode::rev(size), a),
             Unary::SignExtend8 => self.one(Opcode::extract(true, size, 0, 8), a),
             Unary::SignExtend16 => self.one(Opcode::extract(true, size, 0, 16), a),
-            Unary::Abs
-            | Unary::Sqrt
-            | Unary::Floor
-            | Unary::Ceil
-            | Unary::Trunc
-            | Unary::Nearest => unreachable!("only floats have `{op}`"),
+            _ => unreachable!("only floats have `{op}`"),
         }
     }
 
@@ -73,7 +68,7 @@ impl Selector<'_, '_> {
                     Compute::binary(op, self.var(a), count)
                 }
             },
-            Binary::FloatDiv | Binary::Min | Binary::Max | Binary::CopySign => {
+            _ => {
                 unreachable!("only floats have `{op}`")
             }
         }

@@ -52,6 +52,7 @@ impl Selector<'_, '_> {
                     (self.var_or_zero(operands[0]), self.var_or_zero(operands[1]));
                 (None, Inst::CompareExchange { order, holds, dst, expected, src, at }, None)
             }
+            _ => unreachable!("`{op}` is not lowered"),
         };
         [before.map(fence), Some(inst), after.map(fence)]
             .into_iter()

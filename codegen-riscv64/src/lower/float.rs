@@ -20,13 +20,7 @@ impl Selector<'_, '_> {
             Unary::Floor => self.round(Rounding::Down, dst, a),
             Unary::Ceil => self.round(Rounding::Up, dst, a),
             Unary::Trunc => self.round(Rounding::TowardZero, dst, a),
-            Unary::Not
-            | Unary::Clz
-            | Unary::Ctz
-            | Unary::Popcount
-            | Unary::ByteSwap
-            | Unary::SignExtend8
-            | Unary::SignExtend16 => unreachable!("only integers have `{op}`"),
+            _ => unreachable!("only integers have `{op}`"),
         }
     }
 
@@ -39,16 +33,7 @@ impl Selector<'_, '_> {
             Binary::CopySign => Float::Sgnj,
             Binary::Min => return self.unless_nan(Float::Min, dst, a, b),
             Binary::Max => return self.unless_nan(Float::Max, dst, a, b),
-            Binary::MulHigh
-            | Binary::UnsignedMulHigh
-            | Binary::And
-            | Binary::Or
-            | Binary::Xor
-            | Binary::Shl
-            | Binary::Shr
-            | Binary::Sar
-            | Binary::Rotl
-            | Binary::Rotr => unreachable!("only integers have `{op}`"),
+            _ => unreachable!("only integers have `{op}`"),
         };
         self.both(Opcode::float(op, self.size(a)), a, b).to(dst)
     }
@@ -68,13 +53,7 @@ impl Selector<'_, '_> {
             (Conversion::ToUnsigned, _) => return self.truncate(false, size, a).to(dst),
             (Conversion::Promote | Conversion::Demote, _) => Opcode::change_precision(size),
             (Conversion::Bitcast, _) => Opcode::bitcast(to),
-            (
-                Conversion::SignExtend
-                | Conversion::ToRaw
-                | Conversion::ToPinned
-                | Conversion::FromRaw,
-                _,
-            ) => {
+            _ => {
                 unreachable!("`{op}` needs no instruction")
             }
         };

@@ -24,12 +24,7 @@ impl Selector<'_, '_> {
             Unary::ByteSwap => self.byte_swap(a),
             Unary::SignExtend8 => self.sign_extend(Opcode::SEXT_B, 8, a),
             Unary::SignExtend16 => self.sign_extend(Opcode::SEXT_H, 16, a),
-            Unary::Abs
-            | Unary::Sqrt
-            | Unary::Floor
-            | Unary::Ceil
-            | Unary::Trunc
-            | Unary::Nearest => unreachable!("only floats have `{op}`"),
+            _ => unreachable!("only floats have `{op}`"),
         }
     }
 
@@ -53,7 +48,7 @@ impl Selector<'_, '_> {
             Binary::Shr => self.shift(Opcode::SRL, a, b),
             Binary::Sar => self.shift(Opcode::SRA, a, b),
             Binary::Rotl | Binary::Rotr => self.rotate(op == Binary::Rotl, a, b),
-            Binary::FloatDiv | Binary::Min | Binary::Max | Binary::CopySign => {
+            _ => {
                 unreachable!("only floats have `{op}`")
             }
         }

@@ -34,6 +34,7 @@ impl Selector<'_, '_> {
             Atomic::Add => bitwise(Alu::Add, operands[0]),
             Atomic::And => bitwise(Alu::And, operands[0]),
             Atomic::Or => bitwise(Alu::Or, operands[0]),
+            _ => unreachable!("`{op}` is not lowered"),
         }
     }
 

@@ -32,13 +32,7 @@ impl Selector<'_, '_> {
             Unary::Floor => round(1),
             Unary::Ceil => round(2),
             Unary::Trunc => round(3),
-            Unary::Not
-            | Unary::Clz
-            | Unary::Ctz
-            | Unary::Popcount
-            | Unary::ByteSwap
-            | Unary::SignExtend8
-            | Unary::SignExtend16 => unreachable!("only integers have `{op}`"),
+            _ => unreachable!("only integers have `{op}`"),
         }
     }
 
@@ -65,16 +59,7 @@ impl Selector<'_, '_> {
                 let rhs = self.masked(SseBits::And, b, sign_bit(ty));
                 Inst::SseBits { op: SseBits::Or, dst, lhs, rhs }
             }
-            Binary::MulHigh
-            | Binary::UnsignedMulHigh
-            | Binary::And
-            | Binary::Or
-            | Binary::Xor
-            | Binary::Shl
-            | Binary::Shr
-            | Binary::Sar
-            | Binary::Rotl
-            | Binary::Rotr => unreachable!("only integers have `{op}`"),
+            _ => unreachable!("only integers have `{op}`"),
         }
     }
 
@@ -131,7 +116,7 @@ impl Selector<'_, '_> {
                 src: self.var(a),
             },
             Conversion::Bitcast => Inst::Transfer { size, dst, src: self.var(a) },
-            Conversion::Narrow | Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw => {
+            _ => {
                 unreachable!("`{op}` needs no instruction")
             }
         }

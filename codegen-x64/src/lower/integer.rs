@@ -22,12 +22,7 @@ impl Selector<'_, '_> {
                 let leading = op == Unary::Clz;
                 Inst::CountZeros { leading, size, dst, src: self.var(a), temp: Var::TEMP }
             }
-            Unary::Abs
-            | Unary::Sqrt
-            | Unary::Floor
-            | Unary::Ceil
-            | Unary::Trunc
-            | Unary::Nearest => {
+            _ => {
                 unreachable!("only floats have `{op}`")
             }
         }
@@ -53,7 +48,7 @@ impl Selector<'_, '_> {
             Binary::Sar => self.shift(Shift::Sar, dst, a, b),
             Binary::Rotl => self.shift(Shift::Rol, dst, a, b),
             Binary::Rotr => self.shift(Shift::Ror, dst, a, b),
-            Binary::FloatDiv | Binary::Min | Binary::Max | Binary::CopySign => {
+            _ => {
                 unreachable!("only floats have `{op}`")
             }
         }

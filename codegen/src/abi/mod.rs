@@ -119,6 +119,7 @@ impl Placement {
         self.popped = match signature.convention {
             Convention::Rootwise => self.stack_bytes,
             Convention::C => 0,
+            other => return Err(format!("this target has no `{other}` convention")),
         };
 
         let mut registers = Handout::new(abi, abi.results, &signature.results)?;
@@ -164,7 +165,7 @@ impl Abi {
             Role::Hidden(n) => (&self.hidden[..], n),
             Role::Buffer => return Ok(self.buffer),
             Role::Float(n) => (self.arguments[RegClass::Float as usize], n),
-            Role::Stack => (&[][..], 0),
+            _ => (&[][..], 0),
         };
         list.get(usize::from(index)).copied().ok_or_else(|| format!("this target has no {role}"))
     }

@@ -279,7 +279,7 @@ impl Platform for Abi {
         }
         let mut signature = signature.clone();
         (signature.params, signature.results) = (arguments.side.params, results.params);
-        Ok(Flattened { signature, params: arguments.side.pieces, results: results.pieces })
+        Ok(Flattened::new(signature, arguments.side.pieces, results.pieces))
     }
 
     fn has_vectors(&self) -> bool {

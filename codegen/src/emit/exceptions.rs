@@ -151,7 +151,7 @@ impl<T: Target> Emitter<'_, T> {
 
     /// Gives whether the call is a safepoint.
     fn call_trap_routine(&mut self, trap: Trap, site: Site, veneer: Option<Label>) -> bool {
-        let Callee { symbol, signature } = self.input.host.trap(trap);
+        let Callee { symbol, signature, .. } = self.input.host.trap(trap);
         if !signature.params.is_empty() || signature.returns {
             self.refusal =
                 Some(format!("the host's `{symbol}` must take nothing and never return"));

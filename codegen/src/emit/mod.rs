@@ -202,7 +202,6 @@ pub(crate) fn run<T: Target>(
 
 /// The bytes that `script` emits, and the symbols that they name. It lets a target's tests encode
 /// instructions with registers of their own choosing.
-#[doc(hidden)]
 pub fn assemble<T: Target>(
     function: &Function,
     host: &dyn Host,

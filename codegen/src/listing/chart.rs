@@ -21,9 +21,9 @@ use crate::{Target, kinds};
 /// What a listing's text does not say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Chart {
-    /// The instructions, one for each [`Piece::Mnemonic`](super::Piece::Mnemonic).
+    /// The instructions, one for each [`Highlight::Mnemonic`](super::Highlight::Mnemonic).
     pub insts: Vec<Inst>,
-    /// For each [`Piece::Operand`](super::Piece::Operand), the indices in `variables` of what is
+    /// For each [`Highlight::Operand`](super::Highlight::Operand), the indices in `variables` of what is
     /// written there and of what is read.
     pub operands: Vec<[Option<usize>; 2]>,
     /// The virtual registers.

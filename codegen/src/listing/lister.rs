@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use rootwise_gcinfo::{Change, GcMap, Location, Root, Run, Safepoint};
 use rootwise_ir::Clause;
-use rootwise_ir::analysis::ScopeKind;
+use rootwise_ir::internal::ScopeKind;
 
-use super::{Disassembled, Draft, Piece, relocation};
+use super::{Disassembled, Draft, Highlight, relocation};
 use crate::emit::Assembly;
 use crate::parts::Part;
 use crate::{Code, Reach, Target};
@@ -71,9 +71,9 @@ impl<T: Target> Lister<'_, T> {
             self.write_changes(apply(&mut changes, here, &mut live));
 
             while regions.next_if(|region| region.end <= here).is_some() {}
-            self.draft.out.put(Piece::Offset, format_args!("{:6x}", inst.offset));
+            self.draft.out.put(Highlight::Offset, format_args!("{:6x}", inst.offset));
             if here >= map.code_len || regions.peek().is_some_and(|region| region.contains(&here)) {
-                self.draft.out.plain(' ').put(Piece::NoGc, '|').plain(' ');
+                self.draft.out.plain(' ').put(Highlight::NoGc, '|').plain(' ');
             } else {
                 self.draft.out.plain("   ");
             }
@@ -82,7 +82,7 @@ impl<T: Target> Lister<'_, T> {
             let Draft { out, labels, .. } = self.draft;
             if let Ok(at) = map.faults.binary_search_by_key(&here, |fault| fault.offset) {
                 let stub = &labels.at[&(start + map.faults[at].stub)];
-                out.plain("  ").put(Piece::Comment, "; or ").put(Piece::Address, stub);
+                out.plain("  ").put(Highlight::Comment, "; or ").put(Highlight::Address, stub);
             }
             out.plain('\n');
         }
@@ -92,15 +92,17 @@ impl<T: Target> Lister<'_, T> {
 
     fn write_inst(&mut self, text: &str, target: &str, operands: &[Range<usize>]) {
         let mut done = text.find(' ').unwrap_or(text.len());
-        let out = self.draft.out.put(Piece::Mnemonic, &text[..done]);
+        let out = self.draft.out.put(Highlight::Mnemonic, &text[..done]);
         for operand in operands.iter().map(Some).chain([None]) {
             let between = &text[done..operand.map_or(text.len(), |it| it.start)];
             match between.split_once(Disassembled::TARGET) {
-                Some((before, after)) => out.plain(before).put(Piece::Address, target).plain(after),
+                Some((before, after)) => {
+                    out.plain(before).put(Highlight::Address, target).plain(after)
+                }
                 None => out.plain(between),
             };
             if let Some(operand) = operand {
-                out.put(Piece::Operand, &text[operand.clone()]);
+                out.put(Highlight::Operand, &text[operand.clone()]);
                 done = operand.end;
             }
         }
@@ -119,10 +121,11 @@ impl<T: Target> Lister<'_, T> {
 
     fn write_changes(&mut self, [died, born]: [Vec<Root>; 2]) {
         let Draft { out, places, .. } = self.draft;
-        let died = died.into_iter().map(|root| (Piece::Died, '-', root));
-        let mut all = died.chain(born.into_iter().map(|root| (Piece::Born, '+', root))).peekable();
+        let died = died.into_iter().map(|root| (Highlight::Died, '-', root));
+        let mut all =
+            died.chain(born.into_iter().map(|root| (Highlight::Born, '+', root))).peekable();
         if all.peek().is_some() {
-            out.remark(Piece::Comment, "");
+            out.remark(Highlight::Comment, "");
         }
         while let Some((piece, sign, root)) = all.next() {
             out.put(piece, format_args!("{sign}{}", places.root(root)));
@@ -135,7 +138,9 @@ impl<T: Target> Lister<'_, T> {
         if let Some(found) = self.map.protected.get(later).filter(|it| it.range.contains(&offset)) {
             let Draft { out, handlers, .. } = self.draft;
             let handler = format_args!(".{}", handlers[found.handler as usize]);
-            out.remark(Piece::Comment, "throws to ").put(Piece::Address, handler).plain('\n');
+            out.remark(Highlight::Comment, "throws to ")
+                .put(Highlight::Address, handler)
+                .plain('\n');
         }
     }
 
@@ -161,7 +166,7 @@ impl<T: Target> Lister<'_, T> {
         if !results.is_empty() {
             line += &format!("; returns {}", results.join(", "));
         }
-        self.draft.out.remark(Piece::Safepoint, line).plain('\n');
+        self.draft.out.remark(Highlight::Safepoint, line).plain('\n');
         self.write_handler(safepoint.offset - T::ARCH.code_unit());
     }
 
@@ -173,14 +178,14 @@ impl<T: Target> Lister<'_, T> {
         for &(label, bits) in buffer.literals() {
             offset = label.map_or(offset + 8, place);
             label.into_iter().for_each(|label| out.label(name(label)));
-            out.put(Piece::Offset, format_args!("{offset:6x}"));
+            out.put(Highlight::Offset, format_args!("{offset:6x}"));
             out.plain(format_args!("   .quad {bits:#x}\n"));
         }
         for (label, targets) in buffer.tables() {
             out.label(name(label));
             for (&target, offset) in targets.iter().zip((place(label)..).step_by(4)) {
-                out.put(Piece::Offset, format_args!("{offset:6x}")).plain("   .long ");
-                out.put(Piece::Address, name(target));
+                out.put(Highlight::Offset, format_args!("{offset:6x}")).plain("   .long ");
+                out.put(Highlight::Address, name(target));
                 out.plain(format_args!(" - {}\n", name(label)));
             }
         }

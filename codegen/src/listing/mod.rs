@@ -46,14 +46,14 @@ impl Disassembled {
 pub struct Listing {
     text: String,
     /// Where each piece ends.
-    pieces: Vec<(Piece, usize)>,
+    pieces: Vec<(Highlight, usize)>,
     chart: Option<Box<Chart>>,
 }
 
 /// What a stretch of a [`Listing`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Piece {
+pub enum Highlight {
     /// Anything else. Only this holds line breaks.
     Plain,
     /// The name of the function or of a label, where it is defined.
@@ -81,7 +81,7 @@ pub enum Piece {
 
 impl Listing {
     /// The text in order, with what each stretch of it is, for colouring.
-    pub fn pieces(&self) -> impl Iterator<Item = (Piece, &str)> {
+    pub fn pieces(&self) -> impl Iterator<Item = (Highlight, &str)> {
         let mut start = 0;
         (self.pieces.iter())
             .map(move |&(piece, end)| (piece, &self.text[std::mem::replace(&mut start, end)..end]))
@@ -93,28 +93,28 @@ impl Listing {
         self.chart.as_deref()
     }
 
-    fn put(&mut self, piece: Piece, text: impl Display) -> &mut Self {
+    fn put(&mut self, piece: Highlight, text: impl Display) -> &mut Self {
         write!(self.text, "{text}").expect("a string accepts any text");
-        self.pieces.pop_if(|last| last.0 == piece && piece == Piece::Plain);
+        self.pieces.pop_if(|last| last.0 == piece && piece == Highlight::Plain);
         self.pieces.push((piece, self.text.len()));
         self
     }
 
     fn plain(&mut self, text: impl Display) -> &mut Self {
-        self.put(Piece::Plain, text)
+        self.put(Highlight::Plain, text)
     }
 
     fn label(&mut self, name: impl Display) {
-        self.put(Piece::Label, name).plain(":\n");
+        self.put(Highlight::Label, name).plain(":\n");
     }
 
     /// Starts a line between two instructions.
-    fn remark(&mut self, piece: Piece, text: impl Display) -> &mut Self {
+    fn remark(&mut self, piece: Highlight, text: impl Display) -> &mut Self {
         self.plain(format_args!("{:13}", "")).put(piece, format_args!("; {text}"))
     }
 
     fn comment(&mut self, text: impl Display) {
-        self.remark(Piece::Comment, text).plain('\n');
+        self.remark(Highlight::Comment, text).plain('\n');
     }
 }
 

@@ -24,9 +24,9 @@ mod vector;
 use cranelift_entity::EntityRef;
 use rootwise_gcinfo::facts;
 use rootwise_ir::host::Host;
+use rootwise_ir::internal::Effect;
 use rootwise_ir::{
-    self as ir, Binary, Constant, Conversion, Effect, Error, Function, Op, TagOp, Trap, Type,
-    Values,
+    self as ir, Binary, Constant, Conversion, Error, Function, Op, TagOp, Trap, Type, Values,
 };
 use rootwise_lsra as lsra;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rootwise::ir::{
     Address, Binary, Builder, Callee, Checked, Condition, Conversion, Division, Function, Scale,
-    Signature, Storage, TagOp, Target, Trap, Type, Value,
+    Signature, Storage, TagOp, Destination, Trap, Type, Value,
 };
 
 use crate::Result;
@@ -92,7 +92,7 @@ impl<'a> Translator<'a, '_> {
         for (block, arm) in [then, otherwise].into_iter().zip(arms) {
             self.b.switch_to(block);
             let value = self.expr(arm, is_tail)?;
-            self.b.jump(Target(join, &[value]));
+            self.b.jump(Destination(join, &[value]));
         }
         self.b.switch_to(join);
         Ok(result)

@@ -55,17 +55,15 @@ impl Host for TinyHost {
 
     fn allocation(&self, layout: &Layout) -> Result<Allocation, String> {
         let signature = Signature::new([Type::I64, Type::I64], [Type::Ref]).c();
-        Ok(Allocation {
-            // All that the collector needs to know is where the items start.
-            header: Word::Bits(layout.size().into()),
-            routine: Callee::new("allocate", signature.clobbering([])),
-            inline: Some(BumpRegion {
-                cursor: ContextField(offset_of!(Context, cursor) as i32),
-                limit: ContextField(offset_of!(Context, limit) as i32),
-                header_offset: -8,
-                overhead: 8,
-            }),
-        })
+        let routine = Callee::new("allocate", signature.clobbering([]));
+        // All that the collector needs to know is where the items start.
+        let header = Word::Bits(layout.size().into());
+        Ok(Allocation::new(header, routine).bumping(BumpRegion {
+            cursor: ContextField(offset_of!(Context, cursor) as i32),
+            limit: ContextField(offset_of!(Context, limit) as i32),
+            header_offset: -8,
+            overhead: 8,
+        }))
     }
 
     fn barrier(&self, access: Access) -> Option<Barrier> {

@@ -6,8 +6,8 @@ use std::path::Path;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use rootwise::html::Page;
-use rootwise::ir::text::{Annotated, Mention};
-use rootwise::{Compiler, ParallelCompiler, Pass, Piece};
+use rootwise::ir::internal::{Annotated, Mention};
+use rootwise::{Compiler, Highlight, ParallelCompiler, Pass};
 
 use crate::arguments::{Asm, Compile};
 use crate::commands::report_timings;
@@ -83,16 +83,16 @@ const LABEL: Style = AnsiColor::Blue.on_default().bold();
 const ADDRESS: Style = AnsiColor::Blue.on_default();
 const OPERATION: Style = Style::new().bold();
 
-fn asm_style(piece: Piece) -> Style {
+fn asm_style(piece: Highlight) -> Style {
     match piece {
-        Piece::Label => LABEL,
-        Piece::Address => ADDRESS,
-        Piece::Mnemonic => OPERATION,
-        Piece::Offset | Piece::Comment => Style::new().dimmed(),
-        Piece::NoGc => AnsiColor::Magenta.on_default(),
-        Piece::Safepoint => AnsiColor::Cyan.on_default(),
-        Piece::Born => AnsiColor::Green.on_default(),
-        Piece::Died => AnsiColor::Red.on_default(),
+        Highlight::Label => LABEL,
+        Highlight::Address => ADDRESS,
+        Highlight::Mnemonic => OPERATION,
+        Highlight::Offset | Highlight::Comment => Style::new().dimmed(),
+        Highlight::NoGc => AnsiColor::Magenta.on_default(),
+        Highlight::Safepoint => AnsiColor::Cyan.on_default(),
+        Highlight::Born => AnsiColor::Green.on_default(),
+        Highlight::Died => AnsiColor::Red.on_default(),
         _ => Style::new(),
     }
 }

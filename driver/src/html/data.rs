@@ -7,12 +7,12 @@ use std::iter;
 
 use rootwise_codegen::chart::{Chart, Lane, Meaning};
 use rootwise_gcinfo::GcInfo;
-use rootwise_ir::text::{Annotated, Mention};
+use rootwise_ir::internal::{Annotated, Mention};
 use rootwise_ir::{Function, Inst, Source};
 use rootwise_verify::Error;
 use serde_json::{Value as Json, json};
 
-use crate::{Code, CompileError, Listing, Pass, Piece};
+use crate::{Code, CompileError, Highlight, Listing, Pass};
 
 /// `stages` has the input, and then what each pass made of it.
 pub(super) fn function(stages: &[Function], code: &Code, findings: Vec<Json>) -> String {
@@ -126,23 +126,23 @@ fn assembly_lines(
     let (mut lines, mut is_change) = (Lines::default(), false);
     for (piece, text) in listing.pieces() {
         let token = match piece {
-            Piece::Label => json!(["l", text]),
-            Piece::Address => json!(["t", text]),
-            Piece::Offset => json!(["f", text]),
-            Piece::NoGc => json!(["g", text]),
-            Piece::Comment => json!(["x", text]),
-            Piece::Safepoint => json!(["s", text]),
-            Piece::Mnemonic => {
+            Highlight::Label => json!(["l", text]),
+            Highlight::Address => json!(["t", text]),
+            Highlight::Offset => json!(["f", text]),
+            Highlight::NoGc => json!(["g", text]),
+            Highlight::Comment => json!(["x", text]),
+            Highlight::Safepoint => json!(["s", text]),
+            Highlight::Mnemonic => {
                 let inst = insts.next().expect("the chart has every instruction");
                 json!(["o", text, inst.origin.map(&mut origin), inst.offset])
             }
-            Piece::Operand => {
+            Highlight::Operand => {
                 let operand = operands.next().expect("the chart has every operand");
                 let [written, read] = operand.map(|it| it.map(|variable| key(chart, variable)));
                 json!(["r", text, written, read])
             }
             // The lanes show these, so their line is left out.
-            Piece::Born | Piece::Died => {
+            Highlight::Born | Highlight::Died => {
                 is_change = true;
                 continue;
             }

@@ -43,7 +43,7 @@ impl Bodies {
     pub(super) fn guesses(&self, signature: &Signature) -> Vec<Guess> {
         let callees =
             self.taken.get(signature).filter(|all| all.len() <= FEW).into_iter().flatten();
-        callees.map(|callee| Guess { callee: callee.clone(), guard: Guard::Target }).collect()
+        callees.map(|callee| Guess::new(callee, Guard::Target)).collect()
     }
 }
 

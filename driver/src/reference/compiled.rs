@@ -158,7 +158,7 @@ fn add_roots<'a>(
             runtime.add_root(cell(&global.symbol), kind);
         }
     }
-    for HeapConstant { symbol, layout, tail } in &module.heap_constants {
+    for HeapConstant { symbol, layout, tail, .. } in &module.heap_constants {
         runtime.add_constant(cell(symbol), host.headers[layout], tail).map_err(|mut error| {
             error.function = Some(symbol.to_string());
             error

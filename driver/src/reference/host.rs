@@ -118,7 +118,7 @@ impl Host for ReferenceHost {
     }
 
     fn throwing(&self) -> Option<Throwing> {
-        Some(Throwing { throw: callee(Routine::Throw), rethrow: callee(Routine::Rethrow) })
+        Some(Throwing::new(callee(Routine::Throw), callee(Routine::Rethrow)))
     }
 
     fn null_fault_limit(&self) -> u32 {
@@ -141,16 +141,12 @@ impl Host for ReferenceHost {
         let unknown = || format!("`{}` is not a layout of the host's module", layout.name());
         let header = self.headers.get(layout).ok_or_else(unknown)?;
         let routine = if layout.tail().is_some() { &self.allocate_tail } else { &self.allocate };
-        Ok(Allocation {
-            header: Word::Bits(header.word() as u64),
-            routine: routine.clone(),
-            inline: Some(BumpRegion {
-                cursor: ContextField(Context::CURSOR),
-                limit: ContextField(Context::LIMIT),
-                header_offset: -(HEADER_BYTES as i32),
-                overhead: HEADER_BYTES,
-            }),
-        })
+        Ok(Allocation::new(Word::Bits(header.word() as u64), routine.clone()).bumping(BumpRegion {
+            cursor: ContextField(Context::CURSOR),
+            limit: ContextField(Context::LIMIT),
+            header_offset: -(HEADER_BYTES as i32),
+            overhead: HEADER_BYTES,
+        }))
     }
 
     fn barrier(&self, access: Access) -> Option<Barrier> {
@@ -168,7 +164,7 @@ impl Host for ReferenceHost {
         // With a poll in every callee, stress puts the map of every call to the test, and no
         // thread's recursion holds up another's collection.
         let on_entry = self.spawns || self.options.stress >= Some(GcStress::Safepoint);
-        Some(Polls { flag: ContextField(Context::POLL), routine: self.poll.clone(), on_entry })
+        Some(Polls::new(ContextField(Context::POLL), self.poll.clone()).on_entry(on_entry))
     }
 
     fn thread_local(&self, symbol: &Symbol) -> ThreadLocal {
@@ -178,8 +174,8 @@ impl Host for ReferenceHost {
     }
 
     fn hook(&self, event: Event, function: &Symbol) -> Option<Hook> {
-        let routine = self.hooks[event as usize].clone();
-        Some(Hook { routine, handle: Word::Address(function.clone()) })
+        let routine = self.hooks.get(event as usize)?.clone();
+        Some(Hook::new(routine, Word::Address(function.clone())))
     }
 
     fn tags(&self) -> TagScheme {

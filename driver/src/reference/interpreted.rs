@@ -89,6 +89,7 @@ impl Externs for Library<'_> {
             Event::Enter => calls.entered += 1,
             Event::Leave => calls.left += 1,
             Event::TailCall => calls.tail_called += 1,
+            _ => {}
         }
     }
 

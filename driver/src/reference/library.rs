@@ -17,6 +17,7 @@ pub(super) fn runtime_trap(trap: Trap) -> runtime::Trap {
         Trap::StackOverflow => runtime::Trap::StackOverflow,
         Trap::Unreachable => runtime::Trap::Unreachable,
         Trap::Assertion => runtime::Trap::Assertion,
+        _ => unreachable!("the reference runtime has every trap"),
     }
 }
 
@@ -79,7 +80,7 @@ pub(super) fn check_extern(import: &Extern) -> Result<(), Error> {
     if import.signature.as_deref().is_none_or(|declared| ![&*actual, &cautious].contains(&declared))
     {
         let mut declaration = Module::default();
-        declaration.externs.push(Extern { symbol: name.clone(), signature: Some(actual) });
+        declaration.externs.push(Extern::new(name.clone(), Some(actual)));
         let cause = format!("the runtime's `{name}` is `{}`", declaration.to_string().trim());
         return Err(Error::in_item(name, cause));
     }

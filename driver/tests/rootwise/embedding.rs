@@ -19,7 +19,7 @@ impl Host for Calling {
 
     fn allocation(&self, _: &Layout) -> Result<Allocation, String> {
         let routine = Callee::new("allocate", Signature::new([Type::I64], [Type::Ref]).c());
-        Ok(Allocation { header: Word::Address("descriptor".into()), routine, inline: None })
+        Ok(Allocation::new(Word::Address("descriptor".into()), routine))
     }
 
     fn barrier(&self, access: Access) -> Option<Barrier> {
@@ -186,7 +186,7 @@ impl Host for Forgetful {
 
     fn polls(&self) -> Option<Polls> {
         let routine = Callee::new("poll", Signature::new([], []));
-        Some(Polls { flag: ContextField(0), routine, on_entry: false })
+        Some(Polls::new(ContextField(0), routine))
     }
 }
 

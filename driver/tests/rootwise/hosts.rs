@@ -45,7 +45,7 @@ impl Host for Varied<'_> {
 
     fn throwing(&self) -> Option<Throwing> {
         let routine = |name, params| Callee::new(name, self.signature(21, params, &[]).no_return());
-        Some(Throwing { throw: routine("throw", &[Type::Ref]), rethrow: routine("rethrow", &[]) })
+        Some(Throwing::new(routine("throw", &[Type::Ref]), routine("rethrow", &[])))
     }
 
     fn null_fault_limit(&self) -> u32 {
@@ -85,7 +85,9 @@ impl Host for Varied<'_> {
             overhead: 20,
         });
         let routine = Callee::new("allocate", self.signature(7, params, &[Type::Ref]));
-        Ok(Allocation { header, routine, inline })
+        let mut allocation = Allocation::new(header, routine);
+        allocation.inline = inline;
+        Ok(allocation)
     }
 
     fn barrier(&self, Access { moment, place, ty, .. }: Access) -> Option<Barrier> {
@@ -102,7 +104,7 @@ impl Host for Varied<'_> {
 
     fn polls(&self) -> Option<Polls> {
         let routine = Callee::new("poll", self.signature(16, &[], &[]));
-        Some(Polls { flag: self.field(17, 32)?, routine, on_entry: self.chooses(18) })
+        Some(Polls::new(self.field(17, 32)?, routine).on_entry(self.chooses(18)))
     }
 
     fn inline_body(&self, callee: &Symbol, _: CallSite<'_>, _: usize) -> Option<Arc<Function>> {
@@ -116,7 +118,7 @@ impl Host for Varied<'_> {
         let guess = |callee: &Symbol| {
             let by_type =
                 |argument| Guard::Type { argument, offset, word: Word::Address(callee.clone()) };
-            Guess { callee: callee.clone(), guard: receiver.map_or(Guard::Target, by_type) }
+            Guess::new(callee, receiver.map_or(Guard::Target, by_type))
         };
         let alike = self.1.functions.iter().filter(|it| **it.signature() == *signature);
         alike.map(Function::name).map(guess).collect()

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use arbitrary::Unstructured;
 use rootwise::ir::generate::Generator;
 use rootwise::ir::{Module, text};
 use rootwise::reference::{self, ReferenceHost};
@@ -15,7 +14,7 @@ use crate::Settings;
 /// of a generated program.
 pub fn ir_text(input: &[u8]) {
     if let [0xff, rest @ ..] = input {
-        let module = Generator::default().module(&mut Unstructured::new(rest));
+        let module = Generator::default().module(rest);
         return assert_round_trip(&module);
     }
     let source = String::from_utf8_lossy(input);

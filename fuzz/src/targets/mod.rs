@@ -21,7 +21,7 @@ use crate::{Settings, chosen_targets};
 pub fn gc_liveness(input: &[u8]) {
     let mut input = Unstructured::new(input);
     let settings = Settings::arbitrary(&mut input).expect("any bytes will do");
-    let module = settings.generator().module(&mut input);
+    let module = settings.generator().module(input.take_rest());
     for &target in chosen_targets() {
         let mut trials = Trial::all_for(target).iter();
         if let Err(finding) = trials.try_for_each(|it| it.check(&module, settings.on(target))) {

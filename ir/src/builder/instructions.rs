@@ -115,7 +115,7 @@ impl Builder {
     /// Allocates a zeroed object. It takes a length if, and only if, its layout has a tail.
     pub fn new_object(&mut self, layout: &Layout, length: Option<Value>) -> Value {
         let layout = intern(&mut self.layouts, &mut self.function.layouts, layout);
-        self.value(Op::New(layout, length.into()))
+        self.value(Op::New(layout, length))
     }
 
     /// Copies a struct between two byrefs, with the host's barriers. They must be equal, or the

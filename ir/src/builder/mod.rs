@@ -12,7 +12,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 
 pub(crate) use size::{Part, Size};
-pub use terminators::{Handler, Target};
+pub use terminators::{Destination, Handler};
 
 use crate::analysis::Dominators;
 use crate::function::{BlockData, Names, Position, SlotKind};

@@ -11,9 +11,9 @@ use crate::{Block, Callee, Case, Clause, Edges, Op, Signature, Trap, Value};
 ///
 /// A [`Block`] converts to one with no arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target<'a>(pub Block, pub &'a [Value]);
+pub struct Destination<'a>(pub Block, pub &'a [Value]);
 
-impl From<Block> for Target<'_> {
+impl From<Block> for Destination<'_> {
     fn from(block: Block) -> Self {
         Self(block, &[])
     }
@@ -35,7 +35,7 @@ pub enum Handler {
 /// Terminators.
 impl Builder {
     /// Goes to `target`.
-    pub fn jump<'a>(&mut self, target: impl Into<Target<'a>>) {
+    pub fn jump<'a>(&mut self, target: impl Into<Destination<'a>>) {
         if let Some(edges) = self.add_edges(&[target.into()]) {
             self.append(Op::Jump(edges));
         }
@@ -45,8 +45,8 @@ impl Builder {
     pub fn branch<'a>(
         &mut self,
         condition: Value,
-        then: impl Into<Target<'a>>,
-        otherwise: impl Into<Target<'a>>,
+        then: impl Into<Destination<'a>>,
+        otherwise: impl Into<Destination<'a>>,
     ) {
         if let Some(edges) = self.add_edges(&[then.into(), otherwise.into()]) {
             self.append(Op::Branch(condition, edges));
@@ -57,8 +57,8 @@ impl Builder {
     pub fn switch<'a>(
         &mut self,
         value: Value,
-        cases: impl IntoIterator<Item = (i64, Target<'a>)>,
-        default: impl Into<Target<'a>>,
+        cases: impl IntoIterator<Item = (i64, Destination<'a>)>,
+        default: impl Into<Destination<'a>>,
     ) {
         let mut cases: Vec<_> = cases.into_iter().collect();
         if !self.grow(Part::Argument, cases.len()) {
@@ -112,7 +112,7 @@ impl Builder {
 
     /// Enters a protected region at `body`. It has catches and filters, which are tried in order, or
     /// else one `finally` or `fault`. The region is every block up to a [`leave`](Self::leave).
-    pub fn enter_try<'a>(&mut self, body: impl Into<Target<'a>>, handlers: &[Handler]) {
+    pub fn enter_try<'a>(&mut self, body: impl Into<Destination<'a>>, handlers: &[Handler]) {
         let mut targets = vec![body.into()];
         let clauses = handlers.iter().map(|&handler| {
             let (clause, block) = match handler {
@@ -134,7 +134,7 @@ impl Builder {
     }
 
     /// Goes to `target`, just outside the innermost protected region or catch.
-    pub fn leave<'a>(&mut self, target: impl Into<Target<'a>>) {
+    pub fn leave<'a>(&mut self, target: impl Into<Destination<'a>>) {
         if let Some(edges) = self.add_edges(&[target.into()]) {
             self.append(Op::Leave(edges));
         }
@@ -160,8 +160,8 @@ impl Builder {
         self.append(Op::Rethrow);
     }
 
-    fn add_edges(&mut self, targets: &[Target<'_>]) -> Option<Edges> {
-        let is_known = targets.iter().all(|&Target(target, args)| {
+    fn add_edges(&mut self, targets: &[Destination<'_>]) -> Option<Edges> {
+        let is_known = targets.iter().all(|&Destination(target, args)| {
             self.knows_block(target)
                 && self.grow(Part::Argument, args.len())
                 && args.iter().all(|&arg| self.knows_value(arg))

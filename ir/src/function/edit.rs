@@ -12,6 +12,7 @@ use crate::{Block, Edges, Inst, Layout, Op, Signature, Slot, Symbol, Type, Value
 
 impl Function {
     /// Becomes a copy of `source`, keeping the memory of its own large tables.
+    #[doc(hidden)]
     pub fn copy_from(&mut self, source: &Self) {
         fn refill<K: EntityRef, V: Clone>(table: &mut PrimaryMap<K, V>, source: &PrimaryMap<K, V>) {
             let mut items: Vec<V> = std::mem::take(table).into();

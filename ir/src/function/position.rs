@@ -5,6 +5,7 @@ use crate::{InlinedRef, Inst, Symbol};
 
 /// Where an instruction was written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Source {
     /// The position that the front end gave it.
     pub position: Option<u32>,

@@ -67,14 +67,15 @@ impl Generator {
 
     /// The program that `input` describes. Any input will do; a shorter one gives a simpler program.
     /// A typical program takes about 3 KiB.
-    pub fn module(self, input: &mut Unstructured<'_>) -> Module {
+    pub fn module(self, input: &[u8]) -> Module {
+        let input = &mut Unstructured::new(input);
         let (module, steps) = program::program(&mut Choices::new(input), self.tags);
         // Budgets are checked between statements, so one huge statement could pass the limit.
-        if steps > Self::MAX_STEPS { self.module(&mut Unstructured::new(&[])) } else { module }
+        if steps > Self::MAX_STEPS { self.module(&[]) } else { module }
     }
 
     /// The program numbered `seed`. It is the same on every machine, but not in every release.
     pub fn seeded(self, seed: u64) -> Module {
-        self.module(&mut Unstructured::new(&choices::noise(seed)))
+        self.module(&choices::noise(seed))
     }
 }

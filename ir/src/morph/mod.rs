@@ -342,7 +342,7 @@ impl Rewriter<'_> {
             }
             Op::New(layout, length) => {
                 self.never_null(inst);
-                self.allocate(inst, layout, length.expand())?;
+                self.allocate(inst, layout, length)?;
             }
             Op::Copy(layout, to, from) => {
                 let (to, from) = (self.home(to), self.home(from));

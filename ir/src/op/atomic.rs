@@ -2,6 +2,7 @@
 
 named_enum! {
     /// An indivisible access to aligned memory. All but a store give what the memory held before.
+    #[non_exhaustive]
     Atomic {
         /// Reads it.
         Load = "atomic_load",

@@ -4,6 +4,7 @@
 
 named_enum! {
     /// An operation whose result has the type of its one operand.
+    #[non_exhaustive]
     Unary {
         /// Negation. Integers wrap; a float's sign bit flips.
         Neg = "neg",
@@ -41,6 +42,7 @@ named_enum! {
     ///
     /// Integers wrap. A shift or rotation takes its count modulo the width, and the count may be
     /// of either integer type.
+    #[non_exhaustive]
     Binary {
         /// The sum.
         Add = "add",
@@ -180,6 +182,7 @@ impl Condition {
 
 named_enum! {
     /// A change of type.
+    #[non_exhaustive]
     Conversion {
         /// `i32` to `i64`, signed.
         SignExtend = "sext",
@@ -232,6 +235,7 @@ named_enum! {
 
 named_enum! {
     /// Why a program cannot go on.
+    #[non_exhaustive]
     Trap {
         /// An access through null.
         NullReference = "null_reference",

@@ -6,8 +6,7 @@ mod handler;
 mod kinds;
 mod vector;
 
-use cranelift_entity::packed_option::PackedOption;
-
+use crate::entities::Lists;
 pub use address::{Address, Scale};
 pub use atomic::{Atomic, Order};
 pub use handler::Clause;
@@ -22,6 +21,7 @@ use crate::{
 
 /// A callee and its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Call {
     /// The callee's address, an `i64`. A symbol constant makes the call direct.
     pub target: Value,
@@ -50,6 +50,7 @@ pub struct BumpPlan {
 /// `CheckBounds`, `Poll`, `Throw`, `Rethrow` and `is_ref`, takes structs out of signatures, and leaves
 /// every address and division unchecked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Op {
     /// Arithmetic on one value.
     Unary(Unary, Value),
@@ -111,7 +112,7 @@ pub enum Op {
     /// The object in the immutable cell at a symbol's address; never null.
     HeapConstant(Value),
     /// A zeroed object, with an `i64` length if its layout has a tail. May collect.
-    New(LayoutRef, PackedOption<Value>),
+    New(LayoutRef, Option<Value>),
     /// Copies a struct to the first byref from the second. They are equal, or the structs are apart.
     Copy(StructRef, Value, Value),
     /// Zeroes the struct at a byref.
@@ -225,7 +226,8 @@ macro_rules! walk_operands {
                 $optional!(index);
                 $list!(operands);
             }
-            Op::New(_, length) => $optional!(length),
+            Op::New(_, Some(length)) => $value!(length),
+            Op::New(_, None) => {}
             Op::Call(Call { target, args, .. }) | Op::TailCall(Call { target, args, .. }) => {
                 $value!(target);
                 $list!(args);
@@ -242,8 +244,6 @@ macro_rules! walk_operands {
         }
     };
 }
-
-type Lists = cranelift_entity::ListPool<Value>;
 
 impl Op {
     /// Visits each operand, apart from the arguments on edges.
@@ -331,6 +331,7 @@ impl Op {
 
     /// What the instruction does besides giving results.
     #[inline]
+    #[doc(hidden)]
     pub fn effect(&self) -> Effect {
         match *self {
             // What a raw address means depends on when it is taken or used.
@@ -388,6 +389,7 @@ impl Op {
 
     /// Whether this is one of the operations that [`Morph`](crate::Morph) removes.
     #[inline]
+    #[doc(hidden)]
     pub fn needs_morph(&self) -> bool {
         match *self {
             Self::Load(_, address)

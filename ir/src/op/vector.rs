@@ -87,6 +87,7 @@ impl Lanes {
 
 named_enum! {
     /// An operation on vectors. None can trap. A conversion's [`Lanes`] are those of its result.
+    #[non_exhaustive]
     VectorOp {
         /// A scalar in every lane.
         Splat = "splat",
@@ -209,6 +210,7 @@ named_enum! {
 
 /// What a [`VectorOp`] takes in one place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum VectorOperand {
     /// A `v128`.
     Vector,

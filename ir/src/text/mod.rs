@@ -12,12 +12,11 @@ mod error;
 mod lexer;
 mod literal;
 mod parse;
-mod print;
+pub(crate) mod print;
 mod quoting;
 mod vector;
 
 pub use error::ParseError;
-pub use print::{Annotated, Mention};
 
 use crate::Module;
 

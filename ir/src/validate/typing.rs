@@ -78,7 +78,7 @@ pub(crate) fn result_types(function: &Function, op: &Op) -> Result<Types, String
         Op::HeapConstant(cell) => rules.symbol(cell).and(one(Type::Ref)),
         Op::New(layout, length) => {
             let (layout, name) = (&function[layout], function[layout].name());
-            match (layout.tail(), length.expand()) {
+            match (layout.tail(), length) {
                 _ if layout.holds(Storage::Byref) => {
                     Err(format!("`{name}` holds a byref, so it can be a slot but not an object"))
                 }

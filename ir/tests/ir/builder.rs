@@ -1,8 +1,8 @@
 //! Mistakes that only a caller of the builder can make.
 
 use rootwise_ir::{
-    Address, Binary, Builder, Callee, Condition, Global, Layout, Module, Scale, Signature, Storage,
-    Target, Trap, Type, Unary, validate, validate_module,
+    Address, Binary, Builder, Callee, Condition, Destination, Global, Layout, Module, Scale,
+    Signature, Storage, Trap, Type, Unary, validate, validate_module,
 };
 
 fn builder() -> Builder {
@@ -64,7 +64,7 @@ fn indices_of_another_function_are_refused() {
         &|b| _ = b.unary(Unary::Neg, value),
         &|b| _ = b.call(&callee, &[value]),
         &|b| b.ret(&[value]),
-        &|b| b.jump(Target(b.entry(), &[value])),
+        &|b| b.jump(Destination(b.entry(), &[value])),
         &|b| b.name_value(value, "x"),
         &|b| b.jump(block),
         &|b| b.switch_to(block),
@@ -90,12 +90,9 @@ fn a_module_declares_each_symbol_once() {
     let mut module = Module::default();
     module.functions.push(b.finish().unwrap());
     assert_eq!(validate_module(&module).unwrap_err().cause(), "`cell` is not declared");
-    module.globals.push(Global {
-        symbol: "f".into(),
-        ty: Type::I32,
-        initial: 1 << 32,
-        per_thread: false,
-    });
+    let mut global = Global::new("f", Type::I32);
+    global.initial = 1 << 32;
+    module.globals.push(global);
     assert_eq!(
         validate_module(&module).unwrap_err().cause(),
         "the first value does not fit an i32"
@@ -123,7 +120,7 @@ fn any_sequence_of_calls_gives_an_error_or_a_valid_function() {
                 2 => values.push(b.block_param(here, Type::I64)),
                 3 | 4 => values.push(b.get(variable)),
                 5..8 => b.set(variable, x),
-                8 => b.jump(Target(here, &[x][..random.usize(..2)])),
+                8 => b.jump(Destination(here, &[x][..random.usize(..2)])),
                 9 => b.switch(x, [(0, here.into()), (1, there.into())], here),
                 10 => {
                     let condition = b.compare(Condition::Lt, x, y);

@@ -1,6 +1,5 @@
 //! Generated programs keep their promises, and failing ones can be made small.
 
-use arbitrary::Unstructured;
 use rootwise_ir::generate::{Generator, Outcome};
 use rootwise_ir::host::TagScheme;
 use rootwise_ir::{Checked, Module, Op, Storage, VectorOp, text};
@@ -49,12 +48,7 @@ fn programs_suit_any_tag_scheme() {
 fn short_and_monotonous_inputs_give_programs() {
     let generator = Generator::default();
     let check = |bytes: &[u8]| {
-        outcome(
-            generator,
-            &generator.module(&mut Unstructured::new(bytes)),
-            &bytes[..bytes.len().min(8)],
-        )
-        .steps
+        outcome(generator, &generator.module(bytes), &bytes[..bytes.len().min(8)]).steps
     };
     assert!(check(&[]) < 300);
     for byte in 0..=u8::MAX {
@@ -126,6 +120,6 @@ fn reduction_keeps_a_difference_in_output() {
 #[test]
 fn what_cannot_shrink_is_left_alone() {
     let generator = Generator::default();
-    let module = generator.module(&mut Unstructured::new(&[]));
+    let module = generator.module(&[]);
     assert_eq!(generator.reduce(&module, |_| false).to_string(), module.to_string());
 }

@@ -83,6 +83,7 @@ fn forms(function: &Function, op: &Op) -> Vec<String> {
         | Op::Rethrow
         | Op::Return(_) => name.to_owned(),
         Op::Bump { .. } => panic!("only morph makes `bump`"),
+        _ => panic!("`{name}` needs an arm here"),
     };
     vec![form]
 }

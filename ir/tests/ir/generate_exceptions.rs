@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rootwise_ir::analysis::{Scope, ScopeKind, Scopes};
 use rootwise_ir::generate::Generator;
+use rootwise_ir::internal::{Scope, ScopeKind, Scopes};
 use rootwise_ir::interpret::Cause;
 use rootwise_ir::{Clause, Function, Module, Trap, text};
 

@@ -78,15 +78,12 @@ const INDIRECT: &str = "
     func f(method: i64, object: ref) -> i64 { return (call method(object) as func(ref) -> i64) }";
 
 fn by_type(callee: &str, argument: usize) -> Guess {
-    Guess {
-        callee: callee.into(),
-        guard: Guard::Type { argument, offset: -8, word: Word::Bits(77) },
-    }
+    Guess::new(callee, Guard::Type { argument, offset: -8, word: Word::Bits(77) })
 }
 
 #[test]
 fn guards_are_tried_before_the_indirect_call() {
-    let guesses = [by_type("one", 0), Guess { callee: "two".into(), guard: Guard::Target }];
+    let guesses = [by_type("one", 0), Guess::new("two", Guard::Target)];
     insta::assert_snapshot!(inlined(INDIRECT, &guesses));
 }
 

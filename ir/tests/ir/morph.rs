@@ -29,10 +29,7 @@ impl Host for TestHost {
 
     fn throwing(&self) -> Option<Throwing> {
         let throw = Callee::new("throw", Signature::new([Type::Ref], []).no_return());
-        Some(Throwing {
-            throw,
-            rethrow: Callee::new("rethrow", Signature::new([], []).no_return()),
-        })
+        Some(Throwing::new(throw, Callee::new("rethrow", Signature::new([], []).no_return())))
     }
 
     fn has_context(&self) -> bool {
@@ -65,13 +62,13 @@ fn by_call(layout: &Layout) -> Result<Allocation, String> {
         None => Callee::new("new_object", Signature::new([Type::I64], [Type::Ref])),
     };
     let header = Word::Address(format!("class_{}", layout.name()).into());
-    Ok(Allocation { header, routine, inline: None })
+    Ok(Allocation::new(header, routine))
 }
 
 fn by_bump(layout: &Layout) -> Result<Allocation, String> {
     let (cursor, limit) = (ContextField(0), ContextField(8));
-    let inline = Some(BumpRegion { cursor, limit, header_offset: -8, overhead: 8 });
-    Ok(Allocation { header: Word::Bits(77), inline, ..by_call(layout)? })
+    let region = BumpRegion { cursor, limit, header_offset: -8, overhead: 8 };
+    Ok(Allocation::new(Word::Bits(77), by_call(layout)?.routine).bumping(region))
 }
 
 fn cards(access: Access) -> Option<Barrier> {
@@ -91,7 +88,7 @@ fn calls(Access { moment, ty, .. }: Access) -> Option<Barrier> {
 
 fn polls(on_entry: bool) -> Option<Polls> {
     let routine = Callee::new("wait", Signature::new([], []).clobbering([]));
-    Some(Polls { flag: ContextField(32), routine, on_entry })
+    Some(Polls::new(ContextField(32), routine).on_entry(on_entry))
 }
 
 /// A platform that passes each struct word by word, and returns each through a buffer.
@@ -118,7 +115,7 @@ impl Platform for InMemory {
             (params.into_iter(), (0..signature.results.len()).map(Piece::Whole));
         let pieces;
         (pieces, signature.params) = params.unzip();
-        Ok(Flattened { signature, params: pieces, results: results.collect() })
+        Ok(Flattened::new(signature, pieces, results.collect()))
     }
 
     fn has_vectors(&self) -> bool {
@@ -288,7 +285,7 @@ fn wrong_answers_are_refused_in_place() {
         ),
         refusal(
             LOOPS,
-            TestHost { polls: polls(false).map(|p| Polls { routine: stuck, ..p }), ..PLAIN },
+            TestHost { polls: polls(false).map(|p| Polls::new(p.flag, stuck)), ..PLAIN },
         ),
         refusal("func f() -> tagged { return 9 }", PLAIN),
     ];

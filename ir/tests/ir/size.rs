@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rootwise_ir::limits::{ARGUMENTS, FUNCTION_PARTS};
-use rootwise_ir::{Builder, Callee, Layout, Signature, Target, Type};
+use rootwise_ir::{Builder, Callee, Destination, Layout, Signature, Type};
 
 use crate::refused;
 
@@ -43,7 +43,7 @@ fn calls_edges_and_switches_share_a_limit() {
     let callee = Callee::new("g", Arc::new(Signature::new([Type::I64; 1024], [])));
     let mut b = builder();
     let args = [b.param(0); 1024];
-    let in_new_block = |b: &mut Builder, end: &dyn Fn(&mut Builder, Target<'_>)| {
+    let in_new_block = |b: &mut Builder, end: &dyn Fn(&mut Builder, Destination<'_>)| {
         let next = b.block();
         end(b, next.into());
         b.switch_to(next);
@@ -52,7 +52,7 @@ fn calls_edges_and_switches_share_a_limit() {
         b.call(&callee, &args);
         in_new_block(b, &|b, next| b.switch(args[0], (0..2048).map(|case| (case, next)), next));
         let next = b.block();
-        b.jump(Target(next, &args));
+        b.jump(Destination(next, &args));
         b.switch_to(next);
     });
 }

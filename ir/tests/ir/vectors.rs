@@ -203,6 +203,7 @@ fn applying(op: VectorOp, lanes: Lanes, random: &mut fastrand::Rng) -> Module {
             VectorOperand::Count => b.vector(VectorOp::Extract, Lanes::I32x4, &[vector, zero]),
             VectorOperand::Lane => b.i32(random.u32(..lanes.count()) as i32),
             VectorOperand::Pattern => b.v128(Lanes::I8x16.build(|_| random.u64(..32))),
+            _ => panic!("{op} needs a new kind of operand"),
         }
     });
     let operands: Vec<_> = operands.collect();

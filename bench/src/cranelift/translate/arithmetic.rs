@@ -47,6 +47,7 @@ impl Translator<'_, '_> {
             Unary::Ceil => ins.ceil(a),
             Unary::Trunc => ins.trunc(a),
             Unary::Nearest => ins.nearest(a),
+            _ => unimplemented!("`{op}` has no translation"),
         }
     }
 
@@ -74,6 +75,7 @@ impl Translator<'_, '_> {
             Binary::Min => ins.fmin(a, b),
             Binary::Max => ins.fmax(a, b),
             Binary::CopySign => ins.fcopysign(a, b),
+            _ => unimplemented!("`{op}` has no translation"),
         }
     }
 
@@ -149,6 +151,7 @@ impl Translator<'_, '_> {
             Conversion::Demote => ins.fdemote(to, a),
             Conversion::Bitcast => ins.bitcast(to, MemFlagsData::new(), a),
             Conversion::ToRaw | Conversion::ToPinned | Conversion::FromRaw => a,
+            _ => unimplemented!("`{op}` has no translation"),
         }
     }
 

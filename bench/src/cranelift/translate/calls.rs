@@ -26,7 +26,7 @@ pub(super) fn signature(ours: &Signature) -> clif::Signature {
     let mut theirs = clif::Signature::new(match ours.convention {
         _ if preserves_all(ours) => CallConv::PreserveAll,
         Convention::Rootwise => CallConv::Tail,
-        Convention::C => CallConv::SystemV,
+        _ => CallConv::SystemV,
     });
     theirs.params = ours.param_types().map(word_type).map(AbiParam::new).collect();
     if has_result_in_memory(ours) {

@@ -96,6 +96,7 @@ impl Translator<'_, '_> {
             Atomic::Add => AtomicRmwOp::Add,
             Atomic::And => AtomicRmwOp::And,
             Atomic::Or => AtomicRmwOp::Or,
+            _ => return Err(Unsupported(op.name())),
         };
         Ok(Some(ins.atomic_rmw(ty, flags, op, at, operands[0])))
     }

@@ -62,9 +62,7 @@ impl Layout {
             let veneer = || self.veneers[&relocation.symbol].0;
             let target = match relocation.kind.reach() {
                 Reach::Cell => veneer() + veneer::BYTES,
-                Reach::Direct | Reach::Call | Reach::ThreadLocal => {
-                    self.offsets.get(&relocation.symbol).copied().unwrap_or_else(veneer)
-                }
+                _ => self.offsets.get(&relocation.symbol).copied().unwrap_or_else(veneer),
             };
             let target = (target as u64).wrapping_add_signed(relocation.addend.into());
             let applied = relocation.kind.apply(&mut self.bytes[place..], place as u64, target);

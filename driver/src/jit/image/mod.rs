@@ -67,7 +67,7 @@ impl Image {
                         return Err(LoadError::ThreadLocal(code.symbol.clone(), symbol.clone()));
                     }
                     (true, Reach::Cell) => layout.add_veneer(code.arch, symbol, None),
-                    (true, Reach::Direct | Reach::Call) => {}
+                    (true, _) => {}
                     (false, Reach::Cell | Reach::Call) => {
                         let undefined =
                             || LoadError::Undefined(code.symbol.clone(), symbol.clone());
@@ -77,7 +77,7 @@ impl Image {
                             Some(import(symbol).ok_or_else(undefined)?),
                         );
                     }
-                    (false, Reach::Direct) => {
+                    (false, _) => {
                         return Err(LoadError::OutOfReach(code.symbol.clone(), symbol.clone()));
                     }
                 }

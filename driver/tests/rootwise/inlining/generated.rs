@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rootwise::ir::analysis::{DepthFirst, ScopeKind, Scopes};
 use rootwise::ir::generate::Generator;
+use rootwise::ir::internal::{DepthFirst, ScopeKind, Scopes};
 use rootwise::ir::{Function, Module, Op};
 use rootwise::reference::{self, ReferenceHost};
 

@@ -72,8 +72,7 @@ fn guards(module: &Module, host: &ReferenceHost) -> Vec<[Guard; 2]> {
 }
 
 fn guesses(callees: [&str; 2], guards: &[Guard; 2]) -> Vec<Guess> {
-    let guess =
-        |(callee, guard): (&str, &Guard)| Guess { callee: callee.into(), guard: guard.clone() };
+    let guess = |(callee, guard): (&str, &Guard)| Guess::new(callee, guard.clone());
     callees.into_iter().zip(guards).map(guess).collect()
 }
 

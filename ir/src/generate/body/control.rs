@@ -4,7 +4,7 @@ use super::Body;
 use super::regions::Region;
 use crate::generate::kinds::{INTEGERS, Kind};
 use crate::interpret::arithmetic::signed;
-use crate::{Binary, Block, Target, Type, Value};
+use crate::{Binary, Block, Destination, Type, Value};
 
 impl Body<'_, '_, '_> {
     /// A new block, which is sometimes marked cold whether or not it is.
@@ -74,7 +74,7 @@ impl Body<'_, '_, '_> {
         let (condition, join) = (self.condition(), self.builder.block());
         let params: Vec<_> =
             kinds.iter().map(|kind| self.builder.block_param(join, kind.ty())).collect();
-        self.emit().branch(condition, Target(join, &first), Target(join, &second));
+        self.emit().branch(condition, Destination(join, &first), Destination(join, &second));
         self.builder.switch_to(join);
         kinds.into_iter().zip(params).for_each(|(kind, param)| self.keep(kind, param));
     }
@@ -116,7 +116,7 @@ impl Body<'_, '_, '_> {
         let join = self.builder.block();
         let targets: Vec<_> = arms.iter().copied().chain([join]).collect();
         let first = self.choices.below(targets.len());
-        let turns = targets.iter().cycle().skip(first).map(|&block| Target::from(block));
+        let turns = targets.iter().cycle().skip(first).map(|&block| Destination::from(block));
         let default = self.choices.pick(&targets);
         self.emit().switch(selector, values.into_iter().zip(turns), default);
         self.arms(&arms, join, |body, index| {

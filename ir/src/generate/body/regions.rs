@@ -8,7 +8,7 @@
 
 use super::Body;
 use crate::generate::kinds::Kind;
-use crate::{Block, Handler, Target};
+use crate::{Block, Destination, Handler};
 
 /// The classes that programs throw. Some fit no immediate, and two agree in their low halves.
 pub(super) const CLASSES: &[i64] = &[1, 2, 0, 4097, 1 << 32 | 1, i64::MIN];
@@ -148,7 +148,7 @@ impl Body<'_, '_, '_> {
     /// Ends a body or a catch.
     pub(super) fn leave_for(&mut self, Join(block, kinds): &Join) {
         let args: Vec<_> = kinds.iter().map(|&kind| self.argument(kind)).collect();
-        self.emit().leave(Target(*block, &args));
+        self.emit().leave(Destination(*block, &args));
     }
 
     /// Leaves regions, one by one, until only `depth` are left.

@@ -77,7 +77,7 @@ impl Walk<'_> {
             Op::TrapIf(condition, _) => facts.assume_that(function, condition, false),
             Op::New(_, length) => {
                 facts.define(function, function.results(inst).get(0), Range::NOT_NULL);
-                if let Some(length) = length.expand() {
+                if let Some(length) = length {
                     facts.narrow(function, length, Range::new(0, limits::TAIL_LENGTH));
                 }
             }

@@ -215,7 +215,7 @@ impl Walk<'_> {
             tail.map_or(-8, |tail| i64::from(tail.length_offset) - i64::from(address.offset));
         match distance {
             _ if address.index.is_some() => None,
-            0 if storage == Storage::I64 => length.expand(),
+            0 if storage == Storage::I64 => length,
             _ if distance <= -8 || distance >= storage.bytes().into() => {
                 Some(self.constant(storage.ty(), 0))
             }

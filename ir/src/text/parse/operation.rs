@@ -13,8 +13,8 @@ use crate::text::lexer::{Cursor, Kind};
 use crate::text::quoting::Name;
 use crate::{
     Atomic, Binary, Block, BumpPlan, BumpRef, Call, CasesRef, Checked, Clause, ClausesRef,
-    Condition, Conversion, Division, Edges, Handler, Lanes, LayoutRef, Op, Order, SignatureRef,
-    Storage, StructRef, TagOp, Target, Trap, Type, Unary, Value, ValueList, VectorOp,
+    Condition, Conversion, Destination, Division, Edges, Handler, Lanes, LayoutRef, Op, Order,
+    SignatureRef, Storage, StructRef, TagOp, Trap, Type, Unary, Value, ValueList, VectorOp,
 };
 
 /// One operation of each name, with operands that mean nothing. [`Op::name`] does the spelling.
@@ -29,7 +29,7 @@ static SHAPES: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
         Op::AddressOf(v.into()),
         Op::Distance(v, v),
         Op::HeapConstant(v),
-        Op::New(LayoutRef::new(0), None.into()),
+        Op::New(LayoutRef::new(0), None),
         Op::Copy(StructRef::new(0), v, v),
         Op::Clear(StructRef::new(0), v),
         Op::ThreadAddress(v),
@@ -145,8 +145,8 @@ impl<'s> Mnemonic<'s> {
 
 type Edge = (Block, Vec<Value>);
 
-fn target((block, args): &Edge) -> Target<'_> {
-    Target(*block, args)
+fn target((block, args): &Edge) -> Destination<'_> {
+    Destination(*block, args)
 }
 
 fn order(cursor: &mut Cursor<'_>) -> Parsed<Order> {

@@ -162,7 +162,7 @@ impl Printer<'_, '_> {
             Op::AddressOf(address) => write!(f, "{}", self.address(address)),
             Op::New(layout, length) => {
                 write!(f, " {}", self.survey.layout_name(&function[layout]))?;
-                length.expand().map_or(Ok(()), |length| write!(f, ", {}", plain(length)))
+                length.map_or(Ok(()), |length| write!(f, ", {}", plain(length)))
             }
             Op::Copy(layout, to, from) => {
                 let layout = self.survey.layout_name(&function[layout]);
