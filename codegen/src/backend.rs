@@ -173,11 +173,9 @@ impl<T: Target> Backend<T> {
 
 fn register_file<T: Target>(reserved: RegSet, is_funclet: bool) -> RegisterFile<'static> {
     let own_pointer = if is_funclet { T::ABI.funclet_pointer.into() } else { RegSet::EMPTY };
-    RegisterFile {
-        allocatable: (T::ABI.volatile | T::ABI.callee_saved) - reserved - own_pointer,
-        callee_saved: T::ABI.callee_saved,
-        // A prolog saves 8 bytes of each, as arm64's callees do.
-        narrow: T::ABI.callee_saved,
-        preference: T::ABI.preference,
-    }
+    let allocatable = (T::ABI.volatile | T::ABI.callee_saved) - reserved - own_pointer;
+    let mut file = RegisterFile::new(allocatable, T::ABI.callee_saved, T::ABI.preference);
+    // A prolog saves 8 bytes of each, as arm64's callees do.
+    file.narrow = T::ABI.callee_saved;
+    file
 }

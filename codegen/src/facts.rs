@@ -91,5 +91,7 @@ fn slot(function: &Function, slot: ir::Slot, offset: i32) -> Slot {
         words: run.words,
         kind,
     });
-    Slot { offset, size: layout.padded_size(), pointers: pointers.collect(), pinned }
+    let mut slot = Slot::new(offset, layout.padded_size(), pointers.collect());
+    slot.pinned = pinned;
+    slot
 }

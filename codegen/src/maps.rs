@@ -172,8 +172,8 @@ impl MapBuilder {
             for id in self.touched.drain(..) {
                 let RootState { live, reported } = &mut self.states[id];
                 if std::mem::replace(reported, *live) != *live {
-                    let kind = kinds::root_kind(roots[id].kind);
-                    let root = match roots[id].location {
+                    let kind = kinds::root_kind(roots[id.index()].kind);
+                    let root = match roots[id.index()].location {
                         Location::Reg(reg) => Root::reg(kinds::general(reg), kind),
                         stack => Root::stack(Base::FramePointer, input.frame.offset(stack), kind),
                     };

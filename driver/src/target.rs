@@ -47,10 +47,11 @@ impl Target {
     }
 }
 
-/// The target for this machine's processor, or else the first of [`Target::ALL`].
+/// The target for this machine's processor, or else x64.
+// Not one of those that are built: any other crate in a program could then change it by a feature.
 impl Default for Target {
     fn default() -> Self {
-        Self::PROCESSOR.filter(|own| Self::ALL.contains(own)).unwrap_or(Self::ALL[0])
+        Self::PROCESSOR.unwrap_or(Self::X64)
     }
 }
 

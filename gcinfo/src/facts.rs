@@ -78,6 +78,7 @@ pub enum Passing {
 
 /// A piece of the frame whose layout the program declared.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Slot {
     /// Where it starts, from the caller's stack pointer.
     pub offset: i32,
@@ -87,6 +88,13 @@ pub struct Slot {
     pub pointers: Vec<Pointers>,
     /// Whether the objects that its pointers hold must stay in place.
     pub pinned: bool,
+}
+
+impl Slot {
+    /// One that is not pinned.
+    pub fn new(offset: i32, size: u32, pointers: Vec<Pointers>) -> Self {
+        Self { offset, size, pointers, pinned: false }
+    }
 }
 
 /// Adjacent words of a [`Slot`] that hold one kind of pointer.

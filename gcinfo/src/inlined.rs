@@ -25,6 +25,7 @@ pub struct Stretch {
 /// What has been inlined into one part.
 #[cfg(feature = "alloc")]
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Inlining {
     /// By strictly ascending offset. What comes before the first is the function's own code.
     pub stretches: alloc::vec::Vec<Stretch>,

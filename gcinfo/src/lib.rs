@@ -31,7 +31,6 @@
 //! # Features
 //!
 //! - `alloc` (default): `GcMap`, `Encoder` and `GcMap::decode`.
-//! - `arbitrary`: random well-formed maps, for tests and fuzzing.
 //! - `ready-to-run`: `coreclr::image`, which finds the blobs in a precompiled .NET assembly.
 
 #![no_std]

@@ -56,7 +56,7 @@ mod validate;
 pub use builder::{Builder, Destination, Handler};
 pub use entities::{
     Block, BumpRef, CasesRef, ClausesRef, Edge, Edges, InlinedRef, Inst, LayoutRef, SignatureRef,
-    Slot, StructRef, Symbol, SymbolRef, Value, ValueList, Values, VectorRef,
+    Slot, StructRef, Symbol, SymbolRef, Value, ValueList, Values, Variable, VectorRef,
 };
 pub use error::Error;
 pub use function::{Case, Constant, Definition, Function, Inlined, Source};
@@ -73,7 +73,6 @@ pub use optimize::Optimize;
 pub use platform::{Flattened, Piece, Platform};
 pub use scalarize::Scalarize;
 pub use signature::{Callee, Clobbers, Convention, Param, Role, Signature};
-pub use ssa::Variable;
 pub use types::{Storage, Type};
 pub use validate::{validate, validate_module};
 

@@ -12,17 +12,13 @@ use std::ops::Range;
 
 use rootwise_lsra::{
     Allocation, Allocator, Block, GcKind, Inst, Location, Operand, Options, Origin, Program, Reg,
-    RegSet, RegisterFile, Step, Value, ValueInfo, check,
+    RegClass, RegSet, RegisterFile, Step, Value, ValueInfo, check,
 };
 
 const REGS: [Reg; 4] = [Reg::int(0), Reg::int(1), Reg::int(2), Reg::int(3)];
 const A: Reg = REGS[0];
-const MACHINE: RegisterFile<'static> = RegisterFile {
-    allocatable: RegSet::of(&REGS),
-    callee_saved: RegSet::of(&[REGS[2], REGS[3]]),
-    narrow: RegSet::EMPTY,
-    preference: &REGS,
-};
+const MACHINE: RegisterFile<'static> =
+    RegisterFile::new(RegSet::of(&REGS), RegSet::of(&[REGS[2], REGS[3]]), &REGS);
 
 struct Instruction {
     /// Assembly, with `{n}` for operand `n` and `[n]` for successor `n`.
@@ -102,9 +98,10 @@ impl Program for Function {
 }
 
 fn total_weight() -> Function {
-    let scalar = ValueInfo::default();
-    let reference = ValueInfo { kind: Some(GcKind::Ref), ..scalar };
-    let constant = ValueInfo { is_constant: true, ..scalar };
+    let scalar = ValueInfo::new(RegClass::Int, None);
+    let reference = ValueInfo::new(RegClass::Int, Some(GcKind::Ref));
+    let mut constant = scalar;
+    constant.is_constant = true;
     let values = vec![reference, reference, reference, constant, scalar, scalar, scalar];
     let [list, node, next, zero, sum, weight, total] =
         std::array::from_fn(|n| Value::from_u32(n as u32));
@@ -176,7 +173,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("L{}:", block.as_u32());
         for index in allocation.block_steps(block) {
             while let Some(change) = changes.next_if(|change| change.step as usize == index) {
-                let place = name(allocation.roots()[change.root].location);
+                let place = name(allocation.root(change.root).location);
                 _ = if change.live { roots.insert(place) } else { roots.remove(&place) };
             }
             let text = assemble(

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::support::span;
-use crate::{Block, GcKind, Inst, Reg, RegClass, RegSet, Value};
+use crate::{Block, GcKind, Inst, OutBlock, Reg, RegClass, RegSet, RootId, Value};
 
 /// A place that can hold a value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,11 +71,6 @@ pub enum Step {
     Jump(OutBlock),
 }
 
-/// A block of the final schedule, numbered in layout order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OutBlock(u32);
-entity_impl!(OutBlock, "out_block");
-
 /// Why an [`OutBlock`] exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -98,11 +93,6 @@ pub struct Root {
     /// What it is.
     pub kind: GcKind,
 }
-
-/// The dense number of a [`Root`]: its key in [`Allocation::roots`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RootId(u32);
-entity_impl!(RootId, "root");
 
 /// A root becomes live or dead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,10 +174,16 @@ impl Allocation {
         self.written
     }
 
-    /// The roots that [`root_changes`](Self::root_changes) may name.
+    /// The roots that [`root_changes`](Self::root_changes) may name, in the order of their numbers.
     #[inline]
-    pub fn roots(&self) -> &PrimaryMap<RootId, Root> {
-        &self.roots
+    pub fn roots(&self) -> &[Root] {
+        self.roots.as_values_slice()
+    }
+
+    /// The root with this number.
+    #[inline]
+    pub fn root(&self, id: RootId) -> Root {
+        self.roots[id]
     }
 
     /// The roots at every step boundary, as changes in step order; within a step, deaths come first.

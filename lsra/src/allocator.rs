@@ -13,6 +13,7 @@ const HUGE: usize = 25_000;
 
 /// How hard the allocator tries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Effort {
     /// Skips the heuristics that take a pass of their own: those for loops, for values that live
     /// through whole blocks, and for the places of stores and of the moves of edges.
@@ -24,6 +25,7 @@ pub enum Effort {
 
 /// Settings for one allocation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Options {
     /// How hard to try.
     pub effort: Effort,

@@ -5,6 +5,7 @@ use crate::{Block, Inst, Reg, RegClass, Value};
 /// A malformed or unsatisfiable program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{inst}: {cause}")]
+#[non_exhaustive]
 pub struct Error {
     /// The instruction at fault. A block's parameters count as part of its first instruction, and
     /// its edges as part of its terminator.

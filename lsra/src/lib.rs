@@ -26,6 +26,7 @@ mod allocation;
 mod allocator;
 mod analysis;
 mod check;
+mod entities;
 mod error;
 mod intervals;
 mod moves;
@@ -38,13 +39,15 @@ mod scan;
 mod stress;
 mod support;
 #[cfg(feature = "arbitrary")]
+#[doc(hidden)]
 pub mod testing;
 
-pub use allocation::{Allocation, Location, Origin, OutBlock, Root, RootChange, RootId, Step};
+pub use allocation::{Allocation, Location, Origin, Root, RootChange, Step};
 pub use allocator::{Allocator, Effort, Options};
 pub use check::{CheckError, check};
+pub use entities::{Block, Inst, OutBlock, RootId, Value};
 pub use error::{Cause, Error};
 pub use intervals::{Interval, intervals};
 pub use operand::{Constraint, Operand, Role};
-pub use program::{Block, GcKind, Inst, Program, Value, ValueInfo};
+pub use program::{GcKind, Program, ValueInfo};
 pub use registers::{Reg, RegClass, RegSet, RegisterFile};

@@ -24,6 +24,7 @@ use crate::{Reg, RegClass, Value};
 /// As an exception, a *fixed* definition or temporary may name a clobbered register, and so may a
 /// definition tied to a fixed use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Role {
     /// Read before anything but an early definition or a temporary is written.
     Use,
@@ -39,6 +40,7 @@ pub enum Role {
 
 /// Where an operand must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Constraint {
     /// Any register of its class.
     Reg,

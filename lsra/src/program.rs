@@ -2,24 +2,7 @@
 
 use std::ops::Range;
 
-use cranelift_entity::entity_impl;
-
-use crate::{Operand, RegClass, RegSet};
-
-/// A basic block of the input, numbered in layout order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Block(u32);
-entity_impl!(Block, "block");
-
-/// An instruction of the input, numbered in layout order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Inst(u32);
-entity_impl!(Inst, "inst");
-
-/// An SSA value: a virtual register.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Value(u32);
-entity_impl!(Value, "v");
+use crate::{Block, Inst, Operand, RegClass, RegSet, Value};
 
 /// What a value means to the collector. A value that means nothing to it has no kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +17,7 @@ pub enum GcKind {
 
 /// What the allocator must know about a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct ValueInfo {
     /// The registers that can hold it.
     pub class: RegClass,
@@ -50,6 +34,12 @@ pub struct ValueInfo {
 }
 
 impl ValueInfo {
+    /// A value of 8 bytes that is no constant.
+    #[inline]
+    pub const fn new(class: RegClass, kind: Option<GcKind>) -> Self {
+        Self { class, kind, is_constant: false, is_wide: false }
+    }
+
     /// How many [`pool`](Self::pool)s there are.
     pub(crate) const POOLS: usize = 16;
 
@@ -127,5 +117,5 @@ pub trait Program {
 
 /// Every block, in layout order.
 pub(crate) fn blocks<P: Program>(program: &P) -> impl DoubleEndedIterator<Item = Block> + use<P> {
-    (0..program.num_blocks() as u32).map(Block)
+    (0..program.num_blocks() as u32).map(Block::from_u32)
 }

@@ -209,6 +209,7 @@ impl fmt::Debug for RegSet {
 
 /// The registers of a target, under one calling convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct RegisterFile<'a> {
     /// The registers that the allocator may use. No operand may name another.
     pub allocatable: RegSet,
@@ -223,4 +224,11 @@ pub struct RegisterFile<'a> {
     /// The order in which to pick among equally good registers, both classes in one list.
     /// Allocatable registers that are not listed come last; others are ignored.
     pub preference: &'a [Reg],
+}
+
+impl<'a> RegisterFile<'a> {
+    /// A file in which no register is narrow.
+    pub const fn new(allocatable: RegSet, callee_saved: RegSet, preference: &'a [Reg]) -> Self {
+        Self { allocatable, callee_saved, narrow: RegSet::EMPTY, preference }
+    }
 }

@@ -4,7 +4,7 @@
 //!   an unwinder, trampolines between Rust and compiled code, and thread suspension. It knows no
 //!   object model.
 //! - [`mod@reference`] is one such VM: a small moving collector, its stress modes and a library.
-//! - [`linked`] makes that VM a static library, which runs the program that it is linked with.
+//!   It is also a static library, which runs the object of `rootwise build` that it is linked with.
 //!
 //! # The contract
 //!
@@ -26,6 +26,7 @@
 //! In Rootwise's own convention the callee pops its stack arguments, rounded up to 16 bytes; in
 //! the C convention the caller does. In both, the callee reports those that are roots.
 
+#[doc(hidden)]
 pub mod linked;
 pub mod reference;
 pub mod vm;

@@ -194,7 +194,7 @@ pub(crate) fn run<T: Target>(
     let rounds = match input.options.effort {
         _ if input.options.stress.is_some_and(|seed| seed % 2 == 1) => 0,
         Effort::Low => 1,
-        Effort::Full => RELAXATION_ROUNDS,
+        _ => RELAXATION_ROUNDS,
     };
     code.bytes.resize(input.part.start as usize, 0);
     out.buffer.finish(rounds, &mut code.bytes, &mut code.relocations)

@@ -11,12 +11,9 @@ use crate::{Target, kinds};
 
 #[inline]
 pub(super) fn value_info(ty: Type, is_constant: bool) -> ValueInfo {
-    ValueInfo {
-        class: kinds::class(ty),
-        kind: kinds::gc_kind(ty),
-        is_constant,
-        is_wide: ty == Type::V128,
-    }
+    let mut info = ValueInfo::new(kinds::class(ty), kinds::gc_kind(ty));
+    (info.is_constant, info.is_wide) = (is_constant, ty == Type::V128);
+    info
 }
 
 impl<T: Target> Lowering<'_, T> {

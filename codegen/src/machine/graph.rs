@@ -62,7 +62,8 @@ impl Graph {
         registers: &RegisterFile<'_>,
         options: &Options,
     ) -> Result<&'a Allocation, String> {
-        let settings = lsra::Options { effort: options.effort, stress: options.stress };
+        let mut settings = lsra::Options::default();
+        (settings.effort, settings.stress) = (options.effort, options.stress);
         let allocation = allocator
             .run(self, registers, settings)
             .map_err(|error| format!("its registers cannot be allocated: {error}"))?;

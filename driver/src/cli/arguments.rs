@@ -130,7 +130,8 @@ const GC_STRESS: [(&str, GcStress); 3] = [
 #[command(next_help_heading = "Compilation")]
 pub(crate) struct Compile {
     /// The machine to compile for
-    #[arg(long, default_value_t, value_parser = one_of(Target::ALL.iter().map(|&it| (it.name(), it))))]
+    #[arg(long, default_value_t = default_target(),
+          value_parser = one_of(Target::ALL.iter().map(|&it| (it.name(), it))))]
     target: Target,
     /// Extensions of its instruction set that the code may use, with commas between. `native`
     /// is those of this machine, which is the default for `run`
@@ -228,6 +229,11 @@ impl Build {
         (compile.verify, compile.unwind) = (self.verify, true);
         (compile, run)
     }
+}
+
+/// This machine, if this build can compile for it.
+fn default_target() -> Target {
+    Some(Target::default()).filter(|own| Target::ALL.contains(own)).unwrap_or(Target::ALL[0])
 }
 
 fn feature_sets() -> impl Iterator<Item = (&'static str, Features)> {

@@ -105,12 +105,8 @@ fn load(machine: &impl Machine, module: &Module, code: &[Code]) -> Result<Image,
     let cells: Vec<_> =
         globals.chain(constants).map(|(name, bits)| (name, bits.to_le_bytes())).collect();
 
-    let writable = cells.iter().map(|(symbol, bytes)| Data { symbol, bytes, writable: true });
-    let read_only = module.data.iter().map(|data| Data {
-        symbol: &data.symbol,
-        bytes: &data.bytes,
-        writable: false,
-    });
+    let writable = cells.iter().map(|(symbol, bytes)| Data::writable(symbol, bytes));
+    let read_only = module.data.iter().map(|data| Data::read_only(&data.symbol, &data.bytes));
     let import =
         |symbol: &Symbol| Routine::from_symbol(symbol.as_str()).map(|it| machine.address(it));
     Image::load(code, &writable.chain(read_only).collect::<Vec<_>>(), &import)

@@ -56,8 +56,10 @@ fn try_interpret(
 
 fn runtime_trace(trace: &interpret::Trace) -> Trace {
     let frames = (trace.frames.iter())
-        .map(|&(ref name, position)| TraceFrame { function: name.to_string(), position });
-    Trace { frames: frames.collect(), omitted: trace.omitted }
+        .map(|&(ref name, position)| TraceFrame::new(name.to_string(), position));
+    let mut same = Trace::default();
+    (same.frames, same.omitted) = (frames.collect(), trace.omitted);
+    same
 }
 
 fn failure(stop: Stop) -> Failure {

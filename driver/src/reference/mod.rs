@@ -38,6 +38,7 @@ use std::io::{self, Write};
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
 ))]
+#[doc(hidden)]
 pub use compiled::{Machine, Program, Returned, run_on};
 pub use host::ReferenceHost;
 pub use interpreted::interpret;
@@ -50,9 +51,7 @@ pub use native::run;
 use rootwise_ir::interpret::Datum;
 use rootwise_ir::{self as ir, Function, Module, Symbol, Trap, Type};
 use rootwise_runtime::reference::Cause;
-pub use rootwise_runtime::reference::{
-    Calls, Options as RunOptions, SourceMap, Stats, Stress as GcStress, Tagging,
-};
+pub use rootwise_runtime::reference::{Calls, GcStress, RunOptions, SourceMap, Stats, Tagging};
 pub use rootwise_runtime::vm::{Trace, TraceFrame};
 
 /// How a run went.

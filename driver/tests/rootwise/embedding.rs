@@ -85,7 +85,8 @@ extern "C" fn many(
 
 fn load(source: &str, options: rootwise::Options) -> Result<Image, LoadError> {
     let code = Compiler::new(options).compile_module(&parse(source), &Calling).unwrap();
-    let data = [Data { symbol: &"loaded".into(), bytes: &[5], writable: false }];
+    let loaded = "loaded".into();
+    let data = [Data::read_only(&loaded, &[5])];
     let import = |symbol: &Symbol| {
         let address = match symbol.as_str() {
             "abort" => abort as *const (),

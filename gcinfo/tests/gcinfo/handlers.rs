@@ -2,8 +2,8 @@
 
 use rootwise_gcinfo::Activation::Caller;
 use rootwise_gcinfo::{
-    Arch, Base, Encoder, Fault, Funclet, GcInfo, GcMap, Handler, HandlerKind, InlinedCall,
-    Inlining, Kind, Position, Protected, Reg, RegSet, Run, Safepoint, Stretch,
+    Arch, Base, Encoder, Fault, Funclet, GcInfo, GcMap, Handler, HandlerKind, InlinedCall, Kind,
+    Position, Protected, Reg, RegSet, Run, Safepoint, Stretch,
 };
 
 use crate::{encode, lookup};
@@ -41,14 +41,14 @@ fn sample() -> GcMap {
 /// The same with inlined calls, in the main part and in a funclet.
 fn inlined_sample() -> GcMap {
     let mut map = sample();
-    map.inlining = Inlining {
-        stretches: vec![Stretch { offset: 8, call: Some(1) }, Stretch { offset: 20, call: None }],
-        calls: vec![
-            InlinedCall { name: 0..3, position: Some(5), outer: None },
-            InlinedCall { name: 3..5, position: None, outer: Some(0) },
-        ],
-        names: "mapπ".into(),
-    };
+    let inlining = &mut map.inlining;
+    inlining.stretches =
+        vec![Stretch { offset: 8, call: Some(1) }, Stretch { offset: 20, call: None }];
+    inlining.calls = vec![
+        InlinedCall { name: 0..3, position: Some(5), outer: None },
+        InlinedCall { name: 3..5, position: None, outer: Some(0) },
+    ];
+    inlining.names = "mapπ".into();
     map.funclets[1].map.inlining = map.inlining.clone();
     map
 }

@@ -230,7 +230,13 @@ impl Builder {
     }
 
     /// See [`Op::Bump`].
-    pub fn bump(&mut self, plan: BumpPlan, size: Value, refill: &Callee, args: &[Value]) -> Value {
+    pub(crate) fn bump(
+        &mut self,
+        plan: BumpPlan,
+        size: Value,
+        refill: &Callee,
+        args: &[Value],
+    ) -> Value {
         let refill = self.prepare_direct_call(refill, args);
         let plan = self.function.bumps.push(plan);
         self.value(Op::Bump { plan, size, refill })

@@ -30,6 +30,7 @@ use crate::{
 
 /// One case of a `switch`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Case {
     /// The value that selects it, sign-extended.
     pub value: i64,

@@ -304,6 +304,7 @@ impl Layout {
 
     /// Whether an access at `offset` keeps pointers and scalars apart: a pointer moves whole,
     /// through a word of its own kind, and a scalar touches no pointer.
+    #[doc(hidden)]
     pub fn admits(&self, offset: u64, access: Storage) -> bool {
         if access.is_pointer() {
             return offset.is_multiple_of(8) && self.pointer_at(offset) == Some(access);

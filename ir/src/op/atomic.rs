@@ -70,7 +70,7 @@ impl Order {
     }
 
     /// Whether `op` can have this order: a load has nothing to release, nor a store to acquire.
-    pub const fn suits(self, op: Atomic) -> bool {
+    pub(crate) const fn suits(self, op: Atomic) -> bool {
         matches!(self, Self::Sequential)
             || (op.reads() || !self.acquires()) && (op.writes() || !self.releases())
     }

@@ -33,6 +33,7 @@ pub struct Call {
 
 /// Where an inline allocation reads and writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct BumpPlan {
     /// Holds the next object's `ref`. The memory there is zero.
     pub cursor: ContextField,

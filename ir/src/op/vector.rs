@@ -56,6 +56,7 @@ impl Lanes {
     }
 
     /// The integer lanes of the same width.
+    #[doc(hidden)]
     pub const fn as_int(self) -> Self {
         match self {
             Self::F32x4 => Self::I32x4,
@@ -65,6 +66,7 @@ impl Lanes {
     }
 
     /// The bits of a lane with all of them set.
+    #[doc(hidden)]
     pub const fn ones(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }

@@ -18,18 +18,13 @@ mod homes;
 
 use std::sync::Arc;
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 
 use crate::analysis::{Dominators, Frontiers, Grouped};
 use crate::function::Position;
 use crate::validate::Availability;
-use crate::{Block, Definition, Edge, Error, Function, Symbol, Type, Value, limits};
-
-/// A typed name that can be assigned many times.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Variable(u32);
-entity_impl!(Variable, "var");
+use crate::{Block, Definition, Edge, Error, Function, Symbol, Type, Value, Variable, limits};
 
 #[derive(Debug, Default)]
 pub(crate) struct Variables {

@@ -196,7 +196,7 @@ fn tag_types(op: TagOp) -> (Class, Type) {
 
 impl Conversion {
     /// Whether this conversion leads from the type `from` to the type `to`.
-    pub fn converts(self, from: Type, to: Type) -> bool {
+    pub(crate) fn converts(self, from: Type, to: Type) -> bool {
         use Type::*;
         match self {
             Self::SignExtend | Self::ZeroExtend => (from, to) == (I32, I64),

@@ -81,7 +81,7 @@ fn reported_at_starts(allocation: &Allocation) -> Result<Vec<Reported>, CheckErr
         let steps = allocation.block_steps(block);
         for at in steps.clone() {
             while let Some(change) = changes.next_if(|change| change.step as usize == at) {
-                let root = allocation.roots()[change.root];
+                let root = allocation.root(change.root);
                 ensure!(at, apply(&mut reported, root, change.live), "{root:?} does not change");
             }
             if at == steps.start {
@@ -164,7 +164,7 @@ impl<P: Program> Machine<'_, P> {
 
         for at in steps {
             while let Some(change) = changes.first().filter(|change| change.step as usize == at) {
-                let root = allocation.roots()[change.root];
+                let root = allocation.root(change.root);
                 apply(&mut reported, root, change.live);
                 changed.push(root.location);
                 changes = &changes[1..];

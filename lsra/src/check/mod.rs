@@ -14,6 +14,7 @@ use crate::{Allocation, Program, RegisterFile};
 /// A fault that [`check()`] found.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("step {step}: {message}")]
+#[non_exhaustive]
 pub struct CheckError {
     /// The index of the step at fault.
     pub step: usize,

@@ -81,7 +81,7 @@ impl Function {
             for at in allocation.block_steps(block) {
                 while let Some(change) = changes.next_if(|change| change.step as usize == at) {
                     let (sign, root) =
-                        (if change.live { '+' } else { '-' }, allocation.roots()[change.root]);
+                        (if change.live { '+' } else { '-' }, allocation.root(change.root));
                     _ = writeln!(text, "        {sign}{:?} {:?}", root.location, root.kind);
                 }
                 _ = match allocation.steps()[at] {

@@ -6,7 +6,9 @@ use rootwise_lsra::{Allocator, GcKind, Operand, Options, Value, check};
 fn assert_checks(f: &Builder) {
     for stress in [None, Some(1)] {
         let mut allocator = Allocator::default();
-        let allocation = allocator.run(&f.0, &MACHINE, Options { stress, ..Options::default() });
+        let mut options = Options::default();
+        options.stress = stress;
+        let allocation = allocator.run(&f.0, &MACHINE, options);
         check(&f.0, &MACHINE, allocation.unwrap()).unwrap();
     }
 }

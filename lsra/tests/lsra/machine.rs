@@ -2,20 +2,16 @@
 
 use rootwise_lsra::testing::Function;
 use rootwise_lsra::{
-    Allocation, Allocator, Block, Error, GcKind, Inst, Operand, Options, Reg, RegSet, RegisterFile,
-    Value, ValueInfo, check,
+    Allocation, Allocator, Block, Error, GcKind, Inst, Operand, Options, Reg, RegClass, RegSet,
+    RegisterFile, Value, ValueInfo, check,
 };
 
 pub(crate) const R: [Reg; 6] =
     [Reg::int(0), Reg::int(1), Reg::int(2), Reg::int(3), Reg::int(4), Reg::int(5)];
 pub(crate) const CALLEE_SAVED: RegSet = RegSet::of(&[R[4], R[5]]);
 pub(crate) const VOLATILE: RegSet = RegSet::of(&R).difference(CALLEE_SAVED);
-pub(crate) const MACHINE: RegisterFile<'static> = RegisterFile {
-    allocatable: RegSet::of(&R),
-    callee_saved: CALLEE_SAVED,
-    narrow: RegSet::EMPTY,
-    preference: &R,
-};
+pub(crate) const MACHINE: RegisterFile<'static> =
+    RegisterFile::new(RegSet::of(&R), CALLEE_SAVED, &R);
 
 pub(crate) struct Builder(pub(crate) Function);
 
@@ -32,11 +28,13 @@ impl Builder {
     }
 
     pub(crate) fn pointer(&mut self, kind: GcKind) -> Value {
-        self.0.add_value(ValueInfo { kind: Some(kind), ..ValueInfo::default() })
+        self.0.add_value(ValueInfo::new(RegClass::Int, Some(kind)))
     }
 
     pub(crate) fn constant(&mut self) -> Value {
-        self.0.add_value(ValueInfo { is_constant: true, ..ValueInfo::default() })
+        let mut info = ValueInfo::default();
+        info.is_constant = true;
+        self.0.add_value(info)
     }
 
     pub(crate) fn block(&mut self, parameters: &[Value], loop_depth: u32) {

@@ -34,7 +34,7 @@ fn roots_at(allocation: &Allocation, inst: Inst, offset: usize) -> Vec<Root> {
         allocation.steps().iter().position(|&step| step == Step::Inst(inst)).unwrap() + offset;
     let mut roots = Vec::new();
     for change in allocation.root_changes().iter().filter(|change| change.step as usize <= step) {
-        let root = allocation.roots()[change.root];
+        let root = allocation.root(change.root);
         if change.live { roots.push(root) } else { roots.retain(|&other| other != root) }
     }
     roots

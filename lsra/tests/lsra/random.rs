@@ -62,7 +62,7 @@ fn the_intervals_of_pointers_are_the_roots() {
         let (mut changes, mut live) = (allocation.root_changes().iter().peekable(), HashSet::new());
         for (step, held) in (0..).zip(&held) {
             while let Some(change) = changes.next_if(|change| change.step == step) {
-                let root = allocation.roots()[change.root];
+                let root = allocation.root(change.root);
                 _ = if change.live { live.insert(root) } else { live.remove(&root) };
             }
             assert!(held.is_subset(&live), "seed {seed}, step {step}");

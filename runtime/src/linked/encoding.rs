@@ -16,7 +16,7 @@
 
 use super::{Constant, Number, Program};
 use crate::reference::{
-    Place, PointerKind, Pointers, Shape, SourceMap, Stress, Tagging, Tail, Variable,
+    GcStress, Place, PointerKind, Pointers, Shape, SourceMap, Tagging, Tail, Variable,
 };
 
 /// The version of the stored form. It also stands for all that compiled code assumes of the
@@ -26,8 +26,8 @@ pub const VERSION: u32 = 1;
 const MAGIC: [u8; 4] = *b"RWPG";
 const HEAD_BYTES: usize = 12;
 
-const STRESSES: [Option<Stress>; 4] =
-    [None, Some(Stress::Alloc), Some(Stress::Safepoint), Some(Stress::Instruction)];
+const STRESSES: [Option<GcStress>; 4] =
+    [None, Some(GcStress::Alloc), Some(GcStress::Safepoint), Some(GcStress::Instruction)];
 const NUMBERS: [Number; 4] = [Number::I32, Number::I64, Number::F32, Number::F64];
 const KINDS: [Option<PointerKind>; 3] = [None, Some(PointerKind::Ref), Some(PointerKind::Tagged)];
 
@@ -131,7 +131,7 @@ impl<A: Clone> Encoded<A> {
 
 impl Program<u64> {
     /// The size of the stored form that starts with these bytes.
-    pub fn stored_size(head: &[u8; HEAD_BYTES]) -> Result<usize, ProgramError> {
+    pub(crate) fn stored_size(head: &[u8; HEAD_BYTES]) -> Result<usize, ProgramError> {
         Reader { bytes: head, address: 0, offset: 0 }.head()
     }
 
@@ -265,7 +265,7 @@ mod tests {
             Tail { element_size: 8, pointers: one(0, PointerKind::Tagged), length_offset: 0 };
         Program {
             tagging: Tagging::LOW_BITS,
-            stress: Some(Stress::Safepoint),
+            stress: Some(GcStress::Safepoint),
             main: 2000,
             parameters: vec![Number::I32],
             results: vec![Number::I64, Number::F64],

@@ -1,6 +1,6 @@
 //! What the reference runtime must know about a linked program, besides its GC info.
 
-use crate::reference::{Shape, SourceMap, Stress, Tagging, Variable};
+use crate::reference::{GcStress, Shape, SourceMap, Tagging, Variable};
 
 /// A program for the reference runtime. `A` is an address: a symbol before linking, and then a
 /// number.
@@ -9,7 +9,7 @@ pub struct Program<A> {
     /// The encoding of tagged words.
     pub tagging: Tagging,
     /// The stress mode, unless the environment chooses another.
-    pub stress: Option<Stress>,
+    pub stress: Option<GcStress>,
     /// The function to run.
     pub main: A,
     /// Its parameters, which are integers.

@@ -5,22 +5,22 @@ use std::env;
 
 use super::entry::Failure;
 use super::{Number, Program};
-use crate::reference::{Options, Stress};
+use crate::reference::{GcStress, RunOptions};
 use crate::vm::Arguments;
 
 pub(super) struct Settings {
     pub(super) arguments: Arguments,
-    pub(super) options: Options,
+    pub(super) options: RunOptions,
     pub(super) stats: bool,
 }
 
 impl Settings {
     pub(super) fn new(program: &Program<u64>, words: &[Cow<'_, str>]) -> Result<Self, Failure> {
-        let mut options = Options { tagging: program.tagging, ..Options::default() };
+        let mut options = RunOptions { tagging: program.tagging, ..RunOptions::default() };
         let modes = "none, alloc, safepoint or instruction";
         options.stress = variable("ROOTWISE_GC_STRESS", modes, stress)?.unwrap_or(program.stress);
 
-        let most = Options::MAX_HEAP_LIMIT >> 20;
+        let most = RunOptions::MAX_HEAP_LIMIT >> 20;
         let limit = variable("ROOTWISE_HEAP_LIMIT", &format!("1 to {most}, in MiB"), |text| {
             text.parse().ok().filter(|mib| (1..=most).contains(mib))
         })?;
@@ -34,12 +34,12 @@ impl Settings {
     }
 }
 
-fn stress(text: &str) -> Option<Option<Stress>> {
+fn stress(text: &str) -> Option<Option<GcStress>> {
     Some(match text {
         "none" => None,
-        "alloc" => Some(Stress::Alloc),
-        "safepoint" => Some(Stress::Safepoint),
-        "instruction" => Some(Stress::Instruction),
+        "alloc" => Some(GcStress::Alloc),
+        "safepoint" => Some(GcStress::Safepoint),
+        "instruction" => Some(GcStress::Instruction),
         _ => return None,
     })
 }

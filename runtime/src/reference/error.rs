@@ -69,7 +69,7 @@ pub enum Cause {
     /// The program used up its step budget, given here.
     #[error("still running after {0} instructions")]
     StepBudget(u64),
-    /// [`Stress::Instruction`](super::Stress::Instruction) was asked of a processor on which a
+    /// [`GcStress::Instruction`](super::GcStress::Instruction) was asked of a processor on which a
     /// program cannot single-step itself.
     #[error("collecting at every instruction needs an x64 processor or the emulator")]
     CannotStep,

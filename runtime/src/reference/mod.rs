@@ -39,6 +39,7 @@ mod error;
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
 ))]
 mod exceptions;
+#[doc(hidden)]
 pub mod format;
 mod heap;
 #[cfg(all(
@@ -61,11 +62,12 @@ mod source;
 mod tagging;
 mod threads;
 #[cfg(feature = "watch")]
+#[doc(hidden)]
 pub mod watch;
 
 pub use context::Context;
 pub use error::{Cause, Hole, RunError, Trap};
-pub use options::{Options, Stats, Stress};
+pub use options::{GcStress, RunOptions, Stats};
 pub use profile::Calls;
 pub use routine::Routine;
 pub use runtime::Runtime;
@@ -73,6 +75,7 @@ pub use runtime::Runtime;
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")
 ))]
+#[doc(hidden)]
 pub use service::Caller;
 pub use shape::{Header, PointerKind, Pointers, Shape, ShapeError, ShapeTable, Tail};
 pub(crate) use source::Place;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Caller, Cause, Routine, RunError, Runtime, Stress};
+use super::{Caller, Cause, GcStress, Routine, RunError, Runtime};
 use crate::vm::{self, Arguments, Call, Exit, FuncletCall, Native, Results, Resumption, Stack};
 
 /// The addresses that Linux gives a process unasked. Null, poison and junk lie outside.
@@ -112,7 +112,7 @@ impl Runtime<'_> {
         function: u64,
         arguments: &Arguments,
     ) -> Result<Results, RunError> {
-        if self.stresses(Stress::Instruction) && !vm::CAN_SINGLE_STEP {
+        if self.stresses(GcStress::Instruction) && !vm::CAN_SINGLE_STEP {
             return Err(Cause::CannotStep.into());
         }
         // SAFETY: as the caller promises.
@@ -135,7 +135,7 @@ impl Runtime<'_> {
     /// # Safety
     /// As for [`call`](Self::call).
     unsafe fn make(&mut self, mut call: Call<'_>) -> Result<Results, RunError> {
-        call.single_step = self.stresses(Stress::Instruction);
+        call.single_step = self.stresses(GcStress::Instruction);
         // SAFETY: as the caller promises; every routine is a native for this type.
         unsafe { vm::enter(self, call) }
     }

@@ -8,24 +8,24 @@ use super::Tagging;
 /// How a [`Runtime`](super::Runtime) behaves. Start from the default and set the fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Options {
+pub struct RunOptions {
     /// The bytes that may stay alive through a full collection: 1 GiB by default. A value above
-    /// [`Options::MAX_HEAP_LIMIT`] counts as that.
+    /// [`RunOptions::MAX_HEAP_LIMIT`] counts as that.
     pub heap_limit: u64,
     /// The encoding of tagged words.
     pub tagging: Tagging,
     /// When to collect without need.
-    pub stress: Option<Stress>,
-    /// Under [`Stress::Instruction`], how many compiled instructions may run, on all threads.
+    pub stress: Option<GcStress>,
+    /// Under [`GcStress::Instruction`], how many compiled instructions may run, on all threads.
     pub step_budget: Option<u64>,
 }
 
-impl Options {
+impl RunOptions {
     /// The old space must fit the 4 GiB that the card table can tell apart.
     pub const MAX_HEAP_LIMIT: u64 = 3 << 30;
 }
 
-impl Default for Options {
+impl Default for RunOptions {
     fn default() -> Self {
         Self { heap_limit: 1 << 30, tagging: Tagging::default(), stress: None, step_budget: None }
     }
@@ -34,7 +34,8 @@ impl Default for Options {
 /// A stress mode. Each includes those before it, and in all of them a collection moves every
 /// unpinned object, poisons the old copies, and checks each root, field and barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stress {
+#[non_exhaustive]
+pub enum GcStress {
     /// Collect at every allocation.
     Alloc,
     /// Collect at every poll, and in every routine that may collect.
@@ -59,7 +60,7 @@ pub struct Stats {
     pub threads_started: u64,
     /// The collections that stopped some thread by a signal, and not at a call's return address.
     pub collections_by_signal: u64,
-    /// Compiled instructions executed under [`Stress::Instruction`].
+    /// Compiled instructions executed under [`GcStress::Instruction`].
     pub instructions: u64,
     /// Those of them before which a collection ran.
     pub instructions_with_collection: u64,

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::overflow::Reserve;
 use super::profile::Profile;
 use super::threads::{Local, Shared, ThreadLocals, lock};
 use super::{
-    Calls, Cause, Context, Header, Options, PointerKind, RunError, ShapeTable, Stats, Variable,
+    Calls, Cause, Context, Header, PointerKind, RunError, RunOptions, ShapeTable, Stats, Variable,
 };
 use crate::vm::{CodeMap, Mutator, Stack};
 
@@ -22,7 +22,7 @@ use crate::vm::{CodeMap, Mutator, Stack};
 /// A runtime can be used again after an error, unless the cause is a [`Hole`](super::Hole).
 pub struct Runtime<'a> {
     pub(super) code: &'a CodeMap,
-    pub(super) options: Options,
+    pub(super) options: RunOptions,
     pub(super) shared: Arc<Shared<'a>>,
     // The rest is this thread's own. Whatever of that a collection must see is in the `Local`, or is
     // kept on the thread's `Stack`.
@@ -39,7 +39,7 @@ impl<'a> Runtime<'a> {
     pub fn new(
         code: &'a CodeMap,
         shapes: &'a ShapeTable,
-        options: Options,
+        options: RunOptions,
         output: &'a mut (dyn Write + Send),
     ) -> Result<Self, RunError> {
         Ok(Self::attach(Arc::new(Shared::new(code, shapes, options, output)?))?)
@@ -74,16 +74,6 @@ impl<'a> Runtime<'a> {
     /// Makes a global or a heap constant a root, which every collection reads and updates.
     pub fn add_root(&mut self, cell: &'a Cell<u64>, kind: PointerKind) {
         lock(&self.shared.globals).0.push((cell, kind));
-    }
-
-    /// [`add_root`](Self::add_root), for a cell that is known by its address.
-    ///
-    /// # Safety
-    /// The word must be aligned, stay valid for as long as the runtime, and be reached meanwhile by
-    /// no thread but the program's and no Rust reference but to a `Cell`.
-    pub unsafe fn add_root_at(&mut self, cell: NonNull<u64>, kind: PointerKind) {
-        // SAFETY: as the caller promises; a `Cell` has the layout of its content.
-        self.add_root(unsafe { cell.cast().as_ref() }, kind);
     }
 
     /// Gives every thread a block of these variables, a word each, whose address is at
@@ -146,7 +136,7 @@ impl<'a> Runtime<'a> {
     }
 
     /// The options that it was made with.
-    pub fn options(&self) -> Options {
+    pub fn options(&self) -> RunOptions {
         self.options
     }
 

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rootwise_gcinfo::{Activation, Kind};
 
 use super::threads::lock;
-use super::{Cause, Routine, RunError, Runtime, Stress, Trap, format};
+use super::{Cause, GcStress, Routine, RunError, Runtime, Trap, format};
 use crate::vm::{CodeMap, Fault, FuncletCall, Resumption, STOP_REQUESTED, Stack, Vm};
 
 /// Neither null nor an address, so that using it or reporting it as a root fails.
@@ -112,13 +112,14 @@ impl Runtime<'_> {
     /// Prepares the [`Context`](super::Context) for a call from outside, and gives its address to
     /// `enter`, which runs the code. The stack pointer must stay above `stack_limit`. The code
     /// cannot start threads: that takes [`call`](Self::call).
+    #[doc(hidden)]
     pub fn drive<T>(
         &mut self,
         stack_limit: u64,
         enter: impl FnOnce(&mut Self, u64) -> Result<T, RunError>,
     ) -> Result<T, RunError> {
         self.set_stack_limit(stack_limit);
-        if self.stresses(Stress::Safepoint) {
+        if self.stresses(GcStress::Safepoint) {
             self.context().poll.fetch_or(ALWAYS_POLL, Relaxed);
         }
         let results = enter(self, self.context_address());
@@ -128,6 +129,7 @@ impl Runtime<'_> {
 
     /// The pages of the runtime that compiled code may read and write: the context, the
     /// thread-locals, the cards and the heap. A collection may change them.
+    #[doc(hidden)]
     pub fn memory(&self) -> impl Iterator<Item = Range<u64>> + use<> {
         let mut pages = lock(&self.shared.heap).memory();
         pages.extend(self.mutator.data().memory());
@@ -139,6 +141,7 @@ impl Runtime<'_> {
     /// # Safety
     /// The caller must be code that [`call`](Self::call) would accept.
     #[inline(always)] // Leaves each native only its own arm.
+    #[doc(hidden)]
     pub unsafe fn serve(&mut self, routine: Routine, caller: &impl Caller) -> Result<(), RunError> {
         self.run(routine, caller).or_else(|error| self.fail(caller, error))
     }
@@ -327,14 +330,14 @@ impl Runtime<'_> {
 
     /// A place where a collection may run, and under stress does.
     pub(super) fn safepoint(&mut self, stack: &Stack<'_>) -> Result<(), Cause> {
-        if self.stresses(Stress::Safepoint) {
+        if self.stresses(GcStress::Safepoint) {
             self.collect_on(stack)
         } else {
             Ok(self.mutator.poll(stack)?)
         }
     }
 
-    pub(super) fn stresses(&self, mode: Stress) -> bool {
+    pub(super) fn stresses(&self, mode: GcStress) -> bool {
         self.options.stress >= Some(mode)
     }
 

@@ -13,6 +13,7 @@ use super::{CodeMap, Function, StackFrame};
 /// appears once. Of a deep stack, only [`KEPT`](Self::KEPT) frames from each end are kept. It displays
 /// as a line for each frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Trace {
     /// The frames that are kept.
     pub frames: Vec<TraceFrame>,
@@ -22,11 +23,19 @@ pub struct Trace {
 
 /// One frame of a [`Trace`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TraceFrame {
     /// The name of its function.
     pub function: String,
     /// The front end's source position of the call that it is making, if it gave one.
     pub position: Option<u32>,
+}
+
+impl TraceFrame {
+    /// A frame of `function`, at `position`.
+    pub fn new(function: impl Into<String>, position: Option<u32>) -> Self {
+        Self { function: function.into(), position }
+    }
 }
 
 impl Trace {

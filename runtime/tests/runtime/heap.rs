@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
 use rootwise_runtime::reference::{
-    Cause, Header, Hole, Options, PointerKind, Pointers, Runtime, ShapeTable, Stress, Tagging, Trap,
+    Cause, GcStress, Header, Hole, PointerKind, Pointers, RunOptions, Runtime, ShapeTable, Tagging,
+    Trap,
 };
 use rootwise_runtime::vm::CodeMap;
 
@@ -21,14 +22,14 @@ const BYTES: Header = Header::of_index(3).unwrap();
 
 const NAN_BOX: Tagging = Tagging::new(0xffff << 48, 0xfffc << 48).unwrap();
 
-fn options(stress: Option<Stress>, heap_limit: u64) -> Options {
-    let mut options = Options::default();
+fn options(stress: Option<GcStress>, heap_limit: u64) -> RunOptions {
+    let mut options = RunOptions::default();
     (options.stress, options.heap_limit) = (stress, heap_limit);
     options
 }
 
 /// Runs `test` on a runtime with eight ref roots.
-fn with_heap(options: Options, test: impl FnOnce(&mut Runtime<'_>, &[Cell<u64>])) {
+fn with_heap(options: RunOptions, test: impl FnOnce(&mut Runtime<'_>, &[Cell<u64>])) {
     let mut node = shape(24, &[(8, 1)], None);
     node.pointers.push(Pointers { offset: 16, count: 1, kind: PointerKind::Tagged });
     let mut shapes = ShapeTable::new();
@@ -43,7 +44,7 @@ fn with_heap(options: Options, test: impl FnOnce(&mut Runtime<'_>, &[Cell<u64>])
 }
 
 fn with_stress(test: impl FnOnce(&mut Runtime<'_>, &[Cell<u64>])) {
-    with_heap(options(Some(Stress::Alloc), 1 << 30), test);
+    with_heap(options(Some(GcStress::Alloc), 1 << 30), test);
 }
 
 fn hole(runtime: &mut Runtime<'_>) -> Hole {
@@ -110,7 +111,7 @@ impl Mirror {
 }
 
 /// Builds and rewires a random graph, and compares it with its mirror.
-fn mutate(options: Options, steps: usize) {
+fn mutate(options: RunOptions, steps: usize) {
     with_heap(options, |runtime, roots| {
         let mut rng = fastrand::Rng::with_seed(steps as u64);
         let mut mirror = Mirror { objects: Vec::new(), roots: [None; 8], tagging: options.tagging };
@@ -144,7 +145,7 @@ fn mutate(options: Options, steps: usize) {
 #[test]
 fn random_graphs_survive_both_collectors() {
     for tagging in [Tagging::LOW_BITS, NAN_BOX] {
-        for (stress, steps) in [(None, 150_000), (Some(Stress::Alloc), 4_000)] {
+        for (stress, steps) in [(None, 150_000), (Some(GcStress::Alloc), 4_000)] {
             let mut options = options(stress, 2 << 20);
             options.tagging = tagging;
             mutate(options, steps);
@@ -154,7 +155,7 @@ fn random_graphs_survive_both_collectors() {
 
 #[test]
 fn an_immediate_that_looks_like_a_ref_is_left_alone() {
-    for stress in [None, Some(Stress::Alloc)] {
+    for stress in [None, Some(GcStress::Alloc)] {
         with_heap(options(stress, 1 << 20), |runtime, roots| {
             let before = runtime.allocate(NODE, 0).unwrap();
             roots[0].set(before);
@@ -168,7 +169,7 @@ fn an_immediate_that_looks_like_a_ref_is_left_alone() {
 
 #[test]
 fn the_limit_counts_only_what_is_alive() {
-    for (stress, length) in [(None, 100), (None, 20_000), (Some(Stress::Alloc), 20_000)] {
+    for (stress, length) in [(None, 100), (None, 20_000), (Some(GcStress::Alloc), 20_000)] {
         with_heap(options(stress, 2 << 20), |runtime, roots| {
             let fit = (2 << 20) / (8 * length + 24);
             (0..10 * fit).for_each(|_| roots[0].set(runtime.allocate(REFS, length).unwrap()));
@@ -190,7 +191,7 @@ fn the_limit_counts_only_what_is_alive() {
 
 #[test]
 fn absurd_requests_are_refused_at_once() {
-    with_heap(Options::default(), |runtime, _| {
+    with_heap(RunOptions::default(), |runtime, _| {
         let mut cause = |header, length| runtime.allocate(header, length).unwrap_err().cause;
         assert!(matches!(cause(BYTES, 1 << 31), Cause::Trap(Trap::BadLength)));
         assert!(matches!(cause(REFS, (1 << 31) - 1), Cause::HeapExhausted(_)));
@@ -279,7 +280,7 @@ fn stress_catches_junk_roots() {
 
 #[test]
 fn an_overwritten_length_is_an_error() {
-    for stress in [None, Some(Stress::Alloc)] {
+    for stress in [None, Some(GcStress::Alloc)] {
         with_heap(options(stress, 1 << 20), |runtime, roots| {
             let address = runtime.allocate(REFS, 1).unwrap();
             roots[0].set(address);

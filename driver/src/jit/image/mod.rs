@@ -25,6 +25,7 @@ use crate::{Code, Reach, Relocation, Target};
 
 /// Bytes that an [`Image`] holds besides code, aligned to 8.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Data<'a> {
     /// The symbol of their address.
     pub symbol: &'a Symbol,
@@ -32,6 +33,18 @@ pub struct Data<'a> {
     pub bytes: &'a [u8],
     /// Whether they may be written.
     pub writable: bool,
+}
+
+impl<'a> Data<'a> {
+    /// Bytes that code may only read.
+    pub fn read_only(symbol: &'a Symbol, bytes: &'a [u8]) -> Self {
+        Self { symbol, bytes, writable: false }
+    }
+
+    /// Bytes that code may also write.
+    pub fn writable(symbol: &'a Symbol, bytes: &'a [u8]) -> Self {
+        Self { symbol, bytes, writable: true }
+    }
 }
 
 /// Functions and data in memory. Dropping it frees them.

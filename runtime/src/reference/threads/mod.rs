@@ -31,7 +31,7 @@ use table::Table;
 
 use super::heap::Heap;
 use super::profile::Profile;
-use super::{Cause, Options, PointerKind, ShapeTable, Stats};
+use super::{Cause, PointerKind, RunOptions, ShapeTable, Stats};
 use crate::vm::{CodeMap, World};
 
 /// How many threads may have been started and not joined.
@@ -40,7 +40,7 @@ pub(super) const MAX_THREADS: usize = 4096;
 pub(super) struct Shared<'a> {
     pub code: &'a CodeMap,
     pub shapes: &'a ShapeTable,
-    pub options: Options,
+    pub options: RunOptions,
     pub world: Arc<World<Local>>,
     pub thread_locals: OnceLock<ThreadLocals>,
     pub heap: Mutex<Heap<'a>>,
@@ -70,7 +70,7 @@ impl<'a> Shared<'a> {
     pub(super) fn new(
         code: &'a CodeMap,
         shapes: &'a ShapeTable,
-        options: Options,
+        options: RunOptions,
         output: &'a mut (dyn Write + Send),
     ) -> Result<Self, Cause> {
         Ok(Self {

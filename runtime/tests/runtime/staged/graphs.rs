@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use rootwise_gcinfo::Kind;
-use rootwise_runtime::reference::{Header, Options, Stress, Tagging};
+use rootwise_runtime::reference::{GcStress, Header, RunOptions, Tagging};
 
 use super::{
     BYTES, NEXT, PAIRS, RECORDS, REFS, ROOTS, Stage, is_pinned, kind_of, options, with_stage,
@@ -149,7 +149,7 @@ fn elements(header: Header, length: usize, scalar: Word) -> Vec<Word> {
     }
 }
 
-fn mutate(options: Options, seed: u64, steps: usize) {
+fn mutate(options: RunOptions, seed: u64, steps: usize) {
     with_stage(options, |stage| {
         let (rng, tagging) = (Rng::with_seed(seed), options.tagging);
         let mut model = Model { rng, tagging, objects: Vec::new(), roots: [None; ROOTS] };
@@ -173,7 +173,7 @@ fn mutate(options: Options, seed: u64, steps: usize) {
 fn random_graphs_with_pins_survive_both_collectors() {
     let nan_box = Tagging::new(0xffff << 48, 0xfffc << 48).unwrap();
     for (seed, tagging) in [(1, Tagging::LOW_BITS), (2, nan_box)] {
-        for (stress, steps) in [(None, 20_000), (Some(Stress::Alloc), 3_000)] {
+        for (stress, steps) in [(None, 20_000), (Some(GcStress::Alloc), 3_000)] {
             let mut options = options(stress, 2 << 20);
             options.tagging = tagging;
             mutate(options, seed, steps);

@@ -10,8 +10,8 @@ use rootwise_gcinfo::{
     Activation, Arch, Base, Change, GcMap, Kind, RegSet, ReturnAddress, Root, Safepoint,
 };
 use rootwise_runtime::reference::{
-    Caller, Header, Options, PointerKind, Pointers, Routine, RunError, Runtime, ShapeTable, Stress,
-    Tail,
+    Caller, GcStress, Header, PointerKind, Pointers, Routine, RunError, RunOptions, Runtime,
+    ShapeTable, Tail,
 };
 use rootwise_runtime::vm::{CodeMap, FuncletCall, Resumption, Segment, Stack};
 
@@ -49,13 +49,13 @@ struct Stage<'a> {
     stack: Stack<'a>,
 }
 
-fn options(stress: Option<Stress>, heap_limit: u64) -> Options {
-    let mut options = Options::default();
+fn options(stress: Option<GcStress>, heap_limit: u64) -> RunOptions {
+    let mut options = RunOptions::default();
     (options.stress, options.heap_limit) = (stress, heap_limit);
     options
 }
 
-fn with_stage(options: Options, test: impl FnOnce(&mut Stage<'_>)) {
+fn with_stage(options: RunOptions, test: impl FnOnce(&mut Stage<'_>)) {
     let structs = |element_size, runs: &[(u32, u32, PointerKind)]| {
         let pointers = runs.iter().map(|&(offset, count, kind)| Pointers { offset, count, kind });
         Some(Tail { element_size, pointers: pointers.collect(), length_offset: 0 })

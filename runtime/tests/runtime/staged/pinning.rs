@@ -1,11 +1,11 @@
 //! What pins cost, and what stress catches about them.
 
-use rootwise_runtime::reference::{Cause, Hole, Stress};
+use rootwise_runtime::reference::{Cause, GcStress, Hole};
 
 use super::{BYTES, NEXT, REFS, ROOTS, Stage, is_pinned, options, with_stage};
 
 const LIMIT: u64 = 1 << 20;
-const MODES: [Option<Stress>; 2] = [None, Some(Stress::Alloc)];
+const MODES: [Option<GcStress>; 2] = [None, Some(GcStress::Alloc)];
 
 /// Roots of the frame.
 const REF: usize = 0;
@@ -13,7 +13,7 @@ const BYREF: usize = 1;
 const PIN: usize = 3;
 
 fn with_stress(test: impl FnOnce(&mut Stage<'_>)) {
-    with_stage(options(Some(Stress::Alloc), 1 << 30), test);
+    with_stage(options(Some(GcStress::Alloc), 1 << 30), test);
 }
 
 fn pin_new(stage: &mut Stage<'_>, root: usize, bytes: usize) -> u64 {

@@ -140,12 +140,7 @@ impl<A: Assembler> Listing<A> {
     /// Declares a slot of pointers at an offset from where the frame pointer is saved.
     pub(crate) fn slot(&mut self, offset: i32, words: u32, kind: Option<Kind>) -> Line {
         let pointers = kind.map(|kind| Pointers { offset: 0, words, kind }).into_iter().collect();
-        self.facts.slots.push(Slot {
-            offset: offset - 16,
-            size: 8 * words,
-            pointers,
-            pinned: false,
-        });
+        self.facts.slots.push(Slot::new(offset - 16, 8 * words, pointers));
         Ok(())
     }
 

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rootwise_runtime::reference::{
-    Calls, Cause, Context, Header, Options, Routine, RunError, Runtime, ShapeTable, Stats, Stress,
-    Trap,
+    Calls, Cause, Context, GcStress, Header, Routine, RunError, RunOptions, Runtime, ShapeTable,
+    Stats, Trap,
 };
 use rootwise_runtime::vm::Arguments;
 
@@ -43,22 +43,22 @@ assemble!(
     empty = const Header::of_index(2).unwrap().word(),
 );
 
-const MODES: [Option<Stress>; 4] =
-    [None, Some(Stress::Alloc), Some(Stress::Safepoint), Some(Stress::Instruction)];
+const MODES: [Option<GcStress>; 4] =
+    [None, Some(GcStress::Alloc), Some(GcStress::Safepoint), Some(GcStress::Instruction)];
 
 struct Run {
     program: Program,
-    options: Options,
+    options: RunOptions,
     stats: Stats,
     profile: Vec<Calls>,
 }
 
 impl Run {
-    fn new(stress: Option<Stress>) -> Self {
+    fn new(stress: Option<GcStress>) -> Self {
         for (cell, routine) in ROUTINES.iter().zip(CALLED) {
             cell.store(routine.address(), Ordering::Relaxed);
         }
-        let mut options = Options::default();
+        let mut options = RunOptions::default();
         (options.stress, options.heap_limit) = (stress, 1 << 20);
         Self {
             program: Program::new(notes()),
@@ -69,7 +69,7 @@ impl Run {
     }
 
     /// With the first note `from` in `function` changed to `to`.
-    fn mutant(stress: Stress, function: &str, from: &str, to: &'static str) -> Self {
+    fn mutant(stress: GcStress, function: &str, from: &str, to: &'static str) -> Self {
         let (run, mut notes) = (Self::new(Some(stress)), notes());
         let start = run.program.starts[function];
         notes.iter_mut().find(|&&mut (at, text)| at >= start && text == from).unwrap().1 = to;
@@ -124,7 +124,7 @@ fn each_stress_mode_collects_where_it_says() {
 
 #[test]
 fn stepping_counts_each_compiled_instruction_once() {
-    let mut run = Run::new(Some(Stress::Instruction));
+    let mut run = Run::new(Some(GcStress::Instruction));
     run.call("relay", &[0, 0, Routine::PrintI64.address()]).unwrap();
     assert_eq!((run.stats.instructions, run.stats.instructions_with_collection), (11, 1));
 }
@@ -132,7 +132,7 @@ fn stepping_counts_each_compiled_instruction_once() {
 #[test]
 fn threads_step_independently() {
     let stats = || {
-        let mut run = Run::new(Some(Stress::Instruction));
+        let mut run = Run::new(Some(GcStress::Instruction));
         assert_eq!(run.call("trees", &[4, 4, 4]), Ok(155));
         run.stats
     };
@@ -201,7 +201,7 @@ fn hooks_count_and_destroy_only_what_they_declare() {
             let taken = if destroys && mode.is_some() { 0xbad0_bad0_bad0_bad1 } else { own };
             assert_eq!(out, [u64::MAX, u64::MAX, own, taken, taken]);
             assert_eq!(run.profile.iter().map(Calls::to_string).collect::<Vec<_>>(), [line]);
-            if mode == Some(Stress::Safepoint) {
+            if mode == Some(GcStress::Safepoint) {
                 assert_eq!(run.stats.collections, 7 + 1);
             }
         }
@@ -215,7 +215,7 @@ fn the_tail_call_hook_is_a_plain_function() {
         let count = run.program.starts["count"];
         assert_eq!(run.call("relay", &[count, 0, hook]).unwrap() == 5, mode.is_none());
         assert_eq!(run.profile[0].to_string(), "count: 0 entered, 0 left, 1 left by tail call");
-        assert_eq!(run.stats.collections > 0, mode >= Some(Stress::Safepoint));
+        assert_eq!(run.stats.collections > 0, mode >= Some(GcStress::Safepoint));
         let error = run.call("relay", &[count + 1, 0, hook]).unwrap_err();
         assert!(error.ends_with("which is not a function in `relay`"), "{error}");
     }
@@ -224,10 +224,10 @@ fn the_tail_call_hook_is_a_plain_function() {
 #[test]
 fn wrong_maps_are_caught() {
     for (stress, function, from, to, entry, expected) in [
-        (Stress::Alloc, "make", "+ rsi ref", "", "trees", "stale pointer"),
-        (Stress::Alloc, "trees", "+ rbx ref", "", "trees", "invalid memory access"),
+        (GcStress::Alloc, "make", "+ rsi ref", "", "trees", "stale pointer"),
+        (GcStress::Alloc, "trees", "+ rbx ref", "", "trees", "invalid memory access"),
         (
-            Stress::Alloc,
+            GcStress::Alloc,
             "trees",
             "+ rbx ref",
             "+ r14 ref",
@@ -235,17 +235,24 @@ fn wrong_maps_are_caught() {
             "junk pointer 0x2 in r14 of `trees` at offset 0x",
         ),
         (
-            Stress::Instruction,
+            GcStress::Instruction,
             "trees",
             "- rdi ref",
             "",
             "trees",
             "names rdi, which is out of reach",
         ),
-        (Stress::Alloc, "interior", "+ rbx byref", "+ rbx ref", "interior", "in rbx of `interior`"),
-        (Stress::Alloc, "pair", "call", "", "round_trip", "no GC map for `pair`"),
-        (Stress::Alloc, "pair", "+ rbx ref", "+ rdi ref", "round_trip", "junk pointer 0xbad0"),
-        (Stress::Instruction, "count", "+ rdi ref", "", "trees", "in `count`"),
+        (
+            GcStress::Alloc,
+            "interior",
+            "+ rbx byref",
+            "+ rbx ref",
+            "interior",
+            "in rbx of `interior`",
+        ),
+        (GcStress::Alloc, "pair", "call", "", "round_trip", "no GC map for `pair`"),
+        (GcStress::Alloc, "pair", "+ rbx ref", "+ rdi ref", "round_trip", "junk pointer 0xbad0"),
+        (GcStress::Instruction, "count", "+ rdi ref", "", "trees", "in `count`"),
     ] {
         let error = Run::mutant(stress, function, from, to).call(entry, &[2, 2, 2]).unwrap_err();
         assert!(error.contains(expected), "`{from}` as `{to}` in {function}: {error}");
@@ -290,7 +297,7 @@ fn exhausting_the_stack_or_the_heap_is_an_error() {
 
 #[test]
 fn the_step_budget_ends_a_runaway_program() {
-    let mut run = Run::new(Some(Stress::Instruction));
+    let mut run = Run::new(Some(GcStress::Instruction));
     run.options.step_budget = Some(500);
     assert_eq!(
         run.call("spin", &[]).unwrap_err(),
