@@ -6,6 +6,7 @@ use rootwise_gcinfo::{
     Position, Protected, Reg, RegSet, Run, Safepoint, Stretch,
 };
 
+use crate::stored::assert_stored;
 use crate::{encode, lookup};
 
 const FAULT: Handler = Handler { kind: HandlerKind::Fault, funclet: 0, next: None, outer: None };
@@ -55,13 +56,7 @@ fn inlined_sample() -> GcMap {
 
 #[test]
 fn tables_of_version_1_still_open() {
-    let mut lines = include_str!("version-1-tables.hex").lines();
-    for expected in [sample(), inlined_sample()] {
-        let line = lines.next().unwrap();
-        let byte = |at| u8::from_str_radix(&line[at..at + 2], 16).unwrap();
-        let stored: Vec<u8> = (0..line.len()).step_by(2).map(byte).collect();
-        assert_eq!(GcMap::decode(&stored), Ok(expected));
-    }
+    assert_stored(include_str!("version-1-tables.hex"), &[sample(), inlined_sample()]);
 }
 
 #[test]

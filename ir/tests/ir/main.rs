@@ -17,6 +17,7 @@ mod round_trip;
 mod size;
 mod spelling;
 mod ssa;
+mod stored;
 mod structs;
 mod structure;
 mod syntax;

@@ -63,11 +63,18 @@ pub(crate) fn structure(f: &Function) -> Vec<String> {
                 Op::Load(storage, a) | Op::Store(storage, a, _) => {
                     format!("{storage} {:?}", address(a))
                 }
+                Op::Atomic { order, storage, address: a, .. } => {
+                    format!("{order:?} {storage} {:?}", address(a))
+                }
+                Op::Fence(order) => format!("{order:?}"),
+                Op::Try(clauses, edges) => {
+                    format!("{:?} {:?}", &f[clauses], edges.iter().map(edge).collect::<Vec<_>>())
+                }
                 Op::AddressOf(a) => format!("{:?}", address(a)),
                 Op::New(new, _) => layout(&f[new]),
                 Op::Vector { lanes, .. } => format!("{lanes}"),
                 Op::Copy(moved, ..) | Op::Clear(moved, _) => layout(&f[moved]),
-                Op::TrapIf(_, trap) | Op::Trap(trap) => format!("{trap}"),
+                Op::TrapIf(_, trap) | Op::Trap(trap) => format!("{trap:?}"),
                 Op::Call(c) | Op::TailCall(c) | Op::CallIf(_, c) => format!("{:?}", call(c)),
                 Op::Bump { plan, refill, .. } => format!("{:?} {:?}", f[plan], call(refill)),
                 // Cases may share edges or not, so it is where each one leads that counts.
