@@ -22,6 +22,7 @@ mod install;
 mod log;
 mod method;
 mod outcome;
+mod record;
 mod runtime;
 mod settings;
 mod types;

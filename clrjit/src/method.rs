@@ -12,7 +12,7 @@ use crate::install::Installer;
 use crate::outcome::{Refusal, Result, decline, failed};
 use crate::runtime::{Context, Installed, JitFlags, MethodInfo, Runtime};
 use crate::settings::SETTINGS;
-use crate::{import, log};
+use crate::{import, log, record};
 
 /// Buffers that outlast a compilation.
 struct Tools {
@@ -74,16 +74,18 @@ impl Tools {
         }
 
         self.compiler.set_options(options);
-        let code = self.compiler.compile(&function, &host);
-        host.take_refusal()?;
-        let code = code.map_err(|error| match error {
-            CompileError::Refused(error) => Refusal::Declined(error.cause().to_owned().into()),
-            finding => failed(finding),
-        })?;
-        if let Some(listing) = &code.listing {
-            _ = writeln!(io::stderr(), "{listing}");
-        }
-        self.installer.install(&host, info, &code)
+        record::recording(&function, options, &host, |answers| {
+            let code = self.compiler.compile(&function, answers);
+            host.take_refusal()?;
+            let code = code.map_err(|error| match error {
+                CompileError::Refused(error) => Refusal::Declined(error.cause().to_owned().into()),
+                finding => failed(finding),
+            })?;
+            if let Some(listing) = &code.listing {
+                _ = writeln!(io::stderr(), "{listing}");
+            }
+            self.installer.install(&host, info, &code)
+        })
     }
 }
 

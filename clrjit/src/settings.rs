@@ -10,6 +10,8 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     Settings {
         verify: set("ROOTWISE_VERIFY").is_some_and(|value| value != "0"),
         log: set("ROOTWISE_LOG").map(PathBuf::from),
+        record: set("ROOTWISE_RECORD").map(PathBuf::from),
+        enrich: set("ROOTWISE_ENRICH").is_none_or(|value| value != "0"),
         only: text("ROOTWISE_ONLY").map(Names),
         dump: text("ROOTWISE_DUMP").map(Names),
     }
@@ -18,6 +20,8 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
 pub(crate) struct Settings {
     pub(crate) verify: bool,
     pub(crate) log: Option<PathBuf>,
+    pub(crate) record: Option<PathBuf>,
+    pub(crate) enrich: bool,
     pub(crate) only: Option<Names>,
     pub(crate) dump: Option<Names>,
 }
@@ -25,7 +29,11 @@ pub(crate) struct Settings {
 impl Settings {
     /// Asking for a name takes time.
     pub(crate) fn needs_names(&self) -> bool {
-        self.verify || self.log.is_some() || self.only.is_some() || self.dump.is_some()
+        self.verify
+            || self.log.is_some()
+            || self.record.is_some()
+            || self.only.is_some()
+            || self.dump.is_some()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rootwise_ir::host::Host;
 use rootwise_ir::{Error, Function, Interruptible, Platform};
-use rootwise_lsra::{Allocator, Effort, RegSet, RegisterFile};
+use rootwise_lsra::{Allocation, Allocator, Effort, Location, RegSet, RegisterFile, Step};
 
 use crate::emit::{Assembly, Frame};
 use crate::listing::Draft;
@@ -134,6 +134,7 @@ impl<T: Target> Backend<T> {
             if is_huge {
                 machine.graph.release();
             }
+            code.spills += spills(allocation);
             done(Phase::Allocate);
 
             frame.lay_out(source, machine, allocation).map_err(fault)?;
@@ -169,6 +170,17 @@ impl<T: Target> Backend<T> {
         code.listing = draft.map(|draft| draft.finish(&code, lowering.shared()));
         Ok(code)
     }
+}
+
+fn spills(allocation: &Allocation) -> u32 {
+    let steps = if allocation.num_slots() == 0 { &[] } else { allocation.steps() };
+    let is_spill = |step: &&Step| {
+        matches!(
+            step,
+            Step::Move { from: Location::Slot(_), .. } | Step::Move { to: Location::Slot(_), .. }
+        )
+    };
+    steps.iter().filter(is_spill).count() as u32
 }
 
 fn register_file<T: Target>(reserved: RegSet, is_funclet: bool) -> RegisterFile<'static> {

@@ -25,6 +25,8 @@ pub struct Code {
     /// Where each [exposed slot](rootwise_ir::Builder::exposed_slot) starts, from the caller's stack
     /// pointer, in the order of their declarations.
     pub exposed_slots: Vec<i32>,
+    /// How many moves to and from spill slots the register allocator added.
+    pub spills: u32,
     /// How the frame changes, by ascending offset, if [`Options::unwind`](crate::Options::unwind)
     /// asked for it.
     pub unwind: Option<Vec<Unwind>>,
@@ -39,8 +41,19 @@ impl Code {
     pub const ALIGNMENT: usize = 16;
 
     pub(crate) fn empty(symbol: Symbol, arch: Arch) -> Self {
-        let (bytes, gc_info, relocations, exposed_slots, unwind, facts, listing) =
+        let (bytes, gc_info, relocations, exposed_slots, spills, unwind, facts, listing) =
             Default::default();
-        Self { symbol, arch, bytes, gc_info, relocations, exposed_slots, unwind, facts, listing }
+        Self {
+            symbol,
+            arch,
+            bytes,
+            gc_info,
+            relocations,
+            exposed_slots,
+            spills,
+            unwind,
+            facts,
+            listing,
+        }
     }
 }

@@ -31,6 +31,7 @@
 //! |---|---|
 //! | `x64`, `arm64`, `riscv64` | The code generator for that [`Target`]. At least one is needed |
 //! | `verify` | `Options::verify`, and the verifier by itself |
+//! | `record` | The `record` module, which records compilations for `rootwise replay` |
 //! | `html` | The `html` module, a page that shows how functions are compiled |
 //! | `cli` | The `rootwise` command |
 
@@ -46,6 +47,8 @@ pub mod object;
 mod options;
 mod parallel;
 mod passes;
+#[cfg(feature = "record")]
+pub mod record;
 pub mod reference;
 mod target;
 

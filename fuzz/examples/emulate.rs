@@ -8,6 +8,7 @@ mod cli {
     pub(crate) mod arguments;
     pub(crate) mod commands;
     pub(crate) mod exit;
+    pub(crate) mod only;
     pub(crate) mod run;
     pub(crate) mod source;
 }
@@ -15,7 +16,7 @@ mod cli {
 use std::process::ExitCode;
 
 use clap::Parser;
-use cli::{arguments, commands, exit, run, source};
+use cli::{arguments, commands, exit, only, run, source};
 use rootwise_fuzz::emulator;
 
 /// Compile a program for any target, and run its `main` in an emulator, under a moving collector.

@@ -49,6 +49,7 @@ mod platform;
 mod scalarize;
 mod signature;
 mod ssa;
+mod stored;
 pub mod text;
 mod types;
 mod validate;
@@ -82,4 +83,8 @@ pub mod internal {
     pub use crate::analysis::{DepthFirst, Scope, ScopeData, ScopeKind, Scopes};
     pub use crate::op::Effect;
     pub use crate::text::print::{Annotated, Mention};
+
+    pub mod stored {
+        pub use crate::stored::{Reader, Site, Stored, Unreadable, Writer};
+    }
 }

@@ -1,65 +1,15 @@
-//! The command line.
+//! The arguments of the commands that compile.
 
 use std::path::PathBuf;
 
+use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
 use rootwise::ir::host::TagScheme;
 use rootwise::reference::{GcStress, RunOptions, Tagging};
 use rootwise::{Feature, Features, Interruptible, Opt, Options, Pass, Target};
 
-/// A compiler back end for garbage-collected languages, with exact GC maps.
-#[derive(Parser)]
-#[command(name = "rootwise", version)]
-#[command(after_help = "Exit status: 0 success; 1 the program trapped, or a hole was found; \
-                        2 bad input or usage.")]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub(crate) command: Command,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Command {
-    /// Compile a program and run its `main` under a moving collector
-    Run(Run),
-    /// List the machine code, with its roots between the instructions
-    #[command(after_help = "In the listing, `+` and `-` show a root becoming live or dead, and \
-        `safepoint` gives the tracked roots at a return address, the call's results last. \
-        `|` marks an instruction before which no collection may start.")]
-    Asm(Asm),
-    /// Print the IR in SSA form
-    Ir {
-        /// A .rw file, or - for standard input
-        file: PathBuf,
-        /// Print it as this pass leaves it
-        #[arg(long, value_name = "PASS", value_parser = one_of(ir_passes()))]
-        after: Option<&'static Pass>,
-        #[command(flatten)]
-        compile: Compile,
-    },
-    /// Compile, and prove the GC maps against the machine code
-    Verify {
-        /// .rw files, or - for standard input
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        compile: Compile,
-    },
-    /// Compile a program to an ELF object, to be linked with the runtime's static library
-    #[command(after_help = "To make a program: cargo build --release -p rootwise-runtime; \
-        cc OUT.o target/release/librootwise_runtime.a -o PROGRAM")]
-    Build(Build),
-    /// Decode the GC info of an object, a linked program or a precompiled .NET assembly
-    Gcinfo(crate::gcinfo::Arguments),
-    /// Print a random program that ends and prints checksums of its results and its heap
-    Gen {
-        /// Which program
-        #[arg(long, value_name = "N")]
-        seed: u64,
-        #[command(flatten)]
-        tags: Tags,
-    },
-}
+use crate::exit::Exit;
+use crate::only::Only;
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -89,8 +39,21 @@ pub(crate) struct Run {
 }
 
 #[derive(Args)]
+pub(crate) struct Ir {
+    /// A .rw file or a recording, or - for standard input
+    pub(crate) file: PathBuf,
+    /// Print it as this pass leaves it
+    #[arg(long, value_name = "PASS", value_parser = one_of(ir_passes()))]
+    pub(crate) after: Option<&'static Pass>,
+    #[command(flatten)]
+    pub(crate) only: Only,
+    #[command(flatten)]
+    pub(crate) compile: Compile,
+}
+
+#[derive(Args)]
 pub(crate) struct Asm {
-    /// A .rw file, or - for standard input
+    /// A .rw file or a recording, or - for standard input
     pub(crate) file: PathBuf,
     /// Write a web page instead, with the IR after each pass, the allocator's intervals, the roots
     /// and what the verifier finds; - is standard output
@@ -99,6 +62,8 @@ pub(crate) struct Asm {
     /// Prove the GC maps against the machine code before listing it, as --html always does
     #[arg(long)]
     pub(crate) verify: bool,
+    #[command(flatten)]
+    pub(crate) only: Only,
     #[command(flatten)]
     pub(crate) compile: Compile,
 }
@@ -129,34 +94,34 @@ const GC_STRESS: [(&str, GcStress); 3] = [
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
 pub(crate) struct Compile {
-    /// The machine to compile for
-    #[arg(long, default_value_t = default_target(),
-          value_parser = one_of(Target::ALL.iter().map(|&it| (it.name(), it))))]
-    target: Target,
+    /// The machine to compile for; this one by default
+    #[arg(long, value_parser = one_of(Target::ALL.iter().map(|&it| (it.name(), it))))]
+    target: Option<Target>,
     /// Extensions of its instruction set that the code may use, with commas between. `native`
     /// is those of this machine, which is the default for `run`
     #[arg(long, value_name = "LIST", value_delimiter = ',',
           value_parser = one_of(feature_sets()))]
     features: Vec<Features>,
-    /// Compile fastest, or make the best code
-    #[arg(long, value_name = "LEVEL", default_value = "full",
-          value_parser = one_of([("min", Opt::Min), ("full", Opt::Full)]))]
-    opt: Opt,
-    /// Let a collection stop the code at calls and polls, or at any instruction
-    #[arg(long, value_name = "WHERE", default_value = "partial", value_parser = one_of([
-        ("partial", Interruptible::Partial),
-        ("full", Interruptible::Full),
+    /// Compile fastest, or make the best code, which is the default
+    #[arg(long, value_name = "LEVEL", value_parser = one_of([("min", Opt::Min), ("full", Opt::Full)]))]
+    opt: Option<Opt>,
+    /// Let a collection stop the code at calls and polls, which is the default; at any instruction of
+    /// a function that has a loop; or at any instruction
+    #[arg(long, value_name = "WHERE", value_parser = one_of([
+        ("partial", (Interruptible::Partial, false)),
+        ("loops", (Interruptible::Partial, true)),
+        ("full", (Interruptible::Full, false)),
     ]))]
-    interruptible: Interruptible,
+    interruptible: Option<(Interruptible, bool)>,
     /// Call the runtime as each function is entered and left; it prints the counts to standard error
-    #[arg(long)]
-    profiler_hooks: bool,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    profiler_hooks: Option<bool>,
     /// Leave every call a call, so that a debugger sees its frame
-    #[arg(long)]
-    no_inline: bool,
-    /// Make bad but correct choices, to test the compiler
-    #[arg(long, value_name = "SEED")]
-    stress: Option<u64>,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    no_inline: Option<bool>,
+    /// Make bad but correct choices, to test the compiler; or `none`
+    #[arg(long, value_name = "SEED", value_parser = Stress::parse)]
+    stress: Option<Stress>,
     /// Validate the IR after each pass and check the register allocation (slow on huge functions)
     #[arg(long)]
     check_passes: bool,
@@ -167,34 +132,65 @@ pub(crate) struct Compile {
     tags: Tags,
 }
 
+#[derive(Clone, Copy)]
+struct Stress(Option<u64>);
+
+impl Stress {
+    fn parse(text: &str) -> Result<Self, std::num::ParseIntError> {
+        (text != "none").then(|| text.parse()).transpose().map(Self)
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Tags {
-    /// How a tagged word holds a ref: three low bits that are 1 or 0, or a NaN box
-    #[arg(long = "tags", value_name = "SCHEME", default_value = "low1", value_parser = one_of([
+    /// How a tagged word holds a ref: three low bits that are 1, which is the default, or 0; or a NaN box
+    #[arg(long = "tags", value_name = "SCHEME", value_parser = one_of([
         ("low1", TagScheme::LOW_BITS),
         ("low0", TagScheme { ref_tag: 0, ..TagScheme::LOW_BITS }),
         ("nan", TagScheme::NAN_BOX),
     ]))]
-    pub(crate) scheme: TagScheme,
+    scheme: Option<TagScheme>,
+}
+
+impl Tags {
+    pub(crate) fn scheme(&self) -> TagScheme {
+        self.scheme.unwrap_or(TagScheme::LOW_BITS)
+    }
 }
 
 impl Compile {
     /// The runtime that the code is for.
     pub(crate) fn runtime(&self) -> RunOptions {
-        let (TagScheme { mask, ref_tag }, mut options) = (self.tags.scheme, RunOptions::default());
+        let (TagScheme { mask, ref_tag }, mut options) =
+            (self.tags.scheme(), RunOptions::default());
         options.tagging = Tagging::new(mask, ref_tag).expect("each scheme on offer is valid");
         options
     }
 
+    /// Refuses what a recording has settled.
+    pub(crate) fn check_for_recording(&self) -> Result<(), Exit> {
+        let refusal = "--tags describes the runtime, whose answers are in the recording";
+        self.tags.scheme.map_or(Ok(()), |_| Err(Exit::bad_input(refusal)))
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
-        options.target = self.target;
-        options.features = self.features.iter().fold(Features::NONE, |all, &more| all.union(more));
-        options.opt = self.opt;
-        options.interruptible = self.interruptible;
-        options.profiler_hooks = self.profiler_hooks;
-        options.no_inline = self.no_inline;
-        options.stress = self.stress;
+        options.target = default_target();
+        self.over(options)
+    }
+
+    /// The same settings, but for those that were given.
+    pub(crate) fn over(&self, mut options: Options) -> Options {
+        options.target = self.target.unwrap_or(options.target);
+        let features = self.features.iter().copied().reduce(Features::union);
+        options.features = features.unwrap_or(options.features);
+        options.opt = self.opt.unwrap_or(options.opt);
+        if let Some(given) = self.interruptible {
+            (options.interruptible, options.interruptible_loops) = given;
+        }
+        options.profiler_hooks = self.profiler_hooks.unwrap_or(options.profiler_hooks);
+        options.no_inline = self.no_inline.unwrap_or(options.no_inline);
+        options.stress = self.stress.map_or(options.stress, |given| given.0);
         options.check_passes = self.check_passes;
         options.time_passes = self.time_passes;
         options

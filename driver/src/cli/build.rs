@@ -14,6 +14,7 @@ pub(crate) fn build(arguments: &Build) -> Result<(), Exit> {
     let (options, run_options) = arguments.options();
     let source = Source::read(file)?;
     let host = source.host(&run_options)?.linked();
+    source.record(&host, options)?;
     let mut compiler = ParallelCompiler::new(options);
     let code =
         compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;

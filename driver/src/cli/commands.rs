@@ -22,6 +22,7 @@ pub(crate) fn verify(
     for file in files {
         let source = Source::read(file)?;
         let host = source.host(&compile.runtime())?;
+        source.record(&host, options)?;
         for result in compiler.compile_each(&source.module, &host) {
             functions += 1;
             let Err(error) = result else { continue };

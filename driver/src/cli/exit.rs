@@ -36,6 +36,10 @@ pub(crate) enum Exit {
     Found,
     /// The input or the command line is wrong: status 2.
     BadInput(String),
+    /// Some of the input could not be read, as has been said: status 2.
+    Damaged,
+    /// A recording lacks some answers, as has been said: status 3.
+    Missing,
     /// Whoever reads the output has seen enough, as `head` does.
     PipeClosed,
 }
@@ -54,6 +58,8 @@ impl Exit {
             Self::Failed(message) => (message, 1),
             Self::BadInput(message) => (message, 2),
             Self::Found => return ExitCode::from(1),
+            Self::Damaged => return ExitCode::from(2),
+            Self::Missing => return ExitCode::from(3),
             Self::PipeClosed => return ExitCode::SUCCESS,
         };
         note(message);

@@ -1,54 +1,50 @@
 //! `rootwise asm` and `rootwise ir`: listings, in colour on a terminal.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use rootwise::html::Page;
+use rootwise::ir::Module;
 use rootwise::ir::internal::{Annotated, Mention};
-use rootwise::{Compiler, Highlight, ParallelCompiler, Pass};
+use rootwise::{Compiler, Highlight, Listing, ParallelCompiler};
 
-use crate::arguments::{Asm, Compile};
+use crate::arguments::{Asm, Ir};
 use crate::commands::report_timings;
 use crate::exit::Exit;
 use crate::page;
 use crate::source::Source;
 
 pub(crate) fn asm(arguments: &Asm, out: &mut dyn Write) -> Result<(), Exit> {
-    let Asm { file, html, verify, compile } = arguments;
+    let Asm { file, html, verify, only, compile } = arguments;
     if let Some(path) = html {
-        return page::write(file, path, compile, Page::add, out);
+        return page::write(arguments, path, Page::add, out);
     }
-    let source = Source::read(file)?;
+    let mut source = Source::read(file)?;
     let host = source.host(&compile.runtime())?;
+    source.keep(only)?;
     let mut options = compile.options();
+    source.record(&host, options)?;
     (options.listing, options.verify) = (true, *verify);
     let mut compiler = ParallelCompiler::new(options);
     let code =
         compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;
-    let has_colour = has_colour();
     for (index, listing) in code.iter().filter_map(|code| code.listing.as_ref()).enumerate() {
         write!(out, "{}", if index == 0 { "" } else { "\n" })?;
-        match has_colour {
-            true => paint(listing.pieces().map(|(piece, text)| (asm_style(piece), text)), out),
-            false => write!(out, "{listing}"),
-        }?;
+        write_listing(listing, out)?;
     }
     report_timings(compiler.timings(), &options);
     Ok(())
 }
 
-pub(crate) fn ir(
-    file: &Path,
-    after: Option<&Pass>,
-    compile: &Compile,
-    out: &mut dyn Write,
-) -> Result<(), Exit> {
-    let source = Source::read(file)?;
+pub(crate) fn ir(arguments: &Ir, out: &mut dyn Write) -> Result<(), Exit> {
+    let Ir { file, after, only, compile } = arguments;
+    let mut source = Source::read(file)?;
+    let host = after.map(|_| source.host(&compile.runtime())).transpose()?;
+    source.keep(only)?;
     let mut module = source.module.clone();
-    if let Some(pass) = after {
-        let host = source.host(&compile.runtime())?;
+    if let Some((pass, host)) = after.zip(host) {
+        source.record(&host, compile.options())?;
         let mut compiler = Compiler::new(compile.options());
         for function in &mut module.functions {
             let rewritten = compiler.ir_after(pass, function, &host);
@@ -60,15 +56,26 @@ pub(crate) fn ir(
         }
         report_timings(compiler.timings(), &compile.options());
     }
-    if !has_colour() {
-        return Ok(write!(out, "{module}")?);
+    Ok(write_module(&module, out)?)
+}
+
+pub(crate) fn write_listing(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
+    match has_colour() {
+        true => paint(listing.pieces().map(|(piece, text)| (asm_style(piece), text)), out),
+        false => write!(out, "{listing}"),
     }
-    let text = Annotated::module(&module);
-    Ok(paint(text.pieces().map(|(mention, text)| (ir_style(mention), text)), out)?)
+}
+
+pub(crate) fn write_module(module: &Module, out: &mut dyn Write) -> io::Result<()> {
+    if !has_colour() {
+        return write!(out, "{module}");
+    }
+    let text = Annotated::module(module);
+    paint(text.pieces().map(|(mention, text)| (ir_style(mention), text)), out)
 }
 
 /// Whether standard output is a terminal that shows colour, and the user has not said `NO_COLOR`.
-fn has_colour() -> bool {
+pub(crate) fn has_colour() -> bool {
     AutoStream::choice(&io::stdout()) != ColorChoice::Never
 }
 

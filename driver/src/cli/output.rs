@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
 
 use crate::exit::Exit;
 use crate::source::shown;
@@ -21,7 +23,13 @@ impl<'a> Output<'a> {
 
     /// Writes the whole file, or leaves what was there.
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<(), Exit> {
-        replace(self.0, bytes).map_err(|cause| self.refuse(cause))
+        let mut draft = self.begin()?;
+        draft.append(bytes).and_then(|()| draft.commit())
+    }
+
+    /// Starts to write it a piece at a time.
+    pub(crate) fn begin(&self) -> Result<Draft<'a>, Exit> {
+        Draft::new(self.0).map_err(|cause| self.refuse(cause))
     }
 
     fn refuse(&self, cause: io::Error) -> Exit {
@@ -29,14 +37,34 @@ impl<'a> Output<'a> {
     }
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // A device or a pipe is written to, and so is the file behind a link.
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, bytes);
+/// What will take a file's place, if it is committed.
+pub(crate) struct Draft<'a> {
+    output: Output<'a>,
+    file: fs::File,
+    /// Where it is and where it is to go, unless it is written in place.
+    renaming: Option<(TempPath, PathBuf)>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(path: &'a Path) -> io::Result<Self> {
+        let output = Output(path);
+        // A device or a pipe is written to, and so is the file behind a link.
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return Ok(Self { output, file: fs::File::create(path)?, renaming: None });
+        }
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        let made = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
+        let (file, temporary) = made.into_parts();
+        Ok(Self { output, file, renaming: Some((temporary, path)) })
     }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    let mut file = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
-    file.as_file_mut().write_all(bytes)?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+
+    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<(), Exit> {
+        self.file.write_all(bytes).map_err(|cause| self.output.refuse(cause))
+    }
+
+    pub(crate) fn commit(self) -> Result<(), Exit> {
+        let Some((temporary, path)) = self.renaming else { return Ok(()) };
+        temporary.persist(path).map_err(|failure| self.output.refuse(failure.error))
+    }
 }

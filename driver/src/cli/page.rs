@@ -8,7 +8,7 @@ use rootwise::ir::Function;
 use rootwise::ir::host::Host;
 use rootwise::{Code, CompileError, Compiler};
 
-use crate::arguments::Compile;
+use crate::arguments::Asm;
 use crate::commands::report_timings;
 use crate::exit::Exit;
 use crate::output::Output;
@@ -19,15 +19,16 @@ type Add = fn(&mut Page, &mut Compiler, &Function, &dyn Host) -> Result<Code, Co
 
 /// What the verifier finds is on the page, and is reported too once that is written.
 pub(crate) fn write(
-    file: &Path,
+    Asm { file, only, compile, .. }: &Asm,
     path: &Path,
-    compile: &Compile,
     add: Add,
     out: &mut dyn Write,
 ) -> Result<(), Exit> {
     let output = Output::new(path, file)?;
-    let source = Source::read(file)?;
+    let mut source = Source::read(file)?;
     let host = source.host(&compile.runtime())?;
+    source.keep(only)?;
+    source.record(&host, compile.options())?;
     let (mut compiler, mut findings) = (Compiler::new(compile.options()), Vec::new());
     let title = Path::new(&source.name).file_name().unwrap_or_default();
     let mut page = Page::new(&title.to_string_lossy());
@@ -54,14 +55,18 @@ mod tests {
     use rootwise::gcinfo::{Encoder, GcMap};
 
     use super::*;
-    use crate::arguments::{Cli, Command};
+    use crate::command::{Cli, Command};
 
     #[test]
     fn a_finding_is_written_and_then_fails_the_command() {
         let folder = tempfile::tempdir().unwrap();
         let [file, path] = ["in.rw", "out.html"].map(|name| folder.path().join(name));
         fs::write(&file, "extern func g()\nfunc f(p: ref) -> ref { call @g()\nreturn p }").unwrap();
-        let Command::Asm(asm) = Cli::parse_from(["rootwise", "asm", "-"]).command else { panic!() };
+        let Command::Asm(asm) =
+            Cli::parse_from(["rootwise", "asm", file.to_str().unwrap()]).command
+        else {
+            panic!()
+        };
         let without_roots: Add = |page, compiler, function, host| {
             page.add_altered(compiler, function, host, |code| {
                 let mut map = GcMap::decode(&std::mem::take(&mut code.gc_info)).unwrap();
@@ -69,7 +74,7 @@ mod tests {
                 Encoder::new().encode(&map, &mut code.gc_info).unwrap();
             })
         };
-        let exit = write(&file, &path, &asm.compile, without_roots, &mut Vec::new());
+        let exit = write(&asm, &path, without_roots, &mut Vec::new());
         assert!(
             matches!(exit, Err(Exit::Failed(why)) if why.contains("the GC map of `f` is wrong"))
         );

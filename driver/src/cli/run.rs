@@ -21,6 +21,7 @@ pub(crate) fn run(
     let host = source.host(&run_options)?;
     let mut code = Vec::new();
     if !arguments.interpret || options.verify {
+        source.record(&host, options)?;
         let mut compiler = ParallelCompiler::new(options);
         code =
             compiler.compile_module(&source.module, &host).map_err(|e| source.not_compiled(e))?;

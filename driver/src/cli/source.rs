@@ -1,15 +1,18 @@
 //! A `.rw` file, kept so that errors can point into it.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use rootwise::ir::text::{self, ParseError};
 use rootwise::ir::{Error, Module, limits};
+use rootwise::record::Recorder;
 use rootwise::reference::{self, ReferenceHost, RunOptions, SourceMap, Trace};
-use rootwise::{Code, CompileError};
+use rootwise::{Code, CompileError, Compiler, Options};
 
 use crate::exit::Exit;
+use crate::only::Only;
 
 const MAX_BYTES: u64 = limits::SOURCE_BYTES as u64;
 
@@ -40,6 +43,33 @@ impl Source {
 
     pub(crate) fn host(&self, options: &RunOptions) -> Result<ReferenceHost, Exit> {
         ReferenceHost::new(&self.module, options).map_err(|error| self.refuse(&error))
+    }
+
+    /// Drops the functions that are not wanted.
+    pub(crate) fn keep(&mut self, only: &Only) -> Result<(), Exit> {
+        let mut numbers = 1..;
+        (self.module.functions)
+            .retain(|it| numbers.next().is_some_and(|n| only.includes(n, it.name())));
+        only.check(self.module.functions.len(), &self.name)
+    }
+
+    /// Adds each function to the recording that `ROOTWISE_RECORD` names, if it names one. The host never
+    /// changes an answer, so a compilation of its own will do, and leaves the real one as it is.
+    pub(crate) fn record(&self, host: &ReferenceHost, options: Options) -> Result<(), Exit> {
+        let Some(path) = env::var_os("ROOTWISE_RECORD").filter(|path| !path.is_empty()) else {
+            return Ok(());
+        };
+        let refuse = |error| {
+            Exit::bad_input(format!("cannot record to {}: {error}", shown(Path::new(&path))))
+        };
+        let enriches = env::var_os("ROOTWISE_ENRICH").is_none_or(|value| value != "0");
+        let recorder = Recorder::open(&path).map_err(refuse)?.enriching(enriches);
+        let mut compiler = Compiler::new(options);
+        self.module.functions.iter().try_for_each(|function| {
+            let witness = recorder.witness(function, options, host);
+            _ = compiler.compile(function, &witness);
+            witness.finish().map_err(refuse)
+        })
     }
 
     /// An error, with the line that it is about.

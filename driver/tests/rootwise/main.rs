@@ -13,6 +13,7 @@ mod inlining;
 mod listings;
 mod page;
 mod parallel;
+mod replay;
 mod same_bytes;
 mod saved_files;
 mod support;

@@ -19,7 +19,7 @@ use cranelift_entity::{ListPool, PrimaryMap};
 pub(crate) use self::aliases::Aliases;
 use self::definition::Definitions;
 pub use self::definition::{Constant, Definition};
-pub(crate) use self::names::Names;
+pub(crate) use self::names::{Names, Table as NameTable};
 pub(crate) use self::position::Position;
 pub use self::position::{Inlined, Source};
 use crate::{
