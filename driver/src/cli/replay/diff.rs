@@ -189,7 +189,7 @@ fn write_changes(pair: &Pair, old: &str, new: &str, out: &mut dyn Write) -> Resu
     let (bold, [a, b]) = (painted(Style::new().bold()), pair.outcomes());
     writeln!(out, "\n{bold}--- A {a}\n+++ B {b}: {roots} lines about roots differ{bold:#}")?;
     if old == new {
-        writeln!(out, "The listings are the same.")?;
+        writeln!(out, "They differ only in what a listing leaves out, such as source positions.")?;
     }
     for hunk in diff.unified_diff().iter_hunks() {
         writeln!(out, "{}", hunk.header())?;

@@ -162,21 +162,27 @@ fn diff_shows_totals_functions_and_assembly() {
 }
 
 #[test]
-fn diff_sees_a_change_of_a_callee_alone_and_counts_spills() {
+fn diff_sees_a_change_of_a_callee_alone() {
     let folder = Folder::new();
-    fs::write(folder.path("q.rw"), PROGRAM.replace("collect", "sweep")).unwrap();
+    fs::write(folder.path("q.rw"), PROGRAM.replace("collect", "recycle")).unwrap();
     folder.output(
         "ROOTWISE_RECORD=s $0 verify q.rw --target x64; $0 replay r -o a; $0 replay s -o b",
     );
     let (status, out, _) = folder.run("$0 diff a b");
-    assert!(status == 1 && out.contains("same size: 1") && out.contains("call sweep"), "{out}");
+    assert!(status == 1 && out.contains("same size: 1") && out.contains("call recycle"), "{out}");
+}
 
-    folder.output("$0 replay r -o b --stress 1");
+/// Only arm64 has a register that keeps a float across a call.
+#[test]
+fn diff_counts_spills() {
+    let folder = Folder::new();
+    let source = "extern func g()\nfunc f(x: f64) -> f64 { call @g()\n return x }";
+    fs::write(folder.path("q.rw"), source).unwrap();
+    folder.output("ROOTWISE_RECORD=s $0 verify q.rw");
+    folder.output("$0 replay s -o a --target arm64; $0 replay s -o b --target x64");
     let out = folder.run("$0 diff a b").1;
     let spills = out.lines().find_map(|line| line.trim().strip_prefix("spills")).unwrap();
-    assert!(
-        matches!(spills.split_whitespace().collect::<Vec<_>>()[..], ["0", more, _] if more != "0")
-    );
+    assert_eq!(spills.split_whitespace().collect::<Vec<_>>(), ["0", "2", "+2"]);
 }
 
 #[test]
