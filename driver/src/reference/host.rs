@@ -89,7 +89,12 @@ pub(super) fn pointer_kind(storage: Storage) -> Option<PointerKind> {
     match storage {
         Storage::Ref => Some(PointerKind::Ref),
         Storage::Tagged => Some(PointerKind::Tagged),
-        _ => None,
+        // The validator keeps byrefs out of objects and globals.
+        Storage::Byref => None,
+        Storage::I8 | Storage::U8 | Storage::I16 | Storage::U16 | Storage::I32 | Storage::I64 => {
+            None
+        }
+        Storage::F32 | Storage::F64 | Storage::V128 => None,
     }
 }
 

@@ -6,9 +6,9 @@
 use std::collections::HashSet;
 
 use rootwise_gcinfo::GcMap;
-use rootwise_ir::host::Host;
+use rootwise_ir::host::NoRuntime;
 use rootwise_ir::{
-    Builder, Callee, Clobbers, Error, Function, Global, Module, Signature, Symbol, Trap, Type,
+    Builder, Callee, Clobbers, Error, Function, Global, Module, Signature, Symbol, Type,
 };
 use rootwise_runtime::linked::{self, Constant, Number, Program};
 use rootwise_runtime::reference::{Routine, SourceMap, Variable};
@@ -198,13 +198,4 @@ fn c_main(object: &mut Object<'_>) -> Result<Function, Error> {
     let status = builder.call(&entry, &arguments);
     builder.ret(&status);
     builder.finish()
-}
-
-/// The host of code that runs before there is a context.
-struct NoRuntime;
-
-impl Host for NoRuntime {
-    fn trap(&self, trap: Trap) -> Callee {
-        unreachable!("glue cannot end in {trap:?}")
-    }
 }

@@ -1,5 +1,4 @@
-//! Facts about a function's control flow and addresses. Each analysis keeps its buffers between functions, and
-//! none recurses.
+//! Facts about a function's control flow and addresses. No analysis recurses.
 
 mod depth_first;
 mod dominators;

@@ -1,4 +1,4 @@
-//! Atomic accesses. With one thread, they differ from others only in needing alignment.
+//! Atomic accesses. One thread runs at a time, so they differ from others only in needing alignment.
 
 use super::memory::{Memory, offset_of};
 use super::stop::fault;

@@ -136,7 +136,7 @@ impl Division {
 named_enum! {
     /// A comparison of two values of one type, giving the `i32` 1 or 0.
     ///
-    /// Any type has equality. Only `ne` holds for a NaN. The unsigned orders also apply to two
+    /// All but `v128` have equality. Only `ne` holds for a NaN. The unsigned orders also apply to two
     /// byrefs into one object.
     Condition {
         /// Equal.

@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use cranelift_entity::EntityRef;
 
+use crate::entities::Lists;
 use crate::{Definition, Effect, Function, Value, ValueList};
 
 #[derive(Debug, Default)]
@@ -40,7 +41,7 @@ pub(super) fn remove(function: &mut Function, buffers: &mut Buffers) {
     });
 }
 
-fn shorten(list: &mut ValueList, kept: &[Value], lists: &mut cranelift_entity::ListPool<Value>) {
+fn shorten(list: &mut ValueList, kept: &[Value], lists: &mut Lists) {
     if kept.len() < list.len(lists) {
         list.as_mut_slice(lists)[..kept.len()].copy_from_slice(kept);
         list.truncate(kept.len(), lists);

@@ -52,7 +52,8 @@ pub enum WalkError {
     GcInfo { function: String, error: DecodeError },
     /// GC info names a word outside the stack, or a register that a callee has not preserved.
     #[error(
-        "the GC info of `{function}` at offset {offset:#x} names {location}, which is out of reach"
+        "the GC info of `{}` at offset {offset:#x} names {location}, which is out of reach",
+        super::Printable(.function)
     )]
     OutOfReach { function: String, offset: u32, location: String },
     /// A frame's description does not lead up the stack.

@@ -11,6 +11,7 @@ use rootwise::gcinfo::{GcInfo, section};
 
 use super::{Arguments, Format, Item};
 use crate::exit::Exit;
+use crate::source::shown;
 
 type Cause = Box<dyn Error>;
 
@@ -32,7 +33,7 @@ pub(super) fn for_each(
     }
     for path in &arguments.files {
         let name = path.display().to_string();
-        let refuse = |cause| Exit::bad_input(format!("cannot read {name}: {cause}"));
+        let refuse = |cause| Exit::bad_input(format!("cannot read {}: {cause}", shown(path)));
         let bytes = read(path).map_err(refuse)?;
         let items = items(&name, &bytes).map_err(refuse)?;
         items.iter().try_for_each(|item| check_expected(arguments, item)).map_err(refuse)?;

@@ -14,6 +14,7 @@ use rootwise::gcinfo::{Arch, DecodeError, GcMap, coreclr};
 
 use self::check::Checker;
 use crate::exit::Exit;
+use crate::source::shown;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("input").required(true))]
@@ -73,7 +74,7 @@ impl Item<'_> {
 
     /// What to call it, such as "a.o: `main`".
     fn title(&self) -> String {
-        let file = self.file.map(|file| format!("{file}: ")).unwrap_or_default();
+        let file = self.file.map(|file| format!("{}: ", shown(file.as_ref()))).unwrap_or_default();
         let name = self.name.map_or("the method".into(), |it| format!("`{}`", it.escape_debug()));
         let address = self.address.map(|address| format!(" at {address:#x}")).unwrap_or_default();
         format!("{file}{name}{address}")

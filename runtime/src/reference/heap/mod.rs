@@ -44,7 +44,7 @@ struct Shared<'a> {
 
 enum Collector {
     Generational(Generational),
-    GcStress(Ring),
+    Stress(Ring),
 }
 
 /// An object to be allocated.
@@ -89,7 +89,7 @@ impl<'a> Heap<'a> {
         };
         let collector = match options.stress {
             None => Collector::Generational(Generational::new(&shared)?),
-            Some(stress) => Collector::GcStress(Ring::new(stress == GcStress::Instruction)?),
+            Some(stress) => Collector::Stress(Ring::new(stress == GcStress::Instruction)?),
         };
         Ok(Self { shared, collector, stats: Stats::default() })
     }
@@ -104,7 +104,7 @@ impl<'a> Heap<'a> {
         let shared = [self.shared.cards.addresses()].into_iter();
         match &self.collector {
             Collector::Generational(heap) => shared.chain(heap.memory()).collect(),
-            Collector::GcStress(ring) => shared.chain(ring.memory()).collect(),
+            Collector::Stress(ring) => shared.chain(ring.memory()).collect(),
         }
     }
 
@@ -125,7 +125,7 @@ impl<'a> Heap<'a> {
     pub(super) fn allocate(&mut self, context: &Context, request: &Request) -> Option<Block> {
         match &mut self.collector {
             Collector::Generational(heap) => heap.allocate(&self.shared, context, request.bytes),
-            Collector::GcStress(ring) => ring.allocate(request.bytes),
+            Collector::Stress(ring) => ring.allocate(request.bytes),
         }
     }
 
@@ -141,7 +141,7 @@ impl<'a> Heap<'a> {
         let moved = &mut self.stats.objects_moved;
         match &mut self.collector {
             Collector::Generational(heap) => heap.collect(&self.shared, roots, bytes, moved),
-            Collector::GcStress(ring) => ring.collect(&self.shared, context, roots, bytes, moved),
+            Collector::Stress(ring) => ring.collect(&self.shared, context, roots, bytes, moved),
         }
     }
 
@@ -149,7 +149,7 @@ impl<'a> Heap<'a> {
     pub(super) fn settle(&mut self, context: &Context) -> Result<(), Cause> {
         match &mut self.collector {
             Collector::Generational(_) => Ok(()),
-            Collector::GcStress(ring) => Ok(ring.reclaim_room(&self.shared, context)?),
+            Collector::Stress(ring) => Ok(ring.reclaim_room(&self.shared, context)?),
         }
     }
 
@@ -157,7 +157,7 @@ impl<'a> Heap<'a> {
     pub(super) fn take_buffer(&mut self, context: &Context) -> Result<(), Cause> {
         match &mut self.collector {
             Collector::Generational(heap) => heap.trim(context),
-            Collector::GcStress(ring) => ring.reclaim_room(&self.shared, context)?,
+            Collector::Stress(ring) => ring.reclaim_room(&self.shared, context)?,
         }
         context.cursor.set(0);
         context.limit.set(0);
@@ -167,7 +167,7 @@ impl<'a> Heap<'a> {
     pub(super) fn fields(&self, reference: u64) -> Option<&[Cell<u64>]> {
         let object = match &self.collector {
             Collector::Generational(heap) => heap.object_around(&self.shared, reference),
-            Collector::GcStress(ring) => ring.object_around(self.shared.model, reference),
+            Collector::Stress(ring) => ring.object_around(self.shared.model, reference),
         }?;
         (object.reference() == reference).then(|| &object.words[1..])
     }
@@ -176,7 +176,7 @@ impl<'a> Heap<'a> {
     #[cfg(feature = "watch")]
     pub(super) fn held(&self, word: &Cell<u64>, kind: Kind) -> Option<super::watch::Held> {
         use super::watch::Held;
-        let Collector::GcStress(ring) = &self.collector else { return None };
+        let Collector::Stress(ring) = &self.collector else { return None };
         Some(match self.shared.pointer_in(&Slot::of_vm(word, kind)) {
             None => Held::Immediate,
             Some(0) => Held::Null,
