@@ -60,9 +60,7 @@ impl Selector<'_, '_> {
             (Conversion::Promote, _) => Opcode::float_unary(FloatUnary::FcvtToDouble, from),
             (Conversion::Demote, _) => Opcode::float_unary(FloatUnary::FcvtToSingle, from),
             (Conversion::Bitcast, _) => Opcode::bitcast(to),
-            _ => {
-                unreachable!("`{op}` needs no instruction")
-            }
+            _ => unreachable!("`{op}` needs no instruction"),
         };
         self.one(op, a).to(dst)
     }

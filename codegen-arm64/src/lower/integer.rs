@@ -68,9 +68,7 @@ impl Selector<'_, '_> {
                     Compute::binary(op, self.var(a), count)
                 }
             },
-            _ => {
-                unreachable!("only floats have `{op}`")
-            }
+            _ => unreachable!("only floats have `{op}`"),
         }
     }
 

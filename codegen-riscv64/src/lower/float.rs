@@ -53,9 +53,7 @@ impl Selector<'_, '_> {
             (Conversion::ToUnsigned, _) => return self.truncate(false, size, a).to(dst),
             (Conversion::Promote | Conversion::Demote, _) => Opcode::change_precision(size),
             (Conversion::Bitcast, _) => Opcode::bitcast(to),
-            _ => {
-                unreachable!("`{op}` needs no instruction")
-            }
+            _ => unreachable!("`{op}` needs no instruction"),
         };
         Compute::unary(op, self.var(a)).to(dst)
     }

@@ -48,9 +48,7 @@ impl Selector<'_, '_> {
             Binary::Shr => self.shift(Opcode::SRL, a, b),
             Binary::Sar => self.shift(Opcode::SRA, a, b),
             Binary::Rotl | Binary::Rotr => self.rotate(op == Binary::Rotl, a, b),
-            _ => {
-                unreachable!("only floats have `{op}`")
-            }
+            _ => unreachable!("only floats have `{op}`"),
         }
     }
 

@@ -116,9 +116,7 @@ impl Selector<'_, '_> {
                 src: self.var(a),
             },
             Conversion::Bitcast => Inst::Transfer { size, dst, src: self.var(a) },
-            _ => {
-                unreachable!("`{op}` needs no instruction")
-            }
+            _ => unreachable!("`{op}` needs no instruction"),
         }
     }
 

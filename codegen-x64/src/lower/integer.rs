@@ -22,9 +22,7 @@ impl Selector<'_, '_> {
                 let leading = op == Unary::Clz;
                 Inst::CountZeros { leading, size, dst, src: self.var(a), temp: Var::TEMP }
             }
-            _ => {
-                unreachable!("only floats have `{op}`")
-            }
+            _ => unreachable!("only floats have `{op}`"),
         }
     }
 
@@ -48,9 +46,7 @@ impl Selector<'_, '_> {
             Binary::Sar => self.shift(Shift::Sar, dst, a, b),
             Binary::Rotl => self.shift(Shift::Rol, dst, a, b),
             Binary::Rotr => self.shift(Shift::Ror, dst, a, b),
-            _ => {
-                unreachable!("only floats have `{op}`")
-            }
+            _ => unreachable!("only floats have `{op}`"),
         }
     }
 

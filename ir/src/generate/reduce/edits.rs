@@ -32,7 +32,7 @@ pub(super) fn remove_instructions(lines: &[String], range: Range<usize>) -> Stri
     let remove = |line: &String| match line.split_once(" = ") {
         _ if !line.starts_with(' ') || TERMINATORS.contains(&mnemonic(line)) => line.clone(),
         Some((results, _)) => results.split(", ").map(zeroed).collect(),
-        None if matches!(mnemonic(line), "slot" | "pinned") => line.clone(),
+        None if matches!(mnemonic(line), "slot" | "pinned" | "exposed") => line.clone(),
         None => String::new(),
     };
     let removed: Vec<_> = lines[range.clone()].iter().map(remove).collect();
@@ -50,7 +50,7 @@ pub(super) fn at_line(lines: &[String], index: usize) -> Vec<String> {
         "branch" | "switch" => edges(line).map(|edge| instead(format!("jump {edge}"))).collect(),
         "jump" | "nogc.begin" => vec![without(2)],
         "slot" => vec![without(1)],
-        "pinned" => vec![without(1), instead(line.replacen("pinned ", "", 1))],
+        kind @ ("pinned" | "exposed") => vec![without(1), instead(line.replacen(kind, "", 1))],
         "tail_call" => ["return", TRAP].map(|end| instead(end.into())).into(),
         "throw" | "rethrow" => vec![instead(TRAP.into())],
         "end_filter" => ["end_filter 0", "end_filter 1"].map(|end| instead(end.into())).into(),
