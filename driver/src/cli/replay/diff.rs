@@ -22,6 +22,9 @@ use crate::only::Only;
 /// After this long, the diff of two listings settles for one that is not the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// The most lines of one diff, unless its function was asked for.
+const LINES: usize = 120;
+
 /// An outcome, and the number of its entry in the result.
 struct Row {
     entry: u64,
@@ -87,7 +90,13 @@ pub(crate) fn diff(arguments: &Diff, out: &mut dyn Write) -> Result<(), Exit> {
         for pair in shown {
             let [old, new] = [0, 1].map(|side| texts[side].get(&pair.0[side].entry));
             if let (Some(old), Some(new)) = (old, new) {
-                write_changes(pair, old, new, out)?;
+                write_changes(
+                    pair,
+                    old,
+                    new,
+                    if only.is_given() { usize::MAX } else { LINES },
+                    out,
+                )?;
             }
         }
     }
@@ -180,7 +189,13 @@ fn write_group<T>(
 }
 
 /// A unified diff. The lines about roots are those of the listing, and are counted in its title.
-fn write_changes(pair: &Pair, old: &str, new: &str, out: &mut dyn Write) -> Result<(), Exit> {
+fn write_changes(
+    pair: &Pair,
+    old: &str,
+    new: &str,
+    mut room: usize,
+    out: &mut dyn Write,
+) -> Result<(), Exit> {
     let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
     let changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
     let roots = changes.filter(|change| is_about_roots(change.value())).count();
@@ -194,6 +209,10 @@ fn write_changes(pair: &Pair, old: &str, new: &str, out: &mut dyn Write) -> Resu
     for hunk in diff.unified_diff().iter_hunks() {
         writeln!(out, "{}", hunk.header())?;
         for change in hunk.iter_changes() {
+            if room == 0 {
+                return Ok(writeln!(out, "... --only '#{}' shows the rest", a.number)?);
+            }
+            room -= 1;
             let style = match change.tag() {
                 ChangeTag::Equal => Style::new(),
                 ChangeTag::Delete => AnsiColor::Red.on_default(),

@@ -172,6 +172,22 @@ fn diff_sees_a_change_of_a_callee_alone() {
     assert!(status == 1 && out.contains("same size: 1") && out.contains("call recycle"), "{out}");
 }
 
+#[test]
+fn a_long_diff_is_cut_short_unless_it_is_asked_for() {
+    let folder = Folder::new();
+    for name in ["g", "h"] {
+        let calls = format!("call @{name}()\n").repeat(100);
+        let source = format!("extern func {name}()\nfunc f() {{\n{calls}return }}");
+        fs::write(folder.path("q.rw"), source).unwrap();
+        folder.output(&format!(
+            "ROOTWISE_RECORD=s{name} $0 verify q.rw; $0 replay s{name} -o {name}"
+        ));
+    }
+    let [short, whole] = ["$0 diff g h", "$0 diff g h --only '#1'"].map(|it| folder.run(it).1);
+    assert!(short.contains("... --only '#1' shows the rest") && short.lines().count() < 140);
+    assert_eq!(whole.lines().filter(|line| line.ends_with(" h")).count(), 100);
+}
+
 /// Only arm64 has a register that keeps a float across a call.
 #[test]
 fn diff_counts_spills() {
