@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::{Refusal, Rewriter, Routine};
 use crate::function::BlockData;
 use crate::host::{ContextField, Word};
-use crate::validate::result_types;
+use crate::validate::{check_signature, result_types};
 use crate::{
     Address, Binary, Block, Call, Callee, Condition, Constant, Conversion, Inst, Lanes, Op,
     Storage, Type, Value, VectorOp,
@@ -148,6 +148,8 @@ impl Rewriter<'_> {
                 "the host's `{symbol}` must take ({params}) and return ({results})"
             ));
         }
+        check_signature(&signature)
+            .map_err(|cause| format!("in the host's `{symbol}`, {cause}"))?;
         let target = self.word(Word::Address(symbol));
         Ok(Routine { target, signature: self.function.signatures.push(signature) })
     }

@@ -271,6 +271,8 @@ fn wrong_answers_are_refused_in_place() {
         ParseError::locate(&error, source).to_string()
     };
     let lengthless = |_: &Layout| by_call(&Layout::builder("Empty").finish().unwrap());
+    let misplaced =
+        |_| barrier(Signature::of([Param::fixed(Type::Byref, Role::Float(0))], []).no_gc());
     let stuck = Callee::new("wait", Signature::new([], []).no_return());
     let refusals = [
         refusal(ALLOCATIONS, TestHost { allocation: |_| Err("no heap".into()), ..PLAIN }),
@@ -287,6 +289,7 @@ fn wrong_answers_are_refused_in_place() {
             LOOPS,
             TestHost { polls: polls(false).map(|p| Polls::new(p.flag, stuck)), ..PLAIN },
         ),
+        refusal(ACCESSES, TestHost { barrier: misplaced, ..PLAIN }),
         refusal("func f() -> tagged { return 9 }", PLAIN),
     ];
     insta::assert_snapshot!(refusals.join("\n"));

@@ -80,7 +80,8 @@ fn a_recording_replays_with_any_options_or_in_part() {
     ] {
         assert_eq!(folder.output(&format!("$0 replay {flags}")), clean(count), "{flags}");
     }
-    assert!(folder.run("$0 replay r --time-passes").2.contains(" ms  lsra"));
+    let timings = folder.run("$0 replay r --time-passes --verify").2;
+    assert!(timings.contains(" ms  lsra") && timings.contains(" ms  verify"), "{timings}");
 }
 
 #[test]
