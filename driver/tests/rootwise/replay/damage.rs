@@ -69,7 +69,7 @@ fn a_file_is_read_up_to_its_last_whole_entry_and_then_added_to() {
 }
 
 #[test]
-fn every_damaged_byte_is_noticed() {
+fn no_damaged_byte_is_believed() {
     let (file, bytes, ends) = small();
     for at in 0..bytes.len() {
         let mut damaged = bytes.clone();
@@ -86,6 +86,10 @@ fn every_damaged_byte_is_noticed() {
                 assert_eq!(fs::read(&file).unwrap(), damaged);
             }
             [Error::Corrupt { .. }] => assert_eq!(count, 2),
+            // Some bits of DEFLATE's tables mean nothing.
+            [] if entry > 0 && at >= ends[entry - 1] + 28 => {
+                assert_eq!(names(file.path()), ["a", "b", "c"]);
+            }
             _ => panic!("{at}: {errors:?}"),
         }
     }
