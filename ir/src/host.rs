@@ -53,6 +53,19 @@ pub trait Host {
         false
     }
 
+    /// Whether the runtime throws from a faulting instruction itself, as from a call there, and can read
+    /// the first byte at any pointer that is not null. Then a read of that byte is a null check too, and
+    /// only a function with handlers has stubs for its faults. See [`null_fault_limit`](Self::null_fault_limit).
+    fn throws_at_faults(&self) -> bool {
+        false
+    }
+
+    /// Whether the runtime makes stack traces from the GC info. If not, that has no positions and no
+    /// inlined calls, and more checks share a stub.
+    fn traces_stacks(&self) -> bool {
+        true
+    }
+
     /// The word that holds the lowest address the stack pointer may take.
     ///
     /// A function that passes it traps with [`Trap::StackOverflow`]. A frame of up to 4 KiB is
@@ -102,6 +115,11 @@ pub trait Host {
         _most_insts: usize,
     ) -> Option<Arc<Function>> {
         None
+    }
+
+    /// Whether `callee` is worth more inlined than its size suggests, as its author may have said.
+    fn favours_inlining(&self, _callee: &Symbol) -> bool {
+        false
     }
 
     /// What the indirect call at `site` nearly always calls, the likeliest first. Two are tried at most.

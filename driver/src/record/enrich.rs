@@ -40,7 +40,13 @@ pub(super) fn enrich(function: &Function, options: Options, host: &Notebook<'_>)
 /// The questions that have few enough forms to ask them all.
 fn ask_of_any_function(function: &Function, host: &dyn Host) {
     _ = (host.throwing(), host.null_fault_limit(), host.has_context(), host.needs_plain_frames());
-    _ = (host.stack_limit(), host.polls(), host.tags());
+    _ = (
+        host.stack_limit(),
+        host.polls(),
+        host.tags(),
+        host.throws_at_faults(),
+        host.traces_stacks(),
+    );
     Trap::ALL.iter().for_each(|&trap| _ = host.trap(trap));
     Access::all().into_iter().for_each(|access| _ = host.barrier(access));
     for event in [Event::Enter, Event::Leave, Event::TailCall] {
@@ -53,5 +59,6 @@ fn ask_for_larger_bodies(host: &Notebook<'_>) {
     let calls: Vec<_> = host.answers.borrow().inline_body.answers.keys().cloned().collect();
     for (callee, site) in &calls {
         host.inline_body(callee, site.into(), limits::INLINED_INSTS);
+        host.favours_inlining(callee);
     }
 }

@@ -114,6 +114,9 @@ questions! {
     fn hook(event: Event, name: &Symbol) -> Option<Hook> { (Event, Symbol) = (event, name.clone()), "{event:?}" }
     fn tags() -> TagScheme { () = (), "" }
     fn likely_callees(site: CallSite<'_>) -> Vec<Guess> { Site = Site::from(site), "{site:?}" }
+    fn throws_at_faults() -> bool { () = (), "" }
+    fn traces_stacks() -> bool { () = (), "" }
+    fn favours_inlining(callee: &Symbol) -> bool { Symbol = callee.clone(), "{callee}" }
 }
 
 /// The answers to one kind of question, in the order in which they were first given.

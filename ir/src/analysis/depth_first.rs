@@ -32,6 +32,9 @@ impl DepthFirst {
     pub fn compute(&mut self, function: &Function) {
         self.preorder.clear();
         self.postorder.clear();
+        self.preorder.reserve(function.order.len());
+        self.postorder.reserve(function.order.len());
+        self.stack.reserve(function.order.len().min(64));
         self.visits.clear();
         self.visits.resize(function.block_bound(), Visit::default());
         self.retreating.clear();

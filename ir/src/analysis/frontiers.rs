@@ -29,7 +29,8 @@ pub(crate) struct Frontiers<'a> {
 
 impl<'a> Frontiers<'a> {
     pub(crate) fn new(function: &Function, dominators: &'a Dominators) -> Self {
-        let (mut edges, mut starts) = (Vec::new(), vec![0]);
+        let (mut edges, mut starts) = (Vec::with_capacity(function.blocks().len()), vec![0]);
+        starts.reserve(function.blocks().len());
         for (source, place) in dominators.tree_order().into_iter().zip(0..) {
             let targets = function.edges(source).iter().map(|edge| function.target(edge));
             let anchored = targets.map(|target| (dominators.parent_place(target), target));

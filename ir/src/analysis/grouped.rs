@@ -27,6 +27,7 @@ impl<T: Copy> Grouped<T> {
         ends.clear();
         ends.resize(keys + 1, 0);
         items.clear();
+        items.reserve(pairs.size_hint().0.max(keys));
         pairs.clone().for_each(|(key, item)| {
             ends[key + 1] += 1;
             items.push(item);

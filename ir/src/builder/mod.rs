@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 pub(crate) use size::{Part, Size};
 pub use terminators::{Destination, Handler};
@@ -20,8 +21,11 @@ use crate::ssa::Variables;
 use crate::validate::{self, result_types};
 use crate::{
     Block, Constant, Effect, Error, Function, Inst, Layout, LayoutRef, Op, Signature, SignatureRef,
-    Slot, Source, StructRef, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef, limits,
+    Slot, Source, StructRef, Symbol, SymbolRef, Type, Value, ValueList, Values, VectorRef,
 };
+
+/// Growing each table from nothing would take a good part of the time to build a small function.
+const TYPICAL_INSTS: usize = 24;
 
 /// Makes a [`Function`].
 ///
@@ -29,7 +33,7 @@ use crate::{
 /// block parameters, or [`Variable`](crate::Variable)s, or both; blocks need no sealing.
 ///
 /// No method fails or panics. The first mistake is kept, with its place, and
-/// [`finish`](Self::finish) returns it. To pass one of the [`limits`] is such a mistake.
+/// [`finish`](Self::finish) returns it. To pass one of the [`limits`](crate::limits) is such a mistake.
 #[derive(Debug)]
 pub struct Builder {
     function: Function,
@@ -50,7 +54,7 @@ pub struct Builder {
 
 #[derive(Clone, Debug, Default)]
 struct Contents {
-    insts: Vec<Inst>,
+    insts: SmallVec<[Inst; 12]>,
     /// Whether the block has its place in the function's order.
     started: bool,
     ended: bool,
@@ -61,16 +65,17 @@ impl Builder {
     pub fn new(name: impl Into<Symbol>, signature: impl Into<Arc<Signature>>) -> Self {
         let signature = signature.into();
         let mut function = Function::empty(name.into(), signature.clone());
+        function.reserve(TYPICAL_INSTS);
         let entry = function.blocks.push(BlockData::default());
         let mut builder = Self {
             error: validate::own_signature(&function).err(),
             function,
             names: Names::default(),
-            contents: SecondaryMap::new(),
+            contents: SecondaryMap::with_capacity(TYPICAL_INSTS / 4),
             current: entry,
             position: Position::default(),
             variables: Variables::default(),
-            constants: HashMap::new(),
+            constants: HashMap::with_capacity(TYPICAL_INSTS / 2),
             symbols: HashMap::new(),
             signatures: HashMap::new(),
             layouts: HashMap::new(),
@@ -93,25 +98,31 @@ impl Builder {
     }
 
     /// Turns variables into SSA values, drops unreachable blocks and validates the rest.
-    pub fn finish(mut self) -> Result<Function, Error> {
+    pub fn finish(self) -> Result<Function, Error> {
         if let Some(error) = self.error {
             return Err(error);
         }
         let mut function = self.function;
         function.names = Arc::new(self.names);
+        function.schedule.reserve(function.insts.len());
         for (block, data) in function.blocks.iter_mut() {
             let start = function.schedule.len() as u32;
-            function.schedule.append(&mut self.contents[block].insts);
+            function.schedule.extend_from_slice(&self.contents[block].insts);
             data.insts = start..function.schedule.len() as u32;
         }
         check_ended(&function, &self.contents)?;
 
-        let dominators = Dominators::new(&function);
-        function.drop_unreachable(&dominators);
-        validate::flow(&function, &dominators)?;
-        self.variables.resolve_with_handlers(&mut function, &dominators)?;
-        // Resolving a variable can reveal a slot's address or a raw pointer to the typing rules.
-        validate::instructions(&function, limits::NO_GC_INSTS)?;
+        let has_placeholders = self.variables.has_placeholders();
+        // A lone block can only use what it has already defined.
+        if function.blocks.len() > 1 || !function.edges.is_empty() || has_placeholders {
+            let dominators = Dominators::new(&function);
+            if dominators.postorder().len() < function.order.len() {
+                function.drop_unreachable(&dominators);
+            }
+            validate::flow(&function, &dominators)?;
+            self.variables.resolve_with_handlers(&mut function, &dominators)?;
+        }
+        validate::built(&function, has_placeholders)?;
         Ok(function)
     }
 

@@ -13,6 +13,12 @@ impl Builder {
         self.variables.declared.push((ty, Some(name.into())))
     }
 
+    /// Declares a variable with no name, which is quicker to use.
+    pub fn unnamed_variable(&mut self, ty: Type) -> Variable {
+        self.grow(Part::Variable, 1);
+        self.variables.declared.push((ty, None))
+    }
+
     /// What a variable holds here. It must have been assigned on every path.
     pub fn get(&mut self, variable: Variable) -> Value {
         if !self.knows_variable(variable) {
@@ -38,13 +44,13 @@ impl Builder {
             return;
         }
         let (ty, name) = self.variables.declared[variable].clone();
-        let (name, found) =
-            (name.expect("the builder's variables have names"), self.function.ty(value));
+        let found = self.function.ty(value);
         if found != ty {
+            let name = name.unwrap_or("_".into());
             self.fail(format!("`{name}` has type {ty}, but is assigned a value of type {found}"));
             return;
         }
-        if self.names.values.get(value).is_none() {
+        if let Some(name) = name.filter(|_| self.names.values.get(value).is_none()) {
             self.name_value(value, name);
         }
         let index = self.contents[self.current].insts.len() as u32;

@@ -71,6 +71,15 @@ impl Function {
         sources.clone_from(&source.sources);
     }
 
+    /// Makes room for about so many instructions.
+    pub(crate) fn reserve(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.types.reserve(2 * insts);
+        self.definitions.packed.reserve(2 * insts);
+        self.blocks.reserve(insts / 3);
+        self.order.reserve(insts / 3);
+    }
+
     pub(crate) fn empty(name: Symbol, signature: Arc<Signature>) -> Self {
         Self {
             name,

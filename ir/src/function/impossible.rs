@@ -4,6 +4,7 @@
 //! The front end has promised that no run gets there, so a trap takes its place.
 
 use super::{Constant, Function};
+use crate::analysis::Dominators;
 use crate::validate::result_types;
 use crate::{Inst, Op, Trap, Type};
 
@@ -24,12 +25,31 @@ impl Function {
         may_be && result_types(self, op).is_err()
     }
 
+    /// Ends each block at its first impossible instruction.
+    pub(crate) fn trap_the_impossible(&mut self) {
+        let scheduled = self.schedule.len();
+        for index in 0..self.order.len() {
+            let block = self.order[index];
+            let first =
+                self.insts(block).iter().position(|&inst| self.is_impossible(self.op(inst)));
+            let Some(first) = first else { continue };
+            let (kept, start) =
+                (self.blocks[block].insts.start as usize, self.schedule.len() as u32);
+            self.schedule.extend_from_within(kept..kept + first);
+            self.schedule_trap(start, self.schedule[kept + first], Trap::Unreachable);
+            self.blocks[block].insts = start..self.schedule.len() as u32;
+        }
+        if self.schedule.len() > scheduled {
+            self.drop_unreachable(&Dominators::new(self));
+        }
+    }
+
     /// Ends the block that is being written at the end of the schedule, from `start` on, with a trap
     /// in place of `inst`.
     pub(crate) fn schedule_trap(&mut self, start: u32, inst: Inst, trap: Trap) {
         let mut last = Vec::new();
-        // A null byref would have trapped before anything undefined happened.
-        if self.is_impossible(self.op(inst)) {
+        // A null byref to a struct would have trapped before anything undefined happened.
+        if self.op(inst).address().is_none() && self.is_impossible(self.op(inst)) {
             self.for_each_operand(inst, |value| {
                 last.extend((self.ty(value) == Type::Byref).then_some(Op::CheckNull(value)));
             });

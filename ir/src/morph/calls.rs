@@ -297,7 +297,7 @@ impl Rewriter<'_> {
     }
 
     /// The address of a slot that the current call has to itself.
-    fn temporary(&mut self, layout: &Layout) -> Result<Value, Refusal> {
+    pub(super) fn temporary(&mut self, layout: &Layout) -> Result<Value, Refusal> {
         let pool = self.buffers.temporaries.entry(layout.clone()).or_default();
         if pool.user.replace(self.current) != Some(self.current) {
             pool.taken = 0;

@@ -23,9 +23,14 @@ struct Ends {
     /// What the loops around add to both, in bytes.
     index: Option<Value>,
     moves_scalars: bool,
+    moves_pointers: bool,
 }
 
 impl Ends {
+    fn new(to: Home, from: Option<Home>) -> Self {
+        Self { to, from, index: None, moves_scalars: true, moves_pointers: true }
+    }
+
     fn at(self, bytes: u32) -> Self {
         Self { to: self.to.at(bytes), from: self.from.map(|from| from.at(bytes)), ..self }
     }
@@ -46,7 +51,7 @@ impl<'a> Rewriter<'a> {
         to: Home,
         from: Option<Home>,
     ) -> Result<(), Refusal> {
-        let ends = Ends { to, from, index: None, moves_scalars: true };
+        let ends = Ends::new(to, from);
         self.moves_left += limits::FREE_MOVES;
         let is_promoted = |home| matches!(home, Home::Variables(..));
         match layout.leaves().filter(|_| is_promoted(to) || from.is_some_and(is_promoted)) {
@@ -58,17 +63,30 @@ impl<'a> Rewriter<'a> {
     /// Clears a struct's pointers, and leaves its scalars.
     pub(super) fn clear_pointers(&mut self, layout: &Layout, to: Home) -> Result<(), Refusal> {
         self.moves_left += limits::FREE_MOVES;
-        self.move_struct(layout, Ends { to, from: None, index: None, moves_scalars: false })
+        self.move_struct(layout, Ends { moves_scalars: false, ..Ends::new(to, None) })
+    }
+
+    /// The other way round.
+    pub(super) fn clear_scalars(&mut self, layout: &Layout, to: Home) -> Result<(), Refusal> {
+        self.moves_left += limits::FREE_MOVES;
+        self.move_struct(layout, Ends { moves_pointers: false, ..Ends::new(to, None) })
     }
 
     fn move_struct(&mut self, layout: &Layout, ends: Ends) -> Result<(), Refusal> {
         let mut done = 0;
         for field @ Field { offset, element, count, .. } in layout.pointer_fields() {
             self.move_scalars(offset - done, ends.at(done))?;
-            self.repeat(*count, element.bytes(), ends.at(*offset), &|this, ends| match element {
-                Element::Value(storage) => this.move_value(*storage, ends),
-                Element::Struct(inner) => this.move_struct(inner, ends),
-            })?;
+            if ends.moves_pointers || matches!(element, Element::Struct(_)) {
+                self.repeat(
+                    *count,
+                    element.bytes(),
+                    ends.at(*offset),
+                    &|this, ends| match element {
+                        Element::Value(storage) => this.move_value(*storage, ends),
+                        Element::Struct(inner) => this.move_struct(inner, ends),
+                    },
+                )?;
+            }
             done = field.end();
         }
         self.move_scalars(layout.size() - done, ends.at(done))

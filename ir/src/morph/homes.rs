@@ -54,7 +54,7 @@ impl Rewriter<'_> {
     /// The home at `address`, if that is in a promoted slot.
     #[inline]
     pub(super) fn variables_at(&self, address: Address) -> Option<Home> {
-        if self.function.slots.is_empty() {
+        if self.buffers.promoted.is_empty() {
             return None;
         }
         let Origin { region: Region::Stack(slot), offset, .. } =

@@ -16,6 +16,7 @@ mod emit;
 mod handlers;
 mod homes;
 mod slots;
+mod staging;
 
 use std::sync::Arc;
 
@@ -64,6 +65,7 @@ pub struct MorphOptions {
 #[derive(Debug, Default)]
 pub struct Morph {
     walk: DepthFirst,
+    dominators: Dominators,
     order: Vec<Block>,
     schedule: Vec<Inst>,
     aliases: Aliases,
@@ -74,6 +76,8 @@ pub struct Morph {
     usage: SecondaryMap<Slot, slots::Usage>,
     /// The variable of a promoted slot's first leaf. Those of the others follow.
     promoted: SecondaryMap<Slot, Option<Variable>>,
+    /// The instruction of the entry block that is the first to mention each slot.
+    first_use: SecondaryMap<Slot, Option<Inst>>,
 }
 
 impl Morph {
@@ -90,8 +94,8 @@ impl Morph {
         if function.has_handlers() { handlers::separate_funclets(function) } else { Ok(()) }
     }
 
-    /// Only makes variables of slots, so that [`Optimize`](crate::Optimize) sees their values. Those
-    /// that are passed or returned by value wait for [`run`](Self::run).
+    /// Only makes variables of slots, so that [`Optimize`](crate::Optimize) sees their values. Large
+    /// ones that are passed or returned by value wait for [`run`](Self::run).
     pub fn promote(
         &mut self,
         function: &mut Function,
@@ -143,6 +147,7 @@ impl Morph {
             barriers: barriers::Answers::default(),
             newest: None,
             variables: Variables::default(),
+            reveals_slots: false,
             own_flat: None,
             own_buffer: None,
             zeros: [None; Type::ALL.len()],
@@ -150,7 +155,7 @@ impl Morph {
         };
         rewriter.sweep(polls_on_entry)?;
 
-        let mut variables = rewriter.variables;
+        let Rewriter { mut variables, reveals_slots, .. } = rewriter;
         std::mem::swap(&mut function.schedule, &mut self.schedule);
         std::mem::swap(&mut function.order, &mut self.order);
         if self.aliases.settle() {
@@ -159,7 +164,11 @@ impl Morph {
             variables.map_writes(meant);
         }
         if variables.has_placeholders() {
-            variables.resolve_with_handlers(function, &Dominators::new(function))?;
+            self.dominators.compute(function);
+            variables.resolve_with_handlers(function, &self.dominators)?;
+        }
+        if reveals_slots {
+            function.trap_the_impossible();
         }
         Ok(())
     }
@@ -173,6 +182,7 @@ impl Morph {
         self.temporaries.clear();
         self.usage.clear();
         self.promoted.clear();
+        self.first_use.clear();
         self.non_null.clear();
         self.non_null.resize(function.value_bound(), checks::NonNull::Unknown);
     }
@@ -232,6 +242,8 @@ struct Rewriter<'a> {
     /// The last object allocated, and how far in the schedule it is known to be fresh.
     newest: Option<(Value, usize)>,
     variables: Variables,
+    /// Whether a slot's address may come back from a promoted one, as its name.
+    reveals_slots: bool,
     /// The function's signature as it was, and what has become of it if it was not flat.
     signature: Arc<Signature>,
     own_flat: Option<Arc<calls::Flat>>,
@@ -259,13 +271,14 @@ impl Rewriter<'_> {
         if self.job == Job::Promotion {
             self.survey_slots();
             self.promote_slots();
-            return Ok(());
+            return self.stage_params();
         }
         self.flatten_signatures()?;
         self.survey_slots();
         if self.options.promote {
             self.promote_slots();
         }
+        self.find_first_uses();
         self.receive_params()?;
         self.hook(host::Event::Enter)
     }
@@ -312,6 +325,8 @@ impl Rewriter<'_> {
                 self.write(home, storage, value)?;
             }
             Op::AddressOf(address) if self.variables_at(address).is_some() => {}
+            Op::Call(call) if self.job == Job::Promotion => self.stage_call(inst, call)?,
+            Op::Return(values) if self.job == Job::Promotion => self.stage_return(inst, values)?,
             _ if self.job == Job::Promotion && !self.copies_variables(inst) => {
                 self.buffers.schedule.push(inst);
             }
@@ -330,7 +345,7 @@ impl Rewriter<'_> {
                 self.access(inst, storage, address, moved, op)?;
             }
             Op::AddressOf(address) => {
-                if address.is_checked() {
+                if address.is_checked() || self.function.ty(address.base()) == Type::Ref {
                     self.never_null(inst);
                 }
                 let address = self.guard(address);
@@ -349,8 +364,11 @@ impl Rewriter<'_> {
                 self.copy(&self.function[layout].clone(), to, Some(from))?;
             }
             Op::Clear(layout, at) => {
-                let to = self.home(at);
-                self.copy(&self.function[layout].clone(), to, None)?;
+                let (layout, to) = (self.function[layout].clone(), self.home(at));
+                match self.is_untouched(at) {
+                    true => self.clear_scalars(&layout, to)?,
+                    false => self.copy(&layout, to, None)?,
+                }
             }
             Op::ThreadAddress(symbol) => self.thread_address(inst, symbol),
             Op::Call(call) => self.call_flat(inst, call)?,

@@ -5,8 +5,9 @@
 //! only while they are live, in whichever registers hold them.
 
 use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::ReservedValue;
 
-use super::{Job, Rewriter};
+use super::{Job, Rewriter, staging};
 use crate::analysis::{Origin, ScopeKind, Scopes};
 use crate::{
     Block, Call, Inst, Layout, Leaf, Op, Piece, Slot, Storage, Type, Value, Variable, limits,
@@ -14,6 +15,9 @@ use crate::{
 
 /// A struct of more values than this is better copied as a block than kept in registers.
 const MOST_LEAVES: usize = 16;
+
+/// So is one with this many more values than words.
+const MOST_PACKED: usize = 6;
 
 /// What is done with a slot's address, from the least demanding to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +34,7 @@ pub(super) enum Usage {
 impl Rewriter<'_> {
     /// Finds the usage of every slot.
     pub(super) fn survey_slots(&mut self) {
-        if !self.function.slots.is_empty() {
+        if self.function.slots().next().is_some() {
             for index in 0..self.function.schedule.len() {
                 self.survey(self.function.schedule[index]);
             }
@@ -39,7 +43,11 @@ impl Rewriter<'_> {
             }
             for index in 0..self.signature.params.len() {
                 if let Some(layout) = self.signature.params[index].layout.clone() {
-                    self.passed_by_value(self.function.params(self.block)[index], &layout);
+                    self.passed_by_value(
+                        self.function.params(self.block)[index],
+                        &layout,
+                        staging::SENT,
+                    );
                 }
             }
         }
@@ -83,9 +91,10 @@ impl Rewriter<'_> {
                 [to, from].into_iter().for_each(|end| self.moved(end, &layout));
             }
             Op::Clear(layout, to) => self.moved(to, &self.function[layout].clone()),
-            Op::Call(call) | Op::TailCall(call) => self.passed(call),
+            Op::Call(call) => self.passed(call, staging::SENT),
+            Op::TailCall(call) => self.passed(call, 0),
             Op::Return(values) if let Some(layout) = self.signature.struct_result() => {
-                self.passed_by_value(self.function.list(values)[0], &layout.clone());
+                self.passed_by_value(self.function.list(values)[0], &layout.clone(), staging::SENT);
             }
             _ => self.function.for_each_operand(inst, |value| {
                 if let Some(slot) = slot_of(self.function, value) {
@@ -95,7 +104,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn passed(&mut self, call: Call) {
+    fn passed(&mut self, call: Call, staged: u32) {
         let signature = self.function.signatures[call.signature].clone();
         let has_buffer = (self.buffers.flat[call.signature].as_ref())
             .is_some_and(|flat| flat.params.contains(&Piece::Buffer));
@@ -107,16 +116,21 @@ impl Rewriter<'_> {
                 Some(_) if has_buffer && index == signature.params.len() => {
                     self.demand(arg, Usage::Private);
                 }
-                Some(layout) => self.passed_by_value(arg, layout),
+                Some(layout) if index == signature.params.len() => {
+                    let staged = if taker.register.is_none() { staging::RETURNED } else { 0 };
+                    self.passed_by_value(arg, layout, staged);
+                }
+                Some(layout) => self.passed_by_value(arg, layout, staged),
             }
         }
     }
 
-    /// Only the sweep that takes signatures apart can do this with variables.
-    fn passed_by_value(&mut self, pointer: Value, layout: &Layout) {
+    /// Only the sweep that takes signatures apart can do this with variables. The other can stage a
+    /// struct of so many bytes.
+    fn passed_by_value(&mut self, pointer: Value, layout: &Layout, staged: u32) {
         match self.job {
-            Job::Promotion => self.demand(pointer, Usage::Private),
-            Job::Everything => self.moved(pointer, layout),
+            Job::Promotion if layout.size() > staged => self.demand(pointer, Usage::Private),
+            Job::Promotion | Job::Everything => self.moved(pointer, layout),
         }
     }
 
@@ -157,22 +171,28 @@ impl Rewriter<'_> {
     pub(super) fn promote_slots(&mut self) {
         // Each variable can need an argument on each edge, and copies add edges.
         let most_variables = limits::JOIN_ARGUMENTS / (4 * self.function.edges.len() + 64);
-        // A slot's address that went through memory is free of the rules for naming a slot, which
-        // hold even on a path that never runs. It must not come back as a name.
+        // A slot's address that went through memory is free of the rules for naming a slot, which hold
+        // even on a path that never runs. If it comes back as a name, a trap can stand for an access
+        // that breaks them, but not for a tail call.
         let any_escapes = self.buffers.usage.values().any(|&usage| usage == Usage::Escapes);
+        let is_tail_call =
+            |&block: &Block| matches!(self.function.terminator(block), Op::TailCall(_));
+        let must_hide_slots = any_escapes && self.function.blocks().iter().any(is_tail_call);
         for slot in self.function.slots.keys() {
+            if self.buffers.usage[slot] != Usage::Leaves || self.function.slots[slot].is_removed {
+                continue;
+            }
             let layout = self.function[slot].clone();
             let Some(leaves) = layout.leaves() else { continue };
-            if self.buffers.usage[slot] != Usage::Leaves
-                || self.function.slots[slot].is_removed
-                || !self.function.is_plain(slot)
-                || (any_escapes && layout.holds(Storage::Byref))
+            if !self.function.is_plain(slot)
+                || (must_hide_slots && layout.holds(Storage::Byref))
                 || !is_plain(&layout)
-                || leaves.len() > MOST_LEAVES
+                || leaves.len() > MOST_LEAVES.min(layout.size() as usize / 8 + MOST_PACKED)
                 || self.variables.declared.len() + leaves.len() > most_variables
             {
                 continue;
             }
+            self.reveals_slots |= any_escapes && layout.holds(Storage::Byref);
             self.buffers.promoted[slot] = Some(self.variables.declared.next_key());
             self.function.slots[slot].is_removed = true;
             for leaf in leaves {
@@ -181,6 +201,31 @@ impl Rewriter<'_> {
                 self.variables.start_as(variable, zero, self.block);
             }
         }
+    }
+
+    pub(super) fn find_first_uses(&mut self) {
+        let (function, first_use) = (&*self.function, &mut self.buffers.first_use);
+        if function.slots().next().is_none() {
+            return;
+        }
+        let mut note = |value, inst| {
+            if let Some(slot) = slot_of(function, value) {
+                first_use[slot].get_or_insert(inst);
+            }
+        };
+        // The call has filled those of the parameters.
+        function.params(self.block).iter().for_each(|&param| note(param, Inst::reserved_value()));
+        for &inst in function.insts(self.block) {
+            function.for_each_operand(inst, |value| note(value, inst));
+        }
+    }
+
+    /// Whether `pointer` leads to a slot in memory whose pointers are still as the prolog left them.
+    pub(super) fn is_untouched(&self, pointer: Value) -> bool {
+        slot_of(self.function, pointer).is_some_and(|slot| {
+            self.buffers.first_use[slot] == Some(self.current)
+                && self.buffers.promoted[slot].is_none()
+        })
     }
 
     /// Whether `inst` copies or clears a promoted slot, or a part of one.

@@ -14,7 +14,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::flow::Flow;
 use crate::analysis::{Origin, Region};
 use crate::host::Place;
-use crate::{Address, Block, Function, Inst, Op, Storage};
+use crate::{Address, Block, Function, Inst, Op, Slot, Storage};
 
 /// A set of classes. The low half is for scalars, and the high half is the same for pointers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl Reach {
             (Region::Outside(Place::Heap), None) => {
                 words(if root == address.base { self.0[inst].into() } else { 0 }, LAST_WORD)
             }
-            (Region::Stack(slot), _) => 2 << LAST_WORD << (slot.index() as u32 % SLOT_CLASSES),
+            (Region::Stack(slot), _) => class_of(slot),
             (Region::Outside(Place::Raw), _) if function.symbol_of(root).is_some() => {
                 OUTSIDE | SHARED
             }
@@ -102,6 +102,12 @@ impl Reach {
         match *function.op(inst) {
             Op::Store(storage, address, _) => self.of_access(function, inst, storage, address),
             Op::New(..) | Op::Poll => Classes::AT_A_STOP,
+            Op::Copy(_, to, _) | Op::Clear(_, to)
+                if let Some(slot) = Origin::of(function, to).slot() =>
+            {
+                // A long one is a loop, which polls.
+                Classes(u64::from(class_of(slot)) * (1 << 32 | 1)) | Classes::AT_A_STOP
+            }
             // A handler is entered from wherever its body stopped, which no edge shows.
             Op::Try(..)
             | Op::Atomic { .. }
@@ -170,6 +176,10 @@ impl Reach {
         }
         written
     }
+}
+
+fn class_of(slot: Slot) -> u32 {
+    2 << LAST_WORD << (slot.index() as u32 % SLOT_CLASSES)
 }
 
 fn word_at(offset: i64) -> u32 {

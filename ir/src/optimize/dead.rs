@@ -5,7 +5,7 @@ use std::iter::successors;
 use cranelift_entity::EntityRef;
 
 use crate::entities::Lists;
-use crate::{Definition, Effect, Function, Value, ValueList};
+use crate::{Address, Definition, Effect, Function, Op, Value, ValueList};
 
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
@@ -35,6 +35,15 @@ pub(super) fn remove(function: &mut Function, buffers: &mut Buffers) {
         kept.clear();
         kept.extend(function.params(block).iter().copied().filter(|&param| is_live(param)));
         shorten(&mut function.blocks[block].params, kept, &mut function.lists);
+    }
+    // Of these only the check is left, which the next access may then make.
+    for &inst in &function.schedule {
+        let data = &mut function.insts[inst];
+        if let Op::AddressOf(Address { base, checked: true, .. }) = data.op
+            && !data.first_result.expand().is_some_and(is_live)
+        {
+            (data.op, data.first_result) = (Op::CheckNull(base), None.into());
+        }
     }
     function.retain_insts(|function, inst| {
         function.op(inst).effect() != Effect::None || function.result(inst).is_some_and(is_live)

@@ -144,6 +144,10 @@ impl Flow {
         all.split_at(all.len() - self.nodes[block.index()].returns as usize)
     }
 
+    pub(super) fn is_acyclic(&self) -> bool {
+        self.nodes.iter().all(|node| node.returns == 0)
+    }
+
     /// The headers of the loops, each before that of the loop around it.
     pub(super) fn headers(&self) -> &[Block] {
         &self.headers

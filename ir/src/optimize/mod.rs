@@ -59,14 +59,23 @@ impl Optimize {
         }
         hoist::run(function, &self.flow, &self.reach);
         dead::remove(function, &mut self.dead);
+        // Simplifying leaves more that are mere tests.
+        if jumps::thread(function, &mut self.walk) {
+            self.flow.compute(function);
+        }
         jumps::merge(function);
         Ok(())
     }
 
     fn simplify(&mut self, function: &mut Function, host: &dyn Host) {
         let Self { flow, reach, simplify, .. } = self;
-        if simplify::run(function, flow, reach, host.tags(), simplify) == simplify::Edges::Removed {
-            flow.compute(function);
+        match simplify::run(function, flow, reach, host.tags(), simplify) {
+            simplify::Edges::Kept => {}
+            // Only what is done to loops needs the flow again.
+            simplify::Edges::Removed if flow.is_acyclic() => {
+                function.order.retain(|&it| simplify.has_reached(it))
+            }
+            simplify::Edges::Removed => flow.compute(function),
         }
     }
 }

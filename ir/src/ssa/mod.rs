@@ -223,10 +223,12 @@ impl Variables {
         let joins_at = Grouped::<(Variable, u32)>::new(function.block_bound(), numbered);
 
         let mut placeholders = SecondaryMap::new();
-        let mut inputs = Vec::new();
+        placeholders.resize(function.value_bound());
+        let mut inputs = Vec::with_capacity(2 * joins.len());
         let mut current = self.initial.clone();
         // Each assignment on the way down the tree, with the block that made it and what it hid.
-        let mut hidden: Vec<(Block, Variable, Source)> = Vec::new();
+        let mut hidden: Vec<(Block, Variable, Source)> =
+            Vec::with_capacity(self.writes.len() + joins.len());
         for block in dominators.tree_order() {
             while let Some((_, variable, source)) =
                 hidden.pop_if(|(assigner, ..)| !dominators.dominates(*assigner, block))

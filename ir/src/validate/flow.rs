@@ -54,7 +54,8 @@ pub(crate) struct Availability<'a> {
 
 impl<'a> Availability<'a> {
     pub(crate) fn new(function: &'a Function, dominators: &'a Dominators) -> Self {
-        let mut places = SecondaryMap::with_capacity(function.inst_count());
+        let mut places = SecondaryMap::new();
+        places.resize(function.insts.len());
         for &block in function.blocks() {
             for (index, &inst) in function.insts(block).iter().enumerate() {
                 places[inst] = Some((block, index));

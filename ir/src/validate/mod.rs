@@ -23,7 +23,7 @@ pub(crate) use signature::check_signature;
 pub(crate) use typing::result_types;
 
 use crate::analysis::Dominators;
-use crate::{Clobbers, Effect, Error, Function, Op, limits};
+use crate::{Clobbers, Conversion, Effect, Error, Function, Op, limits};
 
 /// Morph makes at most this many instructions of one: an exchange with a check and four barriers.
 const MORPH_GROWTH: usize = 40;
@@ -33,7 +33,7 @@ const MORPH_GROWTH: usize = 40;
 /// A [`Builder`](crate::Builder) has done so already; this is for checking a pass.
 pub fn validate(function: &Function) -> Result<(), Error> {
     own_signature(function)?;
-    instructions(function, limits::NO_GC_INSTS * MORPH_GROWTH)?;
+    instructions(function, limits::NO_GC_INSTS * MORPH_GROWTH, |_| true)?;
     flow(function, &Dominators::new(function))
 }
 
@@ -51,24 +51,40 @@ pub(crate) fn own_signature(function: &Function) -> Result<(), Error> {
     Ok(())
 }
 
+/// Checks what a builder cannot as it goes. It has typed each instruction, but resolving a variable can
+/// reveal a slot's address.
+pub(crate) fn built(function: &Function, had_variables: bool) -> Result<(), Error> {
+    instructions(function, limits::NO_GC_INSTS, |op| had_variables && function.is_impossible(op))
+}
+
 /// Checks each instruction, and each block apart from the others.
-pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result<(), Error> {
+fn instructions(
+    function: &Function,
+    longest_region: usize,
+    needs_typing: impl Fn(&Op) -> bool,
+) -> Result<(), Error> {
     let slot_bytes = function.slot_bytes();
     if slot_bytes > limits::SLOT_BYTES.into() {
         let cause =
             format!("its slots take {slot_bytes} bytes; the limit is {}", limits::SLOT_BYTES);
         return Err(Error::in_item(function.name(), cause));
     }
-    let mut has_scopes = false;
+    let (mut has_scopes, mut has_regions) = (false, false);
     for &block in function.blocks() {
         let insts = function.insts(block);
         for (index, &inst) in insts.iter().enumerate() {
             let fault = |cause: &str| Error::at_inst(function, inst, cause);
             let op = function.op(inst);
             has_scopes |= op.needs_try();
-            let types = result_types(function, op).map_err(|cause| fault(&cause))?;
-            if !function.results(inst).iter().map(|result| function.ty(result)).eq(types) {
-                return Err(fault("the results do not have the types that the operation gives"));
+            has_regions |=
+                matches!(op, Op::NoGcBegin | Op::NoGcEnd | Op::Convert(Conversion::ToRaw, ..));
+            if needs_typing(op) {
+                let types = result_types(function, op).map_err(|cause| fault(&cause))?;
+                if !function.results(inst).iter().map(|result| function.ty(result)).eq(types) {
+                    return Err(fault(
+                        "the results do not have the types that the operation gives",
+                    ));
+                }
             }
             if (op.effect() == Effect::EndsBlock) != (index + 1 == insts.len()) {
                 return Err(fault("a block has one terminator, at its end"));
@@ -85,5 +101,5 @@ pub(crate) fn instructions(function: &Function, longest_region: usize) -> Result
         handlers::check(function)?;
     }
     calls::check_frame_addresses(function)?;
-    regions::check(function, longest_region)
+    if has_regions { regions::check(function, longest_region) } else { Ok(()) }
 }

@@ -24,6 +24,10 @@ impl Host for Library<'_> {
         self.0.function(callee.as_str()).cloned().map(Arc::new)
     }
 
+    fn favours_inlining(&self, callee: &Symbol) -> bool {
+        callee.as_str() == "favoured"
+    }
+
     fn likely_callees(&self, _: CallSite<'_>) -> Vec<Guess> {
         self.1.to_vec()
     }
@@ -106,8 +110,8 @@ fn callee(size: usize) -> String {
 fn a_larger_body_needs_a_better_site() {
     for (site, largest) in [
         ("call @g(n, p)", 12),
-        ("call @g(1, p)", 20),
-        ("call @g(n, &s)", 28),
+        ("call @g(1, p)", 16),
+        ("call @g(n, &s)", 24),
         ("jump loop\nloop: jump body\nbody: call @g(n, p)\nbranch c, loop, end\nend:", 60),
         ("jump loop\nloop: branch c, loop, end\nend: call @g(n, p)", 12),
         ("jump loop\ncold loop: call @g(1, &s)\nbranch c, loop, end\nend:", 4),
@@ -122,6 +126,16 @@ fn a_larger_body_needs_a_better_site() {
             [largest, largest + 1].map(|size| calls(&inlined(&(callee(size) + &caller), &[])));
         assert_eq!(left, [0, 1], "{site}");
     }
+}
+
+#[test]
+fn favour_goes_only_so_far_outside_loops() {
+    let left = |size, count| {
+        let sites = "call @favoured(n, p)\n".repeat(count);
+        let caller = format!("func f(n: i64, p: byref) {{\n{sites}return\n}}");
+        calls(&inlined(&(callee(size).replace("func g", "func favoured") + &caller), &[]))
+    };
+    assert_eq!([left(72, 1), left(73, 1), left(40, 3), left(40, 4)], [0, 1, 0, 1]);
 }
 
 #[test]
@@ -146,13 +160,18 @@ fn growth_is_linear_and_recursion_ends() {
     let level = |name: &str, callee: &str, count| {
         format!("func {name}() {{\n{}return\n}}\n", format!("call @{callee}()\n").repeat(count))
     };
-    let tower: String =
-        (0..20).map(|n| level(&format!("g{n}"), &format!("g{}", (n + 1) % 20), 10)).collect();
-    for count in [1, 3000] {
-        let module = parse(&(level("f", "g0", count) + &tower));
-        for forced in [false, true] {
+    // Unless it is forced, a body with more calls is too large.
+    for (forced, width) in [(false, 2), (true, 10)] {
+        let tower: String = (0..20)
+            .map(|n| level(&format!("g{n}"), &format!("g{}", (n + 1) % 20), width))
+            .collect();
+        for count in [20, 3000] {
+            let module = parse(&(level("f", "g0", count) + &tower));
             let size = inline(&module, &Library(&module, &[]), forced).unwrap().inst_count();
-            assert!((1000..6 * (400 + count)).contains(&size), "{count} calls became {size}");
+            assert!(
+                (count + 400..6 * (400 + count)).contains(&size),
+                "{count} calls became {size}"
+            );
         }
     }
     assert_eq!(calls(&inlined(&level("f", "f", 2), &[])), 2);

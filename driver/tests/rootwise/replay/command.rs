@@ -140,7 +140,7 @@ fn what_is_missing_is_told_apart_from_what_fails_and_cleaning_drops_both() {
 
     let (status, out, _) = folder.run("$0 replay poor --no-inline=false --clean kept");
     let lines: Vec<_> = out.lines().collect();
-    assert!(lines[0].starts_with("missing: #2 get_both: no answer to inline_body(get, "), "{out}");
+    assert_eq!(lines[0], "missing: #2 get_both: no answer to favours_inlining(get)");
     assert!(lines[1].starts_with("failed: #4 boxes: ") && lines[1].contains("no way to allocate"));
     assert_eq!((status, lines[2]), (1, "4 functions, 1 failed, 1 missing, 0 holes"));
     assert_eq!(names(&folder.path("kept")), ["get", "main"]);

@@ -170,7 +170,7 @@ fn a_question_that_was_never_asked_is_missing() {
         host.missing().map(str::to_owned)
     });
     assert_eq!(same, None);
-    assert!(other.unwrap().starts_with("inline_body(leaf, "));
+    assert_eq!(other.unwrap(), "favours_inlining(leaf)");
 }
 
 #[test]

@@ -125,6 +125,11 @@ impl Buffers {
         self.constants.clear();
     }
 
+    /// Whether the last walk found a way to `block`.
+    pub(super) fn has_reached(&self, block: Block) -> bool {
+        self.endings[block.index()].is_reached
+    }
+
     fn reset(&mut self, function: &Function) {
         self.confined.clear();
         self.scheduled.clear();
