@@ -51,7 +51,6 @@ impl Target for Arm64 {
 
     const ARCH: Arch = Arch::Arm64;
     const ABI: &'static Abi = &registers::ABI;
-    const SHARES_EPILOG: bool = true;
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {
         rootwise_codegen::lower::is_free_if_writes_clear(function, conversion, operand)

@@ -51,7 +51,6 @@ impl Target for Riscv64 {
 
     const ARCH: Arch = Arch::Riscv64;
     const ABI: &'static Abi = &registers::ABI;
-    const SHARES_EPILOG: bool = true;
     const SHORT_CALL: Option<Self::Branch> = Some(encoding::Jump::Call);
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {

@@ -32,7 +32,7 @@ use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{self, Constant, Function, Symbol, Type};
 use rootwise_codegen::lower::Lowering;
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
-use rootwise_codegen::machine::{Bump, Operands, Var};
+use rootwise_codegen::machine::{Base, Bump, Operands, Var};
 use rootwise_codegen::{Disassembled, Target};
 
 use emit::Assembler;
@@ -48,6 +48,9 @@ impl Target for X64 {
 
     const ARCH: Arch = Arch::X64;
     const ABI: &'static Abi = &registers::ABI;
+    const SAVES_TO_SHARE_EPILOG: usize = 2;
+    const PROBE: Option<fn(Var, Var, ir::Storage) -> Self::Inst> = Some(lower::probe);
+    const CALLS_THROUGH_MEMORY: bool = true;
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {
         rootwise_codegen::lower::is_free_if_writes_clear(function, conversion, operand)
@@ -129,6 +132,10 @@ impl Target for X64 {
 
     fn emit_indirect_call(e: &mut Emitter<'_, Self>, how: Transfer, target: Reg) {
         Assembler(e).call_register(how, target);
+    }
+
+    fn emit_call_through(e: &mut Emitter<'_, Self>, base: Base, offset: i32) {
+        Assembler(e).call_through(base, offset);
     }
 
     fn emit_thread_address(e: &mut Emitter<'_, Self>, symbol: &Symbol) {

@@ -32,6 +32,9 @@ pub struct Options {
     pub check: bool,
     /// Whether to fill in [`Code::unwind`].
     pub unwind: bool,
+    /// Whether to fill in [`Code::gc_map`], for a runtime that has a format of its own. Its `gc_info` is
+    /// then left empty, unless a verifier is to read it.
+    pub gc_map: bool,
     /// Whether to fill in [`Code::facts`].
     pub facts: bool,
     /// Whether to fill in [`Code::listing`].
@@ -165,7 +168,10 @@ impl<T: Target> Backend<T> {
             }
             done(Phase::Encode);
         }
-        maps.encode(&mut code.gc_info).map_err(unencodable)?;
+        code.gc_map = options.gc_map.then(|| Box::new(maps.whole().clone()));
+        if !options.gc_map || options.facts {
+            maps.encode(&mut code.gc_info).map_err(unencodable)?;
+        }
         done(Phase::Encode);
         code.listing = draft.map(|draft| draft.finish(&code, lowering.shared()));
         Ok(code)

@@ -1,7 +1,7 @@
 //! A compiled function.
 
-use rootwise_gcinfo::Arch;
 use rootwise_gcinfo::facts::Facts;
+use rootwise_gcinfo::{Arch, GcMap};
 use rootwise_ir::Symbol;
 
 use crate::{Listing, Relocation, Unwind};
@@ -20,6 +20,8 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// The encoded GC map and frame description.
     pub gc_info: Vec<u8>,
+    /// The same before it is encoded, if [`Options::gc_map`](crate::Options::gc_map) asked for it.
+    pub gc_map: Option<Box<GcMap>>,
     /// The places in `bytes` that need a symbol's address, in ascending order.
     pub relocations: Vec<Relocation>,
     /// Where each [exposed slot](rootwise_ir::Builder::exposed_slot) starts, from the caller's stack
@@ -41,9 +43,10 @@ impl Code {
     pub const ALIGNMENT: usize = 16;
 
     pub(crate) fn empty(symbol: Symbol, arch: Arch) -> Self {
-        let (bytes, gc_info, relocations, exposed_slots, spills, unwind, facts, listing) =
+        let (bytes, gc_info, gc_map, relocations, exposed_slots, spills, unwind, facts, listing) =
             Default::default();
         Self {
+            gc_map,
             symbol,
             arch,
             bytes,

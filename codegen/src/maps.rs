@@ -122,6 +122,10 @@ impl MapBuilder {
         }
     }
 
+    pub(crate) fn whole(&self) -> &GcMap {
+        &self.whole
+    }
+
     pub(crate) fn encode(&mut self, out: &mut Vec<u8>) -> Result<(), EncodeError> {
         self.encoder.encode(&self.whole, out)
     }

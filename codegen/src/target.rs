@@ -11,7 +11,7 @@ use crate::Disassembled;
 use crate::abi::Abi;
 use crate::emit::{Branch, Emitter, Handover, Label, Transfer};
 use crate::lower::Lowering;
-use crate::machine::{Bump, Operands, Var};
+use crate::machine::{Base, Bump, Operands, Var};
 
 /// An instruction set, with its calling conventions.
 pub trait Target: Sized + 'static {
@@ -31,8 +31,15 @@ pub trait Target: Sized + 'static {
     /// The registers and their jobs.
     const ABI: &'static Abi;
 
-    /// Whether a jump is so much smaller than an epilog that a part's returns should share one.
-    const SHARES_EPILOG: bool = false;
+    /// With so many registers to restore, an epilog is so much larger than a jump that a part's returns
+    /// share one.
+    const SAVES_TO_SHARE_EPILOG: usize = 0;
+
+    /// Loads the first operand from the address in the second, if that is smaller than a null check.
+    const PROBE: Option<fn(Var, Var, ir::Storage) -> Self::Inst> = None;
+
+    /// Whether it has [`emit_call_through`](Self::emit_call_through).
+    const CALLS_THROUGH_MEMORY: bool = false;
 
     /// A call of a label, if that can be half as long as a direct call. Each of its forms ends in an
     /// instruction of the shortest one's size.
@@ -115,6 +122,11 @@ pub trait Target: Sized + 'static {
 
     /// Calls the address in a register.
     fn emit_indirect_call(e: &mut Emitter<'_, Self>, how: Transfer, target: Reg);
+
+    /// Calls the address that lies at an offset from `base`, with one instruction.
+    fn emit_call_through(_: &mut Emitter<'_, Self>, _base: Base, _offset: i32) {
+        unreachable!("this target calls only through registers")
+    }
 
     /// The ELF sequence that finds a thread-local, with its relocation.
     fn emit_thread_address(e: &mut Emitter<'_, Self>, symbol: &Symbol);

@@ -50,6 +50,9 @@ pub struct Options {
     pub check_passes: bool,
     /// Whether to fill in [`Code::unwind`](crate::Code::unwind), which an object needs.
     pub unwind: bool,
+    /// Whether to fill in [`Code::gc_map`](crate::Code::gc_map), for a runtime that has a format of its own. Its `gc_info` is
+    /// then left empty, unless a verifier is to read it.
+    pub gc_map: bool,
     /// Whether to fill in [`Code::listing`](crate::Code::listing).
     pub listing: bool,
     /// Whether to measure [`Compiler::timings`](crate::Compiler::timings).
@@ -85,6 +88,7 @@ impl Options {
         options.stress = self.stress;
         options.check = self.check_passes;
         options.unwind = self.unwind;
+        options.gc_map = self.gc_map;
         #[cfg(feature = "verify")]
         {
             options.facts = self.verify;

@@ -4,13 +4,20 @@ use rootwise_codegen::RelocationKind;
 use rootwise_codegen::emit::Transfer;
 use rootwise_codegen::ir::Symbol;
 use rootwise_codegen::lsra::Reg;
+use rootwise_codegen::machine::{Base, Var};
 
 use super::Assembler;
 use super::encoding::{Field, Opcode};
+use crate::inst::{Mem, Rm};
 
 impl Assembler<'_, '_> {
     pub(crate) fn call_register(&mut self, how: Transfer, target: Reg) {
         self.encode(Opcode::new(0xff), Field(if how == Transfer::Call { 2 } else { 4 }), target);
+    }
+
+    pub(crate) fn call_through(&mut self, base: Base, offset: i32) {
+        let cell = self.access(Rm::Mem(Mem { base, ..Mem::at(Var::TEMP, offset) }));
+        self.encode(Opcode::new(0xff), Field(2), cell);
     }
 
     pub(crate) fn call_symbol(&mut self, how: Transfer, callee: &Symbol) {

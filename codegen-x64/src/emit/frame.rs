@@ -14,8 +14,9 @@ use crate::registers::{ABI, RBP, RSP};
 
 const SCRATCH: Reg = ABI.prolog_scratch;
 
-/// A longer run of pointer words is zeroed by a loop.
-const UNROLLED_WORDS: u32 = 8;
+/// More pointer words than this are zeroed by a loop, with the other words in any gaps of up to `GAP`.
+const UNROLLED_WORDS: u32 = 6;
+const GAP: i32 = 32;
 
 impl Assembler<'_, '_> {
     pub(crate) fn prolog(&mut self) {
@@ -148,16 +149,20 @@ impl Assembler<'_, '_> {
     }
 
     fn zero(&mut self, runs: &[Run]) {
-        let is_short = |run: &&Run| run.words <= UNROLLED_WORDS;
-        for run in runs.iter().filter(|run| !is_short(run)) {
-            let (index, displacement) = (Some((SCRATCH, 3)), run.offset - 8);
-            let word = Place::Memory { base: RBP, index, displacement };
-            self.repeat(run.words, |asm| asm.store_imm(Storage::I64, word, 0));
+        let end = |run: &Run| run.offset + 8 * run.words as i32;
+        let clusters = || runs.chunk_by(|low, high| high.offset - end(low) <= GAP);
+        let is_short =
+            |runs: &&[Run]| runs.iter().map(|run| run.words).sum::<u32>() <= UNROLLED_WORDS;
+        for runs in clusters().filter(|runs| !is_short(runs)) {
+            let (start, end) = (runs[0].offset, end(&runs[runs.len() - 1]));
+            let word =
+                Place::Memory { base: RBP, index: Some((SCRATCH, 3)), displacement: start - 8 };
+            self.repeat((end - start) as u32 / 8, |asm| asm.store_imm(Storage::I64, word, 0));
         }
-        if runs.iter().any(|run| is_short(&run)) {
+        if clusters().any(|runs| is_short(&runs)) {
             self.mov_imm(SCRATCH, 0);
         }
-        for run in runs.iter().filter(is_short) {
+        for run in clusters().filter(is_short).flatten() {
             for word in 0..run.words as i32 {
                 self.store(Storage::I64, Place::at(RBP, run.offset + 8 * word), SCRATCH);
             }

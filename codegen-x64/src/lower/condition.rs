@@ -51,6 +51,9 @@ impl Selector<'_, '_> {
     fn test_zero(&mut self, value: Value, cc: Cc) -> Test {
         let size = self.size(value);
         match self.fold(value) {
+            Some(&Op::Compare(condition, a, b)) if cc == Cc::Equal => {
+                !self.compare(condition, a, b)
+            }
             Some(&Op::Binary(Binary::And, a, b)) => {
                 let (a, b) = if self.imm(a).is_some() { (b, a) } else { (a, b) };
                 Test { op: TestOp::Bits, size, rm: self.rm(a), ri: self.ri(b), cc }

@@ -33,6 +33,10 @@ impl DerefMut for Selector<'_, '_> {
     }
 }
 
+pub(crate) fn probe(dst: Var, pointer: Var, storage: Storage) -> Inst {
+    Inst::Read { op: Read::Move(storage), size: Size::S32, dst, src: Rm::Mem(Mem::at(pointer, 0)) }
+}
+
 impl Selector<'_, '_> {
     pub(crate) fn lower(&mut self, inst: ir::Inst) {
         let function = self.function();

@@ -220,7 +220,12 @@ impl Arguments<'_> {
                 if shape.alignment == 16 && self.stack_words % 2 == 1 {
                     self.scalar(Piece::Padding, Param::fixed(Type::I64, Role::Stack));
                 }
-                for word in shape.words() {
+                for mut word in shape.words() {
+                    // A double is then loaded and stored as what it is.
+                    let double = Leaf { offset: word.offset, storage: Storage::F64 };
+                    if shape.leaves_in_word(word.offset).eq([&double]) {
+                        word.ty = Type::F64;
+                    }
                     self.scalar(piece(index, shape, word), Param::fixed(word.ty, Role::Stack));
                 }
             }

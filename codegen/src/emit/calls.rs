@@ -6,7 +6,7 @@ use rootwise_lsra::{Reg, RegSet};
 
 use super::{Branch, Emitter, Label, Note, ReturnAddress, Site};
 use crate::Target;
-use crate::machine::{CallData, CallSite};
+use crate::machine::{Base, CallData, CallSite};
 
 /// How control goes to another function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,7 @@ pub enum Transfer {
 #[derive(Clone, Copy)]
 pub(super) enum Route<'a> {
     Register(Reg),
+    Memory(Base, i32),
     Symbol(&'a Symbol),
     Veneer(Label),
 }
@@ -36,10 +37,10 @@ pub struct Handover {
 }
 
 impl<T: Target> Emitter<'_, T> {
-    /// Makes a call, through `register` if it is indirect. It ends the current instruction.
-    pub(super) fn call(&mut self, site: CallSite, register: Option<Reg>) {
+    /// Makes a call, by `route` if it is indirect. It ends the current instruction.
+    pub(super) fn call(&mut self, site: CallSite, route: Option<Route<'_>>) {
         let call = self.input.machine.calls[site];
-        self.transfer(Transfer::Call, &call, register, Note::Call(call.signature));
+        self.transfer(Transfer::Call, &call, route, Note::Call(call.signature));
         self.last_return_address = Some(self.out.buffer.mark());
         self.results_ready();
         if self.input.function[call.signature].collects {
@@ -56,7 +57,12 @@ impl<T: Target> Emitter<'_, T> {
         let shift = self.input.frame.popped() as i32 - call.popped as i32;
         self.leave(|e| {
             T::emit_epilog(e, Some(Handover { words: call.stack_words, shift }));
-            e.transfer(Transfer::Jump, &call, register, Note::TailCall(call.signature));
+            e.transfer(
+                Transfer::Jump,
+                &call,
+                register.map(Route::Register),
+                Note::TailCall(call.signature),
+            );
         });
     }
 
@@ -68,9 +74,9 @@ impl<T: Target> Emitter<'_, T> {
         self.end_no_gc();
     }
 
-    fn transfer(&mut self, how: Transfer, call: &CallData, to: Option<Reg>, note: Note) {
+    fn transfer(&mut self, how: Transfer, call: &CallData, to: Option<Route<'_>>, note: Note) {
         let route = match (to, call.symbol, self.veneer_for(call)) {
-            (Some(register), ..) => Route::Register(register),
+            (Some(route), ..) => route,
             (None, _, Some(veneer)) => Route::Veneer(veneer),
             (None, Some(symbol), None) => Route::Symbol(&self.input.function[symbol]),
             (None, None, None) => unreachable!("a call has a symbol or a register"),
@@ -85,6 +91,11 @@ impl<T: Target> Emitter<'_, T> {
             Route::Register(register) => {
                 let last = self.out.buffer.mark();
                 T::emit_indirect_call(self, how, register);
+                last
+            }
+            Route::Memory(base, offset) => {
+                let last = self.out.buffer.mark();
+                T::emit_call_through(self, base, offset);
                 last
             }
             Route::Symbol(symbol) => {

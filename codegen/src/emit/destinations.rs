@@ -61,7 +61,7 @@ impl<T: Target> Emitter<'_, T> {
     /// The most frequent return keeps its epilog.
     fn choose_epilog(&mut self) {
         let Input { machine, allocation, frame, .. } = self.input;
-        if !T::SHARES_EPILOG || !frame.exists() {
+        if !frame.exists() || frame.saved().len() < T::SAVES_TO_SHARE_EPILOG {
             return;
         }
         let returns = allocation.blocks().filter_map(|block| {

@@ -17,6 +17,7 @@ pub struct Emitter<'a, T: Target> {
     /// Why the function cannot be compiled after all.
     pub(super) refusal: Option<String>,
     every_step: bool,
+    pub(super) keeps_sources: bool,
     pub(super) step: u32,
     /// The current instruction, and the first handler for what it throws.
     pub(super) inst: Inst,
@@ -184,6 +185,7 @@ impl<'a, T: Target> Emitter<'a, T> {
             out,
             refusal: None,
             every_step,
+            keeps_sources: input.host.traces_stacks(),
             step: 0,
             inst: Inst::new(0),
             guard: None,

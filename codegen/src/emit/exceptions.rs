@@ -83,7 +83,8 @@ impl<T: Target> Emitter<'_, T> {
     }
 
     pub(super) fn site(&self) -> Site {
-        let source = self.input.machine.origins.get(self.inst.index());
+        let source =
+            self.input.machine.origins.get(self.inst.index()).filter(|_| self.keeps_sources);
         let source = source.map(|&inst| self.input.function.source(inst)).unwrap_or_default();
         Site { handler: self.guard, source }
     }

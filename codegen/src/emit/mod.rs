@@ -28,6 +28,7 @@ use rootwise_lsra::{self as lsra, Allocation, Effort, OutBlock, RegSet, Step};
 
 pub(crate) use buffer::Mark;
 pub use buffer::{Branch, Buffer, Label, fits};
+use calls::Route;
 pub use calls::{Handover, Transfer};
 pub(crate) use destinations::own_label;
 pub use emitter::Emitter;
@@ -273,7 +274,10 @@ impl<T: Target> Emitter<'_, T> {
             Inst::Entry(_) => self.prolog(),
             Inst::Copy { .. } => {}
             Inst::Convert { dst, conversion, .. } => self.convert_in_place(dst.reg(), conversion),
-            Inst::Call(site, target) => self.call(site, target.map(Var::reg)),
+            Inst::Call(site, target) => self.call(site, target.map(|it| Route::Register(it.reg()))),
+            Inst::CallThrough(site, base, offset) => {
+                self.call(site, Some(Route::Memory(base, offset)))
+            }
             Inst::TailCall(site, target) => self.tail_call(site, target.map(Var::reg)),
             Inst::CallIf(test, site) => {
                 self.with_slow_path(site, |e, slow| T::emit_jump_if(e, test, slow))

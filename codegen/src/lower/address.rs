@@ -27,6 +27,7 @@ impl<T: Target> Lowering<'_, T> {
     /// Prepares the address of a value of type `holds`.
     #[inline]
     pub fn address(&mut self, address: ir::Address, holds: Type) -> Address {
+        let address = self.element_of(address).unwrap_or(address);
         let (mut index, mut offset) = (address.index(), address.offset());
         if let Some((value, scale)) = index
             && let Some((rest, constant)) = self.split_constant(value)
@@ -52,6 +53,17 @@ impl<T: Target> Lowering<'_, T> {
             _ => Base::Reg(self.var(address.base())),
         };
         Address { base, index, offset }
+    }
+
+    /// The same address, where its base is an element's that the current instruction may find itself.
+    #[inline]
+    pub(super) fn element_of(&self, address: ir::Address) -> Option<ir::Address> {
+        let (None, &Op::AddressOf(element)) = (address.index(), self.fold(address.base())?) else {
+            return None;
+        };
+        let ((index, scale), offset) =
+            (element.index()?, element.offset().checked_add(address.offset())?);
+        Some(ir::Address::new(element.base(), offset).indexed(index, scale))
     }
 
     /// An index as a variable part, if it has one, plus a constant.

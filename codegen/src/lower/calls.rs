@@ -2,13 +2,15 @@
 //! store of a stack argument, so each pointer is a root wherever it is on its way.
 
 use cranelift_entity::EntityRef;
-use rootwise_ir::{self as ir, BumpRef, Call, Clobbers, Constant, Op, Signature, Values};
+use rootwise_ir::{
+    self as ir, BumpRef, Call, Clobbers, Constant, Op, Signature, Storage, Type, Values,
+};
 use rootwise_lsra::{Operand, RegSet};
 
 use super::{Lowering, require_context};
 use crate::Target;
 use crate::abi::{Abi, Passing, Placement};
-use crate::machine::{Bump, BumpSize, CallData, CallSite, Fixed, Inst, Var};
+use crate::machine::{Base, Bump, BumpSize, CallData, CallSite, Fixed, Inst, Var};
 
 /// Checks first of all that the function being compiled can be entered and left on this target.
 pub(super) fn check_own_signature(
@@ -81,9 +83,31 @@ impl<T: Target> Lowering<'_, T> {
         self.machine.needs.calls = true;
         let site = self.call_site(call, self.function.results(inst));
         self.machine.calls[site].is_rare = self.frequency <= 1.0;
-        let target = self.machine.calls[site].symbol.is_none().then(|| self.var(call.target));
-        self.machine.insts.push(Inst::Call(site, target));
+        let lowered = match self.cell_of(call) {
+            Some((base, offset)) => Inst::CallThrough(site, base, offset),
+            None if self.machine.calls[site].symbol.is_some() => Inst::Call(site, None),
+            None => Inst::Call(site, Some(self.var(call.target))),
+        };
+        self.machine.insts.push(lowered);
         self.restore_floats();
+    }
+
+    /// Where a call's target is loaded from, if the call can do that itself.
+    fn cell_of(&mut self, call: Call) -> Option<(Base, i32)> {
+        let cell = match *self.fold(call.target).filter(|_| T::CALLS_THROUGH_MEMORY)? {
+            Op::Load(Storage::I64, cell)
+                if cell.index().is_none() && self.element_of(cell).is_none() =>
+            {
+                cell
+            }
+            _ => return None,
+        };
+        // A cell that goes along as an argument is in a register anyway.
+        if self.function.list(call.args).contains(&cell.base()) {
+            return Some((Base::Reg(self.var(cell.base())), cell.offset()));
+        }
+        let cell = self.address(cell, Type::I64);
+        Some((cell.base, cell.offset))
     }
 
     pub(super) fn tail_call(&mut self, call: Call) {

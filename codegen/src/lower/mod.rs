@@ -91,6 +91,7 @@ pub struct Lowering<'a, T: Target> {
     parts: &'a Parts,
     part: Part<'a>,
     null_fault_limit: u32,
+    throws_at_faults: bool,
     uses_context: bool,
     machine: &'a mut MachineFunction<T>,
     usage: &'a mut [Usage],
@@ -136,13 +137,15 @@ pub(crate) fn run<T: Target>(
     }
     calls::check_own_signature(T::ABI, part.signature, placement).map_err(fault)?;
 
+    let null_fault_limit = faults::limit(host);
     let mut cx = Lowering {
         function,
         host,
         options,
         parts,
         part,
-        null_fault_limit: faults::limit(host),
+        null_fault_limit,
+        throws_at_faults: null_fault_limit > 0 && host.throws_at_faults(),
         uses_context: false,
         machine,
         usage,
@@ -410,6 +413,10 @@ impl<T: Target> Lowering<'_, T> {
                     }
                 }
                 Effect::Ordered => self.epoch -= 1,
+                Effect::Traps if self.probe(op) => {
+                    self.came_from(inst);
+                    continue;
+                }
                 Effect::Traps => self.machine.needs.aside_edges += 1,
                 Effect::EndsBlock => {
                     for edge in op.edges().iter() {

@@ -63,6 +63,8 @@ pub(crate) enum Inst<I, Test> {
     },
     /// Through a register, if it has one.
     Call(CallSite, Option<Var>),
+    /// Of the address that lies at this offset.
+    CallThrough(CallSite, Base, i32),
     TailCall(CallSite, Option<Var>),
     CallIf(Test, CallSite),
     TrapIf(Test, Trap),
@@ -204,6 +206,10 @@ impl<T: Target> MachineFunction<T> {
             }
             Inst::Call(site, target) => {
                 target.iter_mut().for_each(|target| visit.read(target));
+                visit.call(*site);
+            }
+            Inst::CallThrough(site, base, _) => {
+                base.read(visit);
                 visit.call(*site);
             }
             // The epilog restores the callee-saved registers, so the target is in none of those.

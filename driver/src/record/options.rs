@@ -21,6 +21,7 @@ pub(super) fn put(options: &Options, to: &mut Writer) {
             verify: _,
         check_passes: _,
         listing: _,
+        gc_map: _,
         time_passes: _,
     } = *options;
     let mut words = vec![format!("target={target}")];

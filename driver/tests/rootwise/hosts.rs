@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use rootwise::gcinfo::GcMap;
+use rootwise::gcinfo::{Encoder, GcMap};
 use rootwise::ir::generate::Generator;
 use rootwise::ir::host::{
     Access, Allocation, Barrier, BumpRegion, CallSite, CardTable, ContextField, Guard, Guess, Host,
     Moment, Place, Polls, Throwing, Word,
 };
 use rootwise::ir::{Callee, Function, Layout, Module, Param, Role, Signature, Symbol, Trap, Type};
-use rootwise::{Code, CompileError, Compiler, Target};
+use rootwise::{Code, CompileError, Compiler, Options, Target};
 
 use crate::support::{checked_options, modes_of_every_target, parse};
 
@@ -66,6 +66,18 @@ impl Host for Varied<'_> {
 
     fn needs_plain_frames(&self) -> bool {
         self.chooses(27)
+    }
+
+    fn throws_at_faults(&self) -> bool {
+        self.chooses(28)
+    }
+
+    fn traces_stacks(&self) -> bool {
+        self.chooses(29)
+    }
+
+    fn favours_inlining(&self, _: &Symbol) -> bool {
+        self.chooses(30)
     }
 
     fn stack_limit(&self) -> Option<ContextField> {
@@ -157,6 +169,18 @@ impl Host for Foreign {
         true
     }
 
+    fn null_fault_limit(&self) -> u32 {
+        2048
+    }
+
+    fn throws_at_faults(&self) -> bool {
+        true
+    }
+
+    fn traces_stacks(&self) -> bool {
+        false
+    }
+
     fn barrier(&self, access: Access) -> Option<Barrier> {
         let routine =
             Callee::new("assign", Signature::new([Type::Byref, Type::Ref], []).c().no_gc());
@@ -175,10 +199,10 @@ fn a_foreign_runtime_gets_its_cells_its_barrier_and_its_slot() {
     let code = foreign(
         "layout Word { value: i64 }
         extern func next(ref) -> ref
-        func link(node: ref, context: i64) {
+        func link(node: ref, handle: i64) {
             slot other: Word
             exposed slot seen: Word
-            store.i64 [&seen], context
+            store.i64 [&seen], handle
             store.ref [node + 8], (call @next(node))
             return
         }",
@@ -196,6 +220,36 @@ fn plain_frames_are_made_in_the_prolog_and_end_in_no_call() {
     let code = foreign("func f(a: i64, b: i64) -> i64 { return (add.checked a, b) }").unwrap();
     let map = GcMap::decode(&code.gc_info).unwrap();
     assert!(map.frame.frame_pointer.is_some() && map.safepoints[0].offset < map.code_len);
+}
+
+#[test]
+fn a_runtime_that_throws_at_faults_needs_stubs_only_under_handlers() {
+    let map = |body: &str| {
+        let code = foreign(&format!("func f(p: ref, q: ref) -> i64 {{\n{body}\n}}")).unwrap();
+        GcMap::decode(&code.gc_info).unwrap()
+    };
+    let checks = "check_null q\nn = load.i64 [p + 8]";
+    let leaf = map(&format!("{checks}\nreturn n"));
+    assert!(
+        leaf.frame.frame_pointer.is_none() && leaf.faults.is_empty() && leaf.safepoints.is_empty()
+    );
+    let guarded = map(&format!(
+        "try a, catch b\na:\n{checks}\nleave c(n)\nb:\nleave c(0)\nc(m: i64):\nreturn m"
+    ));
+    assert_eq!((guarded.faults.len(), guarded.safepoints.len()), (2, 1));
+}
+
+#[test]
+fn a_map_can_be_had_without_its_encoding() {
+    let module = parse("extern func g()\nfunc f(p: ref) -> ref {\ncall @g()\nreturn p\n}");
+    let [encoded, plain] = [false, true].map(|gc_map| {
+        let mut options = Options::default();
+        options.gc_map = gc_map;
+        Compiler::new(options).compile(&module.functions[0], &Foreign).unwrap()
+    });
+    let mut again = Vec::new();
+    Encoder::new().encode(&plain.gc_map.unwrap(), &mut again).unwrap();
+    assert_eq!((again, plain.gc_info, plain.bytes), (encoded.gc_info, Vec::new(), encoded.bytes));
 }
 
 #[test]
