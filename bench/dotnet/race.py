@@ -71,6 +71,18 @@ def same_methods(ours, theirs):
     return {key: (a, b) for key, (a, b) in groups.items() if len(a) == len(b) == totals(a)[0]}
 
 
+def least_times(logs):
+    """The first log, with each method's least time in any. A busy machine then disturbs it far less."""
+    def numbered(log):
+        seen = Counter()
+        for method in log:
+            seen[method.name, method.cil] += 1
+            yield (method.name, method.cil, seen[method.name, method.cil]), method
+
+    logs = [dict(numbered(log)) for log in logs]
+    return [method._replace(micros=min(log.get(key, method).micros for log in logs)) for key, method in logs[0].items()]
+
+
 def race_compiler(rounds):
     arguments = (RESULTS / "csc/arguments").read_text().splitlines()
 
@@ -80,8 +92,8 @@ def race_compiler(rounds):
             raise ChildProcessError("the C# compiler wrote other bytes")
         return logs
 
-    runs = zip(*[(csc(ROOTWISE), csc(RYUJIT)) for _ in range(rounds)])
-    (ours, fallback), (_, theirs) = (min(side, key=lambda logs: totals(logs[0] + logs[1])[1]) for side in runs)
+    our_runs, their_runs = zip(*[(csc(ROOTWISE), csc(RYUJIT)) for _ in range(rounds)])
+    (ours, fallback), (_, theirs) = (map(least_times, zip(*runs)) for runs in (our_runs, their_runs))
     same = same_methods(ours, theirs)
     save("csc-rootwise", ours)
     save("csc-declined", fallback)

@@ -1,20 +1,31 @@
 //! The runtime, as the compiler sees it.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 use hashbrown::HashMap;
-use rootwise::Opt;
 use rootwise::ir::host::{Access, Barrier, CallSite, Host, Moment, Place, Throwing};
 use rootwise::ir::{Callee, Function, Role, Signature, Symbol, Trap, Type};
+use rootwise::{Opt, Options};
 
 use crate::import;
+use crate::knowledge::{self, Knowledge};
 use crate::outcome::{Refusal, Result};
-use crate::runtime::{Context, Helper, Location, Method, MethodFlags, Named, Runtime};
+use crate::runtime::{Class, Helper, Location, Method, Named, Runtime};
 use crate::types::Types;
 
-/// An instruction of the IR rarely stands for more bytes of CIL than this.
-const CIL_BYTES_PER_INST: usize = 8;
+/// How many bytes of CIL are thought to make an instruction of the IR. A method that asks to be
+/// inlined often has many that are for other types or processors.
+const CIL_PER_INST: usize = 2;
+const CIL_PER_FAVOURED_INST: usize = 8;
+
+/// The importer has already expanded the callees that the inliner would take anywhere. Looking for more
+/// of so few instructions costs more time than it saves.
+const SPENT_INSTS: usize = 8;
+
+/// No larger method is inlined, unless it asks for that.
+const LARGEST_CIL: usize = 128;
 
 /// The runtime takes a fault in the first half of a page for a null reference.
 const NULL_FAULT_LIMIT: u32 = 2048;
@@ -23,17 +34,50 @@ const NULL_FAULT_LIMIT: u32 = 2048;
 pub(crate) struct Compilation<'a> {
     pub(crate) runtime: Runtime<'a>,
     pub(crate) types: Types<'a>,
-    pub(crate) opt: Opt,
-    root: Method,
-    bodies: RefCell<HashMap<Symbol, Option<Arc<Function>>>>,
+    pub(crate) knowledge: &'a Knowledge,
+    pub(crate) optimises: bool,
+    pub(crate) inlines: bool,
+    pub(crate) root: Method,
+    /// The IR of callees that holds only here and now, and whether what is being imported is such.
+    passing: RefCell<HashMap<Symbol, Option<Arc<Function>>>>,
+    is_passing: Cell<bool>,
+    /// The inliner asks twice about each.
+    last_callee: RefCell<Option<Rc<knowledge::Callee>>>,
     /// What went wrong in an answer that cannot fail.
     refusal: Cell<Option<Refusal>>,
 }
 
 impl<'a> Compilation<'a> {
-    pub(crate) fn new(runtime: Runtime<'a>, root: Method, opt: Opt) -> Self {
-        let (bodies, refusal) = Default::default();
-        Self { runtime, types: Types::new(runtime), opt, root, bodies, refusal }
+    pub(crate) fn new(
+        runtime: Runtime<'a>,
+        knowledge: &'a Knowledge,
+        root: Method,
+        options: &Options,
+    ) -> Self {
+        let (passing, is_passing, last_callee, refusal) = Default::default();
+        let (types, optimises) = (Types::new(runtime, &knowledge.structs), options.opt != Opt::Min);
+        let inlines = optimises && !options.no_inline;
+        Self {
+            runtime,
+            types,
+            knowledge,
+            optimises,
+            inlines,
+            root,
+            passing,
+            is_passing,
+            last_callee,
+            refusal,
+        }
+    }
+
+    /// Notes that a class has yet to be initialised. Code that initialises it is better made again
+    /// later, and the runtime spares only that class's own methods the trouble.
+    pub(crate) fn meets_uninitialized(&self, class: Class, is_spared: bool) -> Result<()> {
+        if !is_spared || self.runtime.may_be_same(class, self.runtime.class_of(self.root)?)? {
+            self.is_passing.set(true);
+        }
+        Ok(())
     }
 
     pub(crate) fn take_refusal(&self) -> Result<()> {
@@ -44,27 +88,28 @@ impl<'a> Compilation<'a> {
         answer.map_err(|refusal| self.refusal.set(Some(refusal))).ok()
     }
 
-    /// Gives `None` if the body is too large for this site, and an error if it suits none.
-    fn import_callee(
-        &self,
-        name: &Symbol,
-        (method, context): (Method, Context),
-        most_insts: usize,
-    ) -> Result<Option<Arc<Function>>> {
-        let unsuitable =
-            MethodFlags::DONT_INLINE | MethodFlags::SYNCHRONIZED | MethodFlags::NEEDS_CALLER;
-        let declined = || Refusal::Declined("not to be inlined".into());
-        if method == self.root || self.runtime.method_flags(method)?.has(unsuitable) {
-            return Err(declined());
+    fn callee(&self, symbol: &Symbol) -> Option<Rc<knowledge::Callee>> {
+        let mut last = self.last_callee.borrow_mut();
+        if last.as_ref().is_none_or(|last| last.symbol != *symbol) {
+            let Named::Method(method, context) = Named::of(symbol) else { return None };
+            *last = Some(self.knowledge.callee(method, context));
         }
-        let info = self.runtime.body_of(method, context)?.ok_or_else(declined)?;
-        if info.cil().len() > CIL_BYTES_PER_INST * most_insts {
-            return Ok(None);
+        last.clone()
+    }
+
+    /// A callee that is declined stays a call, and gets its own turn.
+    fn function_of(&self, callee: &knowledge::Callee) -> Option<Arc<Function>> {
+        let passing = || self.passing.borrow().get(&callee.symbol).cloned();
+        if let Some(known) = callee.function.get().cloned().or_else(passing) {
+            return known;
         }
-        if info.clause_count > 0 || !self.runtime.may_inline(self.root, method)? {
-            return Err(declined());
+        self.is_passing.set(false);
+        let function = import::method(self, &callee.symbol, callee.body(self)?).ok().map(Arc::new);
+        match self.is_passing.get() {
+            true => _ = self.passing.borrow_mut().insert(callee.symbol.clone(), function.clone()),
+            false => _ = callee.function.set(function.clone()),
         }
-        import::method(self, name.clone(), &info, context).map(|body| Some(Arc::new(body)))
+        function
     }
 }
 
@@ -74,14 +119,25 @@ pub(crate) fn helper(helper: Helper, signature: Signature) -> Callee {
 
 impl Host for Compilation<'_> {
     fn trap(&self, trap: Trap) -> Callee {
-        let thrower = match trap {
-            Trap::NullReference => Helper::THROW_NULL_REFERENCE,
-            Trap::IndexOutOfRange => Helper::THROW_OUT_OF_RANGE,
-            Trap::DivisionByZero => Helper::THROW_DIVISION_BY_ZERO,
-            Trap::Overflow | Trap::BadLength => Helper::THROW_OVERFLOW,
-            _ => Helper::FAIL_FAST,
-        };
-        helper(thrower, Signature::new([], []).no_return())
+        static THROWERS: LazyLock<[Callee; 5]> = LazyLock::new(|| {
+            use Helper as H;
+            [
+                H::THROW_NULL_REFERENCE,
+                H::THROW_OUT_OF_RANGE,
+                H::THROW_DIVISION_BY_ZERO,
+                H::THROW_OVERFLOW,
+                H::FAIL_FAST,
+            ]
+            .map(|it| helper(it, Signature::new([], []).no_return()))
+        });
+        let [null, bounds, division, overflow, other] = &*THROWERS;
+        Callee::clone(match trap {
+            Trap::NullReference => null,
+            Trap::IndexOutOfRange => bounds,
+            Trap::DivisionByZero => division,
+            Trap::Overflow | Trap::BadLength => overflow,
+            _ => other,
+        })
     }
 
     fn throwing(&self) -> Option<Throwing> {
@@ -93,6 +149,14 @@ impl Host for Compilation<'_> {
 
     fn null_fault_limit(&self) -> u32 {
         NULL_FAULT_LIMIT
+    }
+
+    fn throws_at_faults(&self) -> bool {
+        true
+    }
+
+    fn traces_stacks(&self) -> bool {
+        false
     }
 
     fn is_near(&self, symbol: &Symbol) -> bool {
@@ -138,18 +202,20 @@ impl Host for Compilation<'_> {
         site: CallSite<'_>,
         most_insts: usize,
     ) -> Option<Arc<Function>> {
-        let Named::Method(method, context) = Named::of(callee) else { return None };
-        let known = self.bodies.borrow().get(callee).cloned();
-        let body = match known {
-            Some(body) => body,
-            None => {
-                // A callee that is declined stays a call, and gets its own turn.
-                let body =
-                    self.import_callee(callee, (method, context), most_insts).transpose()?.ok();
-                self.bodies.borrow_mut().insert(callee.clone(), body.clone());
-                body
-            }
+        let callee = self.callee(callee).filter(|_| site.signature.returns)?;
+        let source = callee.source(self)?;
+        let largest = match source.is_favoured {
+            true => CIL_PER_FAVOURED_INST * most_insts,
+            false => LARGEST_CIL.min(CIL_PER_INST * most_insts.saturating_sub(SPENT_INSTS)),
         };
-        body.filter(|body| **body.signature() == *site.signature)
+        if source.cil_bytes > largest {
+            return None;
+        }
+        self.function_of(&callee).filter(|body| **body.signature() == *site.signature)
+    }
+
+    fn favours_inlining(&self, callee: &Symbol) -> bool {
+        self.callee(callee)
+            .is_some_and(|callee| callee.source(self).is_some_and(|it| it.is_favoured))
     }
 }

@@ -9,8 +9,9 @@ use rootwise::{CompileError, Compiler, Interruptible, Opt, Options, Target};
 
 use crate::host::Compilation;
 use crate::install::Installer;
+use crate::knowledge::Knowledge;
 use crate::outcome::{Refusal, Result, decline, failed};
-use crate::runtime::{Context, Installed, JitFlags, MethodInfo, Runtime};
+use crate::runtime::{Installed, JitFlags, MethodFlags, MethodInfo, Runtime};
 use crate::settings::SETTINGS;
 use crate::{import, log, record};
 
@@ -18,6 +19,7 @@ use crate::{import, log, record};
 struct Tools {
     compiler: Compiler,
     installer: Installer,
+    knowledge: Knowledge,
 }
 
 thread_local! {
@@ -35,6 +37,7 @@ pub(crate) fn compile(runtime: Runtime<'_>, info: &MethodInfo) -> Option<Install
         let new = || Tools {
             compiler: Compiler::new(Options::default()),
             installer: Installer::default(),
+            knowledge: Knowledge::default(),
         };
         let mut tools = spare.unwrap_or_else(new);
         let outcome = tools.compile(runtime, info, &name);
@@ -61,10 +64,20 @@ impl Tools {
         if SETTINGS.only.as_ref().is_some_and(|only| !only.include(name.as_str())) {
             return decline("not named in ROOTWISE_ONLY");
         }
-        let mut options = options(runtime.jit_flags()?)?;
+        let (flags, own_flags) = (runtime.jit_flags()?, runtime.method_flags(info.method)?);
+        if own_flags.has(MethodFlags::SYNCHRONIZED) {
+            return decline("a synchronized method");
+        }
+        let mut options = options(flags)?;
+        // A class's constructor runs once.
+        options.no_inline |=
+            own_flags.has(MethodFlags::STATIC) && own_flags.has(MethodFlags::CONSTRUCTOR);
         options.listing = SETTINGS.dump.as_ref().is_some_and(|dump| dump.include(name.as_str()));
-        let host = Compilation::new(runtime, info.method, options.opt);
-        let function = import::method(&host, name.clone(), info, Context::OF_ROOT)?;
+        self.knowledge.trim();
+        let is_lasting = flags.has(JitFlags::MAY_FREEZE) && !info.module.is_dynamic();
+        let knowledge = if is_lasting { &self.knowledge } else { &Knowledge::default() };
+        let host = Compilation::new(runtime, knowledge, info.method, &options);
+        let function = import::method(&host, name, &import::Body::of_root(&host, info)?)?;
         if function.has_handlers() {
             // The runtime may look up a frame at the start of its handler.
             options.interruptible = Interruptible::Full;
@@ -108,6 +121,6 @@ fn options(flags: JitFlags) -> Result<Options> {
     options.no_inline = flags.has(JitFlags::NO_INLINING);
     // The runtime has no polls. It stops a thread by a signal, or as a call returns.
     options.interruptible_loops = true;
-    (options.unwind, options.verify) = (true, SETTINGS.verify);
+    (options.unwind, options.gc_map, options.verify) = (true, true, SETTINGS.verify);
     Ok(options)
 }

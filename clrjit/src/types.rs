@@ -2,12 +2,15 @@
 
 use std::cell::RefCell;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rootwise::ir::{Layout, Leaf, Param, Role, Signature, Storage, Type};
 
 use crate::outcome::{Refusal, Result, decline, invalid};
 use crate::runtime::{Class, ClassFlags, Convention, Kind, Runtime, SignatureInfo};
+
+pub(crate) const SMALL_BYTES: u32 = 32;
 
 /// The type of a place in memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +32,11 @@ impl Ty {
             Self::Scalar(storage) => storage.is_pointer(),
             Self::Struct(layout) => layout.has_pointers(),
         }
+    }
+
+    /// Whether it is likely to live in registers.
+    pub(crate) fn is_small(&self) -> bool {
+        self.bytes() <= SMALL_BYTES
     }
 
     /// That of a slot that holds one.
@@ -54,42 +62,86 @@ pub(crate) struct Passed {
 
 /// What a method takes and gives.
 pub(crate) struct Prototype {
-    pub(crate) has_this: bool,
-    /// Whether it is shared generic code that is told its class or its method.
-    pub(crate) takes_context: bool,
+    pub(crate) convention: Convention,
     pub(crate) params: Vec<Passed>,
     pub(crate) result: Option<Passed>,
+    last_signature: RefCell<Option<(Use, Arc<Signature>)>>,
 }
 
-impl Prototype {
-    /// The runtime's convention is C's. It passes `this`, a return buffer, the context and then the
-    /// declared parameters. Anything `more` follows them.
-    pub(crate) fn signature(
-        &self,
-        this: Option<Type>,
-        more: impl IntoIterator<Item = Param>,
-    ) -> Signature {
-        let hidden =
-            this.into_iter().chain(self.takes_context.then_some(Type::I64)).map(Param::from);
-        let params = hidden.chain(self.params.iter().map(|it| it.param.clone())).chain(more);
-        let result = self.result.as_ref().map(|result| match result.is_in_memory {
-            true => Param::fixed(result.param.clone(), Role::Argument(this.is_some().into())),
-            false => result.param.clone(),
-        });
-        Signature::of(params, result).c()
+/// What a signature depends on besides its method.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Use {
+    pub(crate) this: Option<Type>,
+    /// Whether the address of an interface call's cell goes along.
+    pub(crate) has_cell: bool,
+    pub(crate) returns: bool,
+}
+
+impl Use {
+    pub(crate) fn plain(this: Option<Type>) -> Self {
+        Self { this, has_cell: false, returns: true }
     }
 }
 
-/// Remembers the structs of one compilation.
-pub(crate) struct Types<'a> {
-    runtime: Runtime<'a>,
+impl Prototype {
+    pub(crate) fn has_this(&self) -> bool {
+        self.convention.has(Convention::HAS_THIS)
+    }
+
+    /// Whether it is shared generic code that is told its class or its method.
+    pub(crate) fn takes_context(&self) -> bool {
+        self.convention.has(Convention::TAKES_CONTEXT)
+    }
+
+    /// How many items a call takes from the stack.
+    pub(crate) fn arguments(&self) -> usize {
+        usize::from(self.has_this()) + self.params.len()
+    }
+
+    /// The runtime's convention is C's. It passes `this`, a return buffer, the context and then the
+    /// declared parameters.
+    pub(crate) fn signature(&self, how: Use) -> Arc<Signature> {
+        let mut last = self.last_signature.borrow_mut();
+        last.take_if(|(other, _)| *other != how);
+        let new = || {
+            let hidden = how.this.into_iter().chain(self.takes_context().then_some(Type::I64));
+            let cell = how.has_cell.then(|| Param::fixed(Type::I64, Role::Hidden(0)));
+            let params =
+                hidden.map(Param::from).chain(self.params.iter().map(|it| it.param.clone()));
+            let result = self.result.as_ref().map(|result| match result.is_in_memory {
+                true => {
+                    Param::fixed(result.param.clone(), Role::Argument(how.this.is_some().into()))
+                }
+                false => result.param.clone(),
+            });
+            let signature = Signature::of(params.chain(cell), result).c();
+            (how, Arc::new(if how.returns { signature } else { signature.no_return() }))
+        };
+        last.get_or_insert_with(new).1.clone()
+    }
+}
+
+/// The structs that have been met.
+#[derive(Default)]
+pub(crate) struct Structs {
     layouts: RefCell<HashMap<Class, Layout>>,
     passed: RefCell<HashMap<Class, Passed>>,
 }
 
+impl Structs {
+    pub(crate) fn len(&self) -> usize {
+        self.layouts.borrow().len()
+    }
+}
+
+pub(crate) struct Types<'a> {
+    runtime: Runtime<'a>,
+    known: &'a Structs,
+}
+
 impl<'a> Types<'a> {
-    pub(crate) fn new(runtime: Runtime<'a>) -> Self {
-        Self { runtime, layouts: RefCell::default(), passed: RefCell::default() }
+    pub(crate) fn new(runtime: Runtime<'a>, known: &'a Structs) -> Self {
+        Self { runtime, known }
     }
 
     pub(crate) fn of_class(&self, class: Class) -> Result<Ty> {
@@ -118,8 +170,8 @@ impl<'a> Types<'a> {
         }
         let result = Some(signature.result()?).filter(|&kind| kind != Kind::Void);
         Ok(Prototype {
-            has_this: convention.has(Convention::HAS_THIS),
-            takes_context: convention.has(Convention::TAKES_CONTEXT),
+            convention,
+            last_signature: RefCell::default(),
             params,
             result: result.map(|kind| self.passed(kind)).transpose()?,
         })
@@ -128,7 +180,7 @@ impl<'a> Types<'a> {
     pub(crate) fn passed(&self, kind: Kind) -> Result<Passed> {
         match (kind, self.of_kind(kind)?) {
             (Kind::Struct(class), Ty::Struct(layout)) => {
-                remembered(&self.passed, class, || self.classify(class, layout))
+                remembered(&self.known.passed, class, || self.classify(class, layout))
             }
             (_, ty) => {
                 let Ty::Scalar(storage) = ty else { unreachable!("only a struct has a layout") };
@@ -153,7 +205,7 @@ impl<'a> Types<'a> {
     }
 
     fn layout(&self, class: Class) -> Result<Layout> {
-        remembered(&self.layouts, class, || {
+        remembered(&self.known.layouts, class, || {
             let (runtime, flags) = (self.runtime, self.runtime.class_flags(class)?);
             if flags.has(ClassFlags::INTRINSIC) {
                 let name = runtime.class_name(class)?;
@@ -163,7 +215,8 @@ impl<'a> Types<'a> {
             }
             let size = runtime.size_of(class)?;
             let leaves = if size <= Layout::SMALL { runtime.leaves_of(class)? } else { None };
-            let leaves: Vec<_> = leaves.into_iter().flatten().map(|leaf| (leaf, 1)).collect();
+            let mut leaves: Vec<_> = leaves.into_iter().flatten().map(|leaf| (leaf, 1)).collect();
+            leaves.extend(filler(&leaves, size).map(|leaf| (leaf, 1)));
             match layout_of(&leaves).ok().filter(|it| it.size() == size && !leaves.is_empty()) {
                 Some(layout) => Ok(layout),
                 None if flags.has(ClassFlags::HAS_REFS | ClassFlags::BYREF_LIKE) => {
@@ -183,6 +236,16 @@ fn remembered<T: Clone>(
     let found = known.borrow().get(&class).cloned();
     found
         .map_or_else(|| find().inspect(|new| _ = known.borrow_mut().insert(class, new.clone())), Ok)
+}
+
+/// A last field, if the runtime has made a struct larger than its alignment calls for.
+fn filler(leaves: &[(Leaf, u32)], size: u32) -> Option<Leaf> {
+    let end = leaves.iter().map(|(leaf, _)| leaf.end()).max()?;
+    let alignment = leaves.iter().map(|(leaf, _)| leaf.storage.bytes()).max()?;
+    let fits = |it: &Storage| end + it.bytes() <= size && size.is_multiple_of(it.bytes());
+    let storage = [Storage::I32, Storage::U16, Storage::U8].into_iter().find(fits)?;
+    (end.next_multiple_of(alignment) < size && size - end < 8)
+        .then(|| Leaf { offset: size - storage.bytes(), storage })
 }
 
 fn pointers(layout: &Layout) -> Vec<Leaf> {

@@ -41,6 +41,17 @@ static class Emitted
         il.Emit(Ldloca, copy); il.Emit(Ldloca, small); il.Emit(Cpobj, typeof(sbyte));
         il.Emit(Ldloc, copy); il.Emit(Conv_I8); il.Emit(Ret);
 
+        // A local's one store can be jumped over, from before it and from after its last use.
+        il = Define(type, "Skips");
+        LocalBuilder early = il.DeclareLocal(typeof(long)), late = il.DeclareLocal(typeof(long));
+        Label first = il.DefineLabel(), second = il.DefineLabel(), back = il.DefineLabel();
+        il.Emit(Ldarg_0); il.Emit(Brtrue, first);
+        il.Emit(Ldc_I8, 1L); il.Emit(Stloc, early);
+        il.MarkLabel(first); il.Emit(Ldarg_0); il.Emit(Brtrue, back);
+        il.Emit(Ldc_I8, 2L); il.Emit(Stloc, late);
+        il.MarkLabel(second); il.Emit(Ldloc, early); il.Emit(Ldloc, late); il.Emit(Add); il.Emit(Ret);
+        il.MarkLabel(back); il.Emit(Br, second);
+
         il = Define(declined, "Underflows");
         il.Emit(Add); il.Emit(Ret);
 
@@ -52,6 +63,7 @@ static class Emitted
         static long Call(Type type, string name, int n) => type.GetMethod(name).CreateDelegate<Func<int, long>>()(n);
         Equal((Call(odd, "Widens", 0), Call(odd, "Widens", 1)), (-1L, 1L << 40));
         Equal((Call(odd, "Faults", 1), Call(odd, "Faults", 0), Call(odd, "Truncates", 0x180)), (0L, 5L, -128L));
+        Equal((Call(odd, "Skips", 0), Call(odd, "Skips", 1)), (3L, 0L));
         Throws<InvalidProgramException>(() => Call(wrong, "Underflows", 0));
         Throws<MissingFieldException>(() => Call(wrong, "NamesNothing", 0));
         Equal(RunsOverAnUnloadableType(), "Unloadable[] True");

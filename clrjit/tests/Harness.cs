@@ -21,7 +21,7 @@ static class Harness
         [
             ("arithmetic", Arithmetic.Run), ("objects", Objects.Run), ("structs", Structs.Run),
             ("generics", Generics.Run), ("exceptions", Exceptions.Run), ("roots", Roots.Run),
-            ("threads", Threads.Run), ("emitted", Emitted.Run),
+            ("threads", Threads.Run), ("emitted", Emitted.Run), ("inlining", Inlining.Run),
         ];
         var collector = new Thread(() =>
         {

@@ -32,6 +32,12 @@ pub(crate) fn decode(cil: &[u8]) -> Result<Vec<Instruction>> {
     Ok(instructions)
 }
 
+/// Whether a method has no way to return.
+pub(crate) fn only_throws(cil: &[u8]) -> bool {
+    let may_return = |it: &Instruction| matches!(it.op, Op::Return | Op::Unsupported(_));
+    cil.last() == Some(&0x7a) && decode(cil).is_ok_and(|code| !code.iter().any(may_return))
+}
+
 struct Reader<'a> {
     cil: &'a [u8],
     rest: &'a [u8],

@@ -1,9 +1,11 @@
 //! CIL, as ECMA-335 defines it, decoded into instructions with their prefixes and operands.
 
 mod decode;
+mod mentions;
 mod regions;
 
-pub(crate) use decode::decode;
+pub(crate) use decode::{decode, only_throws};
+pub(crate) use mentions::{Mentions, mentions};
 pub(crate) use regions::{Catcher, Regions, Scope};
 use rootwise::ir::{Binary, Checked, Condition, Division, Storage};
 
@@ -86,6 +88,20 @@ pub(crate) enum Op {
 }
 
 impl Op {
+    pub(crate) fn ends_block(&self) -> bool {
+        use Op::*;
+        !self.targets().is_empty()
+            || matches!(
+                self,
+                Switch(_) | Return | EndFinally | EndFilter | Throw | Rethrow | Unsupported(_)
+            )
+    }
+
+    pub(crate) fn calls(&self) -> bool {
+        use Op::*;
+        matches!(self, Call(_) | VirtualCall(_) | IndirectCall(_) | New(_) | NewArray(_) | Box(_))
+    }
+
     pub(crate) fn targets(&self) -> &[u32] {
         match self {
             Self::Jump(target)

@@ -183,7 +183,9 @@ impl Importer<'_> {
         let item = self.pop()?;
         let value = self.value(&item)?;
         let result = match (conversion.to, self.ty(value)) {
-            (Number::Float(bits), _) => self.to_float(value, bits, conversion.is_from_unsigned)?,
+            (Number::Float(bits), _) => {
+                self.make_float(value, bits, conversion.is_from_unsigned)?
+            }
             // A number that is small and not negative survives any conversion.
             (to, _)
                 if let Item::Int(_, known @ 0..) = item
@@ -201,7 +203,7 @@ impl Importer<'_> {
         self.push(Item::Value(result))
     }
 
-    fn to_float(&mut self, value: Value, bits: u32, is_from_unsigned: bool) -> Result<Value> {
+    fn make_float(&mut self, value: Value, bits: u32, is_from_unsigned: bool) -> Result<Value> {
         // `conv.r.un` has no width of its own, and rounding twice could be wrong.
         let narrows = is_from_unsigned
             && matches!(self.peek(), Some(Op::Convert(next)) if next.to == Number::Float(32));

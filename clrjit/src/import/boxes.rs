@@ -51,7 +51,7 @@ impl Importer<'_> {
             let at = self.operand(item, ty)?;
             return Ok(self.ask(Helper::BOX_NULLABLE, &[handle, at], Type::Ref));
         }
-        let object = self.ask(self.runtime.allocator(class.class())?, &[handle], Type::Ref);
+        let object = self.allocate(self.runtime.allocator(class.class())?, &[handle]);
         self.store(ty, Address::new(object, CONTENTS).unchecked(), item, false).map(|()| object)
     }
 
@@ -109,7 +109,7 @@ impl Importer<'_> {
         self.divert_if(Condition::Eq, [found, handle], Destination(join, &[object]));
         let mut result = null;
         if throws {
-            self.b.set_cold(self.current);
+            self.b.set_cold(self.output.current);
             result = self.ask(helper, &[handle, object], Type::Ref);
         }
         self.b.jump(Destination(join, &[result]));

@@ -1,16 +1,15 @@
 //! Fields, and the initialisation of classes.
 
-use rootwise::ir::{Address, Binary, Condition, Signature, Storage, Type, Value};
+use rootwise::ir::{Address, Binary, Condition, Storage, Type, Value};
 
 use super::Importer;
 use super::boxes::CONTENTS;
 use super::stack::{Item, wrapped};
 use crate::cil::Action;
-use crate::host;
 use crate::outcome::{Result, decline, invalid};
 use crate::runtime::{
     Class, ClassFlags, ContextSource, FieldFlags, FieldInfo, FieldKind, FieldUse, Helper,
-    Initialization, Location, Lookup, Resolved, StaticsKey, Token, TokenUse,
+    Initialization, Kind, Location, Lookup, Resolved, StaticsKey, Token, TokenUse,
 };
 use crate::types::Ty;
 
@@ -28,73 +27,106 @@ impl Importer<'_> {
             Action::Store => FieldUse::STORE,
             Action::Address => FieldUse::ADDRESS,
         };
+        let (fields, key) =
+            (&self.host.knowledge.meanings.fields, (self.body.scope, token, purpose));
+        let known = if is_static { None } else { fields.borrow().get(&key).cloned() };
+        if let Some((offset, ty)) = known {
+            return self.instance_field(action, offset, ty, is_volatile);
+        }
         let field = self.resolve(token, TokenUse::FIELD)?;
-        let info = self.runtime.field_info(&field, self.info.method, purpose)?;
-        let stored = if action == Action::Store { Some(self.pop()?) } else { None };
-        let address = match (info.flags.has(FieldFlags::STATIC), is_static) {
-            (false, true) => return Err(invalid("an instance field without its object")),
-            (false, false) if info.kind != FieldKind::INSTANCE => {
-                return decline("a field added by edit and continue");
+        let info = self.runtime.field_info(&field, self.body.method, purpose)?;
+        if info.flags.has(FieldFlags::STATIC) {
+            let stored = if action == Action::Store { Some(self.pop()?) } else { None };
+            if !is_static {
+                self.pop()?;
             }
-            (false, false) => match self.stack.last() {
-                Some(Item::Struct { .. } | Item::TypeHandle(_)) if action == Action::Load => {
-                    return self.field_of_struct(&info);
-                }
-                // A native pointer's field is only a sum.
-                Some(&Item::Value(base))
-                    if action == Action::Address && self.ty(base) == Type::I64 =>
-                {
-                    let sum = self
-                        .pop_value()
-                        .map(|base| self.with_int(Binary::Add, base, info.offset.into()))?;
-                    return self.push(Item::Value(sum));
-                }
-                _ => Address::new(self.pop_base()?, info.offset),
-            },
-            (true, _) => {
-                if !is_static {
-                    self.pop()?;
-                }
-                if let Some(known) =
-                    if action == Action::Load { self.constant(&field, &info)? } else { None }
-                {
-                    return self.push(known);
-                }
-                self.static_address(&field, &info)?
-            }
-        };
-        if action == Action::Address {
-            return self.byref(address).and_then(|address| self.push(Item::Value(address)));
+            return self.static_field(action, (&field, &info), stored, is_volatile);
+        } else if is_static {
+            return Err(invalid("an instance field without its object"));
+        } else if info.kind != FieldKind::INSTANCE {
+            return decline("a field added by edit and continue");
         }
-        let ty = self.host.types.of_kind(info.ty()?)?;
-        match stored {
-            Some(item) => self.store(&ty, address, &item, is_volatile),
-            None => {
-                self.push_loaded(&ty, address, is_volatile)?;
-                // A copy is between places that are the same or apart.
-                if matches!(ty, Ty::Struct(_))
-                    && self.runtime.class_flags(field.class())?.has(ClassFlags::OVERLAPPING_FIELDS)
-                {
-                    self.settle();
-                }
-                Ok(())
-            }
+        let ty =
+            (action != Action::Address).then(|| self.host.types.of_kind(info.ty()?)).transpose()?;
+        // A copy is between places that are the same or apart.
+        let may_overlap = matches!((action, &ty), (Action::Load, Some(Ty::Struct(_))))
+            && self.runtime.class_flags(field.class())?.has(ClassFlags::OVERLAPPING_FIELDS);
+        if !may_overlap {
+            fields.borrow_mut().insert(key, (info.offset, ty.clone()));
         }
-    }
-
-    fn field_of_struct(&mut self, info: &FieldInfo) -> Result<()> {
-        let Item::Struct { at, temporary: owner, .. } = self.pop()? else {
-            unreachable!("it is on the stack")
-        };
-        self.push_loaded(
-            &self.host.types.of_kind(info.ty()?)?,
-            Address::new(at, info.offset).unchecked(),
-            false,
-        )?;
-        if let Some(Item::Struct { temporary, .. }) = self.stack.last_mut() {
-            *temporary = owner;
+        self.instance_field(action, info.offset, ty, is_volatile)?;
+        if may_overlap {
+            self.settle();
         }
         Ok(())
+    }
+
+    /// It has a type unless only its address is wanted.
+    fn instance_field(
+        &mut self,
+        action: Action,
+        offset: i32,
+        ty: Option<Ty>,
+        is_volatile: bool,
+    ) -> Result<()> {
+        let stored = if action == Action::Store { Some(self.pop()?) } else { None };
+        let address = match (self.pop()?, &ty) {
+            (Item::Struct { at, temporary: owner, .. }, Some(ty)) if stored.is_none() => {
+                self.push_loaded(ty, Address::new(at, offset).unchecked(), false)?;
+                if let Some(Item::Struct { temporary, .. }) = self.stack.last_mut() {
+                    *temporary = owner;
+                }
+                return Ok(());
+            }
+            // A native pointer's field is only a sum.
+            (Item::Value(base), None) if self.ty(base) == Type::I64 => {
+                let sum = self.with_int(Binary::Add, base, offset.into());
+                return self.push(Item::Value(sum));
+            }
+            (base, _) => Address::new(self.base(base)?, offset),
+        };
+        self.access(address, ty, stored, is_volatile)
+    }
+
+    fn static_field(
+        &mut self,
+        action: Action,
+        (field, info): (&Resolved, &FieldInfo),
+        stored: Option<Item>,
+        is_volatile: bool,
+    ) -> Result<()> {
+        let known = if action == Action::Load { self.constant(field, info)? } else { None };
+        if let Some(known) = known {
+            self.push(known)?;
+        } else {
+            let address = self.static_address(field, info)?;
+            let ty = (action != Action::Address)
+                .then(|| self.host.types.of_kind(info.ty()?))
+                .transpose()?;
+            self.access(address, ty, stored, is_volatile)?;
+        }
+        let is_fixed =
+            action == Action::Load && self.optimises() && info.flags.has(FieldFlags::READ_ONLY);
+        if let (true, FieldKind::AT_ADDRESS, Some(field), Ok(Kind::Scalar(Storage::Ref))) =
+            (is_fixed, info.kind, field.field, info.ty())
+        {
+            self.know_class(self.runtime.constant_class(field)?);
+        }
+        Ok(())
+    }
+
+    fn access(
+        &mut self,
+        address: Address,
+        ty: Option<Ty>,
+        stored: Option<Item>,
+        is_volatile: bool,
+    ) -> Result<()> {
+        match (ty, stored) {
+            (None, _) => self.byref(address).and_then(|address| self.push(Item::Value(address))),
+            (Some(ty), Some(item)) => self.store(&ty, address, &item, is_volatile),
+            (Some(ty), None) => self.push_loaded(&ty, address, is_volatile),
+        }
     }
 
     /// What a static field is known to hold.
@@ -106,9 +138,7 @@ impl Importer<'_> {
             (FieldKind::EMPTY_STRING, ..) => {
                 Item::Value(self.object_at(self.runtime.empty_string()?))
             }
-            (FieldKind::AT_ADDRESS, Some(field), crate::runtime::Kind::Scalar(storage))
-                if is_fixed =>
-            {
+            (FieldKind::AT_ADDRESS, Some(field), Kind::Scalar(storage)) if is_fixed => {
                 match (self.runtime.constant_content(field, storage)?, storage.ty()) {
                     (None, _) => return Ok(None),
                     (Some(bits), ty @ (Type::I32 | Type::I64)) => {
@@ -128,9 +158,9 @@ impl Importer<'_> {
         // A class's constructor may run here.
         self.settle();
         if info.flags.has(FieldFlags::MAY_NEED_INITIALIZING)
-            && self.needs_initializing(field.field)?
+            && self.needs_initializing(Some(field))?
         {
-            match self.runtime.lookup(field, true, self.info.method)?.decode()? {
+            match self.runtime.lookup(field, true, self.body.method)?.decode()? {
                 Lookup::Fixed(_) => self.initialize(field.class())?,
                 Lookup::InDictionary(..) => {
                     let class = self.owner_handle(field)?;
@@ -177,9 +207,21 @@ impl Importer<'_> {
     }
 
     /// Whether a class's constructor must have run before the field is used, or else this method.
-    fn needs_initializing(&self, field: Option<crate::runtime::Field>) -> Result<bool> {
-        let method = Some(self.info.method).filter(|_| field.is_some() || !self.is_root());
-        let answer = self.runtime.initialization(field, method, self.context)?;
+    fn needs_initializing(&self, field: Option<&Resolved>) -> Result<bool> {
+        let method = Some(self.body.method).filter(|_| field.is_some() || !self.is_root());
+        let answer = self.runtime.initialization(
+            field.and_then(|it| it.field),
+            method,
+            self.body.context,
+        )?;
+        if !answer.has(Initialization::IS_DONE) && !self.is_root() {
+            let class = field
+                .map_or_else(|| self.runtime.class_of(self.body.method), |it| Ok(it.class()))?;
+            // Shared code will always need the helper.
+            if !self.runtime.class_flags(class)?.has(ClassFlags::SHARED) {
+                self.host.meets_uninitialized(class, !answer.has(Initialization::NEEDS_HELPER))?;
+            }
+        }
         if answer.has(Initialization::FORBIDS_INLINING) && field.is_none() && !self.is_root() {
             return decline("a class that cannot be initialised here");
         }
@@ -190,15 +232,15 @@ impl Importer<'_> {
         if !self.needs_initializing(None)? {
             return Ok(());
         }
-        let (runtime, method) = (self.runtime, self.info.method);
+        let (runtime, method) = (self.runtime, self.body.method);
         let Some(source) = (if self.is_root() { runtime.own_class_source(method)? } else { None })
         else {
             // An inlined method is given an exact context, or else the runtime has forbidden it.
-            let exact = self.context.class().filter(|_| !self.is_root());
-            let owner = self.context.method().unwrap_or(method);
+            let exact = self.body.context.class().filter(|_| !self.is_root());
+            let owner = self.body.context.method().unwrap_or(method);
             return self.initialize(exact.map_or_else(|| runtime.class_of(owner), Ok)?);
         };
-        let context = self.generic_context(source);
+        let context = self.generic_context(self.frame, source)?;
         match source {
             ContextSource::CLASS => self.call_helper(Helper::INITIALIZE_CLASS, &[context], None),
             _ => {
@@ -214,16 +256,21 @@ impl Importer<'_> {
 
     fn initialize(&mut self, class: Class) -> Result<()> {
         let handle = self.b.i64(class.address() as i64);
-        let routine = host::helper(Helper::INITIALIZE_CLASS, Signature::new([Type::I64], []));
         let Some(flags) = self.runtime.initialized_flag(class)? else {
-            self.b.call(&routine, &[handle]);
+            self.call_helper(Helper::INITIALIZE_CLASS, &[handle], None);
             return Ok(());
         };
         let flags = self.b.i64(flags as i64);
         let flags = self.b.load(Storage::I32, flags);
         let (flag, zero) = (self.with_int(Binary::And, flags, 1), self.b.i32(0));
-        let is_clear = self.b.compare(Condition::Eq, flag, zero);
-        self.b.call_if(is_clear, &routine, &[handle]);
+        let usual = |this: &mut Self, rare| {
+            this.divert_if(Condition::Eq, [flag, zero], rare);
+            zero
+        };
+        self.unless_rare(usual, |this| {
+            this.call_helper(Helper::INITIALIZE_CLASS, &[handle], None);
+            zero
+        });
         Ok(())
     }
 }

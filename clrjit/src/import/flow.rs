@@ -32,7 +32,6 @@ pub(super) struct Flow {
     slots: HashMap<(usize, Layout), Value>,
     /// The type that an instruction has been found to need at a depth of the stack.
     widened: HashMap<(usize, usize), Type>,
-    must_restart: bool,
 }
 
 #[derive(Clone)]
@@ -50,20 +49,19 @@ enum Carrier {
 
 impl Flow {
     pub(super) fn starts_block(&self, index: usize) -> bool {
-        !matches!(self.starts[index], Start::None)
+        !matches!(self.starts.get(index), None | Some(Start::None))
     }
 
-    /// What to start the next attempt with, if there must be one.
-    pub(super) fn again(self) -> Option<Self> {
-        self.must_restart.then(|| Self { widened: self.widened, ..Self::default() })
+    /// What to start the next attempt with.
+    pub(super) fn again(self) -> Self {
+        Self { widened: self.widened, ..Self::default() }
     }
 }
 
 impl Importer<'_> {
     pub(super) fn find_blocks(&mut self) -> Result<()> {
-        self.flow.starts = vec![Start::None; self.code.len() + 1];
-        self.flow.starts[0] = Start::Unreached;
-        for (index, instruction) in self.code.iter().enumerate() {
+        self.flow.starts = vec![Start::None; self.body.code.len() + 1];
+        for (index, instruction) in self.body.code.iter().enumerate() {
             for &target in instruction.op.targets() {
                 let target = self.index_of(target)?;
                 self.flow.starts[target] = Start::Unreached;
@@ -73,7 +71,7 @@ impl Importer<'_> {
             }
         }
         for offset in
-            self.regions.boundaries().filter(|&offset| offset as usize != self.info.cil().len())
+            self.body.regions.boundaries().filter(|&offset| offset as usize != self.body.cil_bytes)
         {
             let index = self.index_of(offset)?;
             self.flow.starts[index] = Start::Unreached;
@@ -82,12 +80,12 @@ impl Importer<'_> {
     }
 
     fn index_of(&self, offset: u32) -> Result<usize> {
-        let found = self.code.binary_search_by_key(&offset, |instruction| instruction.offset);
+        let found = self.body.code.binary_search_by_key(&offset, |instruction| instruction.offset);
         found.map_err(|_| invalid("a jump to no instruction"))
     }
 
     pub(super) fn switch_to(&mut self, block: Block) {
-        self.current = block;
+        self.output.current = block;
         self.b.switch_to(block);
     }
 
@@ -98,18 +96,27 @@ impl Importer<'_> {
             unreachable!("it is pending")
         };
         self.switch_to(block);
-        self.flow.scopes = self.regions.around(self.code[first].offset);
+        self.flow.scopes = self.body.regions.around(self.body.code[first].offset);
         let item = |carrier| match carrier {
             Carrier::Variable(variable, _) => Item::Value(self.b.get(variable)),
             Carrier::Slot(at, layout) => Item::Struct { at, layout, temporary: Some(at) },
         };
-        self.stack = carriers.into_iter().map(item).collect();
+        self.stack.clear();
+        self.stack.extend(carriers.into_iter().map(item));
         Some(first)
+    }
+
+    pub(super) fn ends_with_throw(&self, first: usize) -> bool {
+        let is_last = |&index: &usize| {
+            self.body.code[index].op.ends_block() || self.flow.starts_block(index + 1)
+        };
+        let last = (first..self.body.code.len()).find(is_last);
+        last.is_some_and(|last| matches!(self.body.code[last].op, Op::Throw))
     }
 
     /// Hands the stack on, and gives the block to go to for the instruction at `offset`.
     pub(super) fn edge(&mut self, offset: u32) -> Result<Block> {
-        let around = self.regions.around(offset);
+        let around = self.body.regions.around(offset);
         match around.strip_prefix(&self.flow.scopes[..]) {
             Some(entered) => self.enter(offset, entered),
             None => Err(invalid("a jump out of a protected region")),
@@ -121,7 +128,7 @@ impl Importer<'_> {
             return self.carry_to(self.index_of(offset)?);
         };
         let starts_here = |&index: &usize| {
-            self.regions.tries[index].body.start == offset && self.stack.is_empty()
+            self.body.regions.tries[index].body.start == offset && self.stack.is_empty()
         };
         let Some(index) = (if let Scope::Body(index) = outermost { Some(index) } else { None })
             .filter(starts_here)
@@ -135,7 +142,7 @@ impl Importer<'_> {
             let body = this.enter(offset, inner)?;
             // A loop may lead back to the first instruction, and a `try` needs a block of its own.
             let body = this.elsewhere(|this| this.end(|b| b.jump(body)))?;
-            let handlers = this.regions.tries[index].handlers.iter();
+            let handlers = this.body.regions.tries[index].handlers.iter();
             let handlers = handlers.map(|&(catcher, start)| this.handler(catcher, start));
             let handlers = handlers.collect::<Result<Vec<_>>>()?;
             this.end(|b| b.enter_try(body, &handlers))
@@ -146,11 +153,11 @@ impl Importer<'_> {
 
     /// Fills in a new block, with an empty stack, and comes back.
     fn elsewhere(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Block> {
-        let (before, block, stack) = (self.current, self.b.block(), mem::take(&mut self.stack));
+        let (before, block, stack) = (self.output.current, self.b.block(), mem::take(self.stack));
         self.switch_to(block);
         fill(self)?;
         self.switch_to(before);
-        self.stack = stack;
+        *self.stack = stack;
         Ok(block)
     }
 
@@ -169,7 +176,7 @@ impl Importer<'_> {
     }
 
     fn handler_entry(&mut self, start: u32, takes_exception: bool) -> Result<Block> {
-        let around = self.regions.around(start);
+        let around = self.body.regions.around(start);
         let own = around.iter().position(|&scope| scope == Scope::Handler(start));
         let entered = &around[own.ok_or_else(|| invalid("an empty handler"))? + 1..];
         self.elsewhere(|this| {
@@ -182,7 +189,7 @@ impl Importer<'_> {
     /// A filter for a class that depends on type arguments, and so has no token of its own.
     fn shared_class_test(&mut self, token: Token) -> Result<Option<Block>> {
         let class = self.resolve(token, TokenUse::CAST)?;
-        if let Lookup::Fixed(_) = self.runtime.lookup(&class, false, self.info.method)?.decode()? {
+        if let Lookup::Fixed(_) = self.runtime.lookup(&class, false, self.body.method)?.decode()? {
             return Ok(None);
         }
         let test = self.elsewhere(|this| {
@@ -242,13 +249,13 @@ impl Importer<'_> {
             }
             Item::Int(ty, _) => ty,
             Item::Value(value) => self.ty(value),
-            Item::Method(..) | Item::TypeHandle(_) | Item::Type(_) => {
+            Item::Method(..) | Item::FieldHandle(_) | Item::TypeHandle(_) | Item::Type(_) => {
                 unreachable!("it has been realised")
             }
         };
         let ty = self.flow.widened.get(&(first, depth)).copied().unwrap_or(ty);
         let variable =
-            self.flow.variables.entry((depth, ty)).or_insert_with(|| self.b.variable("stack", ty));
+            self.flow.variables.entry((depth, ty)).or_insert_with(|| self.b.unnamed_variable(ty));
         Carrier::Variable(*variable, ty)
     }
 
@@ -259,7 +266,7 @@ impl Importer<'_> {
             | (Type::I64, Type::Byref)
             | (Type::F32, Type::F64) => {
                 self.flow.widened.insert(place, own);
-                self.flow.must_restart = true;
+                self.output.must_restart = true;
                 Ok(self.b.zero(to))
             }
             _ => self.value_as(item, to),
@@ -277,7 +284,8 @@ impl Importer<'_> {
     }
 
     fn following(&self) -> Result<u32> {
-        self.code
+        self.body
+            .code
             .get(self.next)
             .map(|next| next.offset)
             .ok_or_else(|| invalid("it runs past its end"))
@@ -305,7 +313,7 @@ impl Importer<'_> {
     /// their copy of any `finally`.
     pub(super) fn leave(&mut self, offset: u32) -> Result<()> {
         self.stack.clear();
-        let (here, there) = (self.flow.scopes.clone(), self.regions.around(offset));
+        let (here, there) = (self.flow.scopes.clone(), self.body.regions.around(offset));
         let shared = here.iter().zip(&there).take_while(|(a, b)| a == b).count();
         let mut next = self.enter(offset, &there[shared..])?;
         let Some((_, outer)) = here[shared..].split_last() else {
@@ -323,7 +331,7 @@ impl Importer<'_> {
 
     pub(super) fn ret(&mut self) -> Result<()> {
         let mut result = None;
-        if let Some(passed) = &self.prototype.result {
+        if let Some(passed) = &self.body.prototype.result {
             let item = self.pop()?;
             // A caller counts on a small result being extended.
             result = Some(match passed.ty {

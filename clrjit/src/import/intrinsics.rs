@@ -3,6 +3,8 @@
 //! Any other that is marked as an intrinsic is called. Its body is either a true one, or else a call of
 //! itself that a compiler must expand; that body is declined, and so the runtime's compiler makes it.
 
+use std::rc::Rc;
+
 use rootwise::ir::{Address, Atomic, Binary, Condition, Conversion, Order, Storage, Type, Unary};
 
 use super::Importer;
@@ -10,7 +12,10 @@ use super::arrays::{ELEMENTS, LENGTH};
 use super::stack::Item;
 use crate::cil::Comparison;
 use crate::outcome::{Result, decline};
-use crate::runtime::{CallInfo, CallKind, Class, ClassFlags, Kind, Name, ThisChange};
+use crate::runtime::{
+    CallInfo, CallKind, Class, ClassFlags, FieldKind, FieldUse, Kind, Location, Name, Resolved,
+    ThisChange,
+};
 use crate::types::Ty;
 
 /// Where a string has its characters, and a span its length.
@@ -28,10 +33,12 @@ impl Importer<'_> {
         {
             return decline("an intrinsic for the runtime's stubs");
         }
-        let is_plain = call.kind == CallKind::DIRECT && call.this_change == ThisChange::NONE;
+        let is_of_type = matches!(self.stack.last(), Some(Item::Type(_))) && name.class == "Type";
+        let is_plain =
+            (call.kind == CallKind::DIRECT || is_of_type) && call.this_change == ThisChange::NONE;
         match if is_plain { self.expand(&name, call) } else { None } {
             Some(outcome) => outcome.map(|()| true),
-            None if self.runtime.have_one_definition(call.method(), self.info.method)? => {
+            None if self.runtime.have_one_definition(call.method(), self.body.method)? => {
                 decline("an intrinsic that a compiler must expand")
             }
             None => Ok(false),
@@ -73,7 +80,12 @@ impl Importer<'_> {
             ("System", "Span`1" | "ReadOnlySpan`1", "get_Length") => self.length_at(SPAN_LENGTH),
             ("System", "String", "get_Length") => self.length_at(LENGTH),
             ("System", "String", "get_Chars") => self.character(),
-            ("System", "Type", member) => return self.of_type(member),
+            ("System.Runtime.CompilerServices", "RuntimeHelpers", "CreateSpan") => {
+                return self.constant_span(call).transpose();
+            }
+            ("System", "Type" | "RuntimeType" | "RuntimeTypeHandle", member) => {
+                return self.of_type(member);
+            }
             ("System", "GC", "KeepAlive") => {
                 self.pop_as(Type::Ref).map(|object| self.b.keep_alive(object))
             }
@@ -121,19 +133,70 @@ impl Importer<'_> {
     fn of_type(&mut self, member: &str) -> Option<Result<()>> {
         let (answer, operands) = match (member, &self.stack[..]) {
             ("GetTypeFromHandle", [.., Item::TypeHandle(class)]) => (Item::Type(class.clone()), 1),
+            ("get_TypeHandle", [.., Item::Type(class)]) => (Item::TypeHandle(class.clone()), 1),
+            ("ToIntPtr", [.., Item::TypeHandle(class)]) => match self.handle(&class.clone()) {
+                Ok(handle) => (Item::Value(handle), 1),
+                Err(refusal) => return Some(Err(refusal)),
+            },
             ("get_IsValueType", [.., Item::Type(class)]) => {
                 let is_value =
                     self.runtime.class_flags(class.class()).ok()?.has(ClassFlags::VALUE_TYPE);
                 (Item::Int(Type::I32, is_value.into()), 1)
             }
             ("op_Equality" | "op_Inequality", [.., Item::Type(a), Item::Type(b)]) => {
-                let are_equal = self.runtime.are_equal(a.class(), b.class()).ok()??;
+                let Some(are_equal) = self.runtime.are_equal(a.class(), b.class()).ok()? else {
+                    let condition =
+                        if member == "op_Equality" { Condition::Eq } else { Condition::Ne };
+                    return Some(self.compare_handles(condition, [a.clone(), b.clone()]));
+                };
                 (Item::Int(Type::I32, (are_equal == (member == "op_Equality")).into()), 2)
             }
             _ => return None,
         };
         self.stack.truncate(self.stack.len() - operands);
         Some(self.push(answer))
+    }
+
+    /// A span of the data that a field has in its image.
+    fn constant_span(&mut self, call: &CallInfo) -> Result<Option<()>> {
+        let (Some(Item::FieldHandle(field)), &[element]) =
+            (self.stack.last(), call.signature.method_arguments())
+        else {
+            return Ok(None);
+        };
+        let (types, info) = (
+            &self.host.types,
+            self.runtime.field_info(field, self.body.method, FieldUse::ADDRESS)?,
+        );
+        let (FieldKind::IN_IMAGE, Ty::Scalar(element)) = (info.kind, types.of_class(element)?)
+        else {
+            return Ok(None);
+        };
+        let (Location::At(start), false) = (info.location()?, element.is_pointer()) else {
+            return Ok(None);
+        };
+        if !start.is_multiple_of(element.bytes().into()) {
+            return Ok(None);
+        }
+        let (span, length) = (
+            types.of_kind(call.signature.result()?)?,
+            types.of_kind(info.ty()?)?.bytes() / element.bytes(),
+        );
+        self.stack.pop();
+        let (at, start, length) =
+            (self.temporary(&span.layout()), self.b.i64(start as i64), self.b.i32(length as i32));
+        let start = self.coerced(start, Type::Byref)?;
+        self.b.store(Storage::Byref, at, start);
+        self.b.store(Storage::I32, Address::new(at, SPAN_LENGTH), length);
+        let span = self.contents_of(at, &span);
+        self.push(span).map(Some)
+    }
+
+    /// Compares the two types on the stack without making their objects.
+    fn compare_handles(&mut self, condition: Condition, [a, b]: [Rc<Resolved>; 2]) -> Result<()> {
+        self.stack.truncate(self.stack.len() - 2);
+        let (a, b) = (self.handle(&a)?, self.handle(&b)?);
+        self.push_with(|builder| builder.compare(condition, a, b))
     }
 
     /// Those that take native pointers have bodies that do.

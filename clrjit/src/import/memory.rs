@@ -78,6 +78,10 @@ impl Importer<'_> {
     /// Pops what may be followed: an object, a managed pointer or a native one.
     pub(super) fn pop_base(&mut self) -> Result<Value> {
         let item = self.pop()?;
+        self.base(item)
+    }
+
+    pub(super) fn base(&mut self, item: Item) -> Result<Value> {
         match item {
             Item::Value(object) if self.ty(object) == Type::Ref => Ok(object),
             _ => self.value_as(&item, Type::Byref),
@@ -112,6 +116,20 @@ impl Importer<'_> {
     /// A word of the runtime's, which is known not to be behind null.
     pub(super) fn load_word(&mut self, base: Value, offset: i32) -> Value {
         self.b.load(Storage::I64, Address::new(base, offset).unchecked())
+    }
+
+    /// Calls a helper that makes an object.
+    pub(super) fn allocate(&mut self, helper: Helper, args: &[Value]) -> Value {
+        let object = self.ask(helper, args, Type::Ref);
+        self.vouch_for(object);
+        object
+    }
+
+    /// Tells the optimiser that an object is not null. That leaves no code.
+    pub(super) fn vouch_for(&mut self, object: Value) {
+        if self.optimises() {
+            self.b.address_of(Address::from(object).unchecked());
+        }
     }
 
     /// What an object's class is known by. It checks for null.

@@ -7,76 +7,57 @@
 //! Nothing here mentions a root. An object is a `ref` and a managed pointer a `byref`; a native
 //! pointer is an `i64`, which becomes a `byref` to be followed.
 
+mod accessors;
 mod arithmetic;
 mod arrays;
+mod body;
 mod boxes;
 mod calls;
+mod dispatch;
 mod fields;
 mod flow;
 mod generics;
 mod intrinsics;
 mod locals;
+mod meanings;
 mod memory;
 mod objects;
 mod stack;
 
+use hashbrown::HashMap;
 use rootwise::ir::{Block, Builder, Function, Symbol, Type, Value};
 
+pub(crate) use self::body::Body;
 use self::flow::Flow;
-use self::locals::Locals;
+use self::generics::Frame;
+use self::locals::Home;
+pub(crate) use self::meanings::Meanings;
 use self::stack::{Item, Temporaries};
-use crate::cil::{self, Instruction, Op, Regions};
+use crate::cil::{self, Instruction, Op};
 use crate::host::{self, Compilation};
 use crate::outcome::{Refusal, Result, decline, invalid};
-use crate::runtime::{
-    ClassFlags, Context, Helper, MethodFlags, MethodInfo, Resolved, Runtime, Token, TokenUse,
-};
-use crate::types::{Prototype, Ty};
+use crate::runtime::{Class, Context, Helper, Resolved, Runtime, Token, TokenUse};
+use crate::types::{Ty, Use};
 
-/// Imports the method that the runtime has offered, or else one to be inlined in this context.
-pub(crate) fn method(
-    host: &Compilation<'_>,
-    name: Symbol,
-    info: &MethodInfo,
-    context: Context,
-) -> Result<Function> {
-    let runtime = host.runtime;
-    if context == Context::OF_ROOT
-        && runtime.method_flags(info.method)?.has(MethodFlags::SYNCHRONIZED)
-    {
-        return decline("a synchronized method");
-    }
-    let (code, prototype) = (cil::decode(info.cil())?, host.types.prototype(&info.signature)?);
-    let regions = Regions::new(&runtime.clauses(info)?);
-    let is_of_value_type =
-        || Ok(runtime.class_flags(runtime.class_of(info.method)?)?.has(ClassFlags::VALUE_TYPE));
-    let this = (prototype.has_this.then(is_of_value_type).transpose()?)
-        .map(|is_of_value_type| if is_of_value_type { Type::Byref } else { Type::Ref });
-
-    let mut flow = Flow::default();
+/// Imports the method that the runtime has offered, or else one to be inlined.
+pub(crate) fn method(host: &Compilation<'_>, name: &Symbol, body: &Body) -> Result<Function> {
+    let (mut flow, mut expands) = (Flow::default(), host.inlines);
     loop {
-        let b = Builder::new(name.clone(), prototype.signature(this, []));
-        let mut importer = Importer {
-            host,
-            runtime,
-            info,
-            context,
-            code: &code,
-            regions: &regions,
-            prototype: &prototype,
-            current: b.entry(),
-            b,
-            next: 0,
-            stack: Vec::new(),
-            locals: Locals::default(),
-            temporaries: Temporaries::default(),
-            uses_context: false,
-            flow,
-        };
-        importer.body(this)?;
-        match importer.flow.again() {
-            Some(wiser) => flow = wiser,
-            None => return importer.b.finish().map_err(|error| beyond_the_ir(&error)),
+        let mut b = Builder::new(name, body.prototype.signature(Use::plain(body.this)));
+        let (current, (temporaries, classes)) = (b.entry(), Default::default());
+        let mut output = Output { current, temporaries, classes, expands, must_restart: false };
+        let (frame, mut stack) = (Frame::outermost(body, &mut b), Vec::new());
+        let mut importer =
+            Importer { flow, ..Importer::new(host, &frame, &mut b, &mut stack, &mut output) };
+        let outcome = importer.run();
+        flow = importer.flow.again();
+        if !output.must_restart {
+            match outcome.map(|()| b.finish())? {
+                Ok(function) => return Ok(function),
+                // An accessor can show the IR what is done with a slot's address.
+                Err(_) if expands => expands = false,
+                Err(error) => return Err(beyond_the_ir(&error)),
+            }
         }
     }
 }
@@ -85,55 +66,92 @@ fn beyond_the_ir(error: &rootwise::ir::Error) -> Refusal {
     Refusal::Declined(format!("the IR forbids it: {}", error.cause()).into())
 }
 
+/// What goes with the function that is being built, whichever method's instructions are being imported.
+struct Output {
+    current: Block,
+    temporaries: Temporaries,
+    /// The exact class of each object for which that is known.
+    classes: HashMap<Value, Class>,
+    /// Whether [accessors] are expanded.
+    expands: bool,
+    /// Whether something has been learnt that calls for another attempt.
+    must_restart: bool,
+}
+
+/// The state of importing one body: the function's own, or an accessor's.
 struct Importer<'a> {
     host: &'a Compilation<'a>,
     runtime: Runtime<'a>,
-    info: &'a MethodInfo,
-    context: Context,
-    code: &'a [Instruction],
-    regions: &'a Regions,
-    prototype: &'a Prototype,
-    b: Builder,
-    current: Block,
+    frame: &'a Frame<'a>,
+    body: &'a Body,
+    b: &'a mut Builder,
+    stack: &'a mut Vec<Item>,
+    output: &'a mut Output,
     /// The index of the instruction after the one that is being imported.
     next: usize,
-    stack: Vec<Item>,
-    locals: Locals,
-    temporaries: Temporaries,
-    uses_context: bool,
+    /// Those of the arguments, `this` included, and then those of the variables.
+    homes: Vec<Home>,
     flow: Flow,
+    /// Whether the current block ends with a throw.
+    is_throwing: bool,
 }
 
-impl Importer<'_> {
-    fn body(&mut self, this: Option<Type>) -> Result<()> {
-        self.declare_locals(this)?;
-        self.find_blocks()?;
-        // The entry is ended last, when it is known whether the generic context is used.
-        let start = self.b.block();
-        self.switch_to(start);
-        self.initialize_own_class()?;
-        let first = self.edge(0)?;
-        self.b.jump(first);
+impl<'a> Importer<'a> {
+    fn new(
+        host: &'a Compilation<'a>,
+        frame: &'a Frame<'a>,
+        b: &'a mut Builder,
+        stack: &'a mut Vec<Item>,
+        output: &'a mut Output,
+    ) -> Self {
+        let (runtime, body, (next, homes, flow, is_throwing)) =
+            (host.runtime, frame.body, Default::default());
+        Self { host, runtime, frame, body, b, stack, output, next, homes, flow, is_throwing }
+    }
 
-        while let Some(first) = self.start_next_block() {
-            self.next = first;
-            while !self.b.is_ended() {
-                let instruction =
-                    self.code.get(self.next).ok_or_else(|| invalid("it runs past its end"))?;
-                if self.next > first && self.flow.starts_block(self.next) {
-                    self.jump(instruction.offset)?;
-                } else {
-                    self.next += 1;
-                    self.temporaries.start_instruction();
-                    self.instruction(instruction)?;
-                }
-                self.b.error().map_or(Ok(()), |error| Err(beyond_the_ir(error)))?;
-            }
+    fn run(&mut self) -> Result<()> {
+        self.declare_locals(None)?;
+        self.find_blocks()?;
+        // The entry is ended last, if it must wait to know whether the generic context is used.
+        let start = self.may_expose_context().then(|| self.b.block());
+        start.into_iter().for_each(|start| self.switch_to(start));
+        self.initialize_own_class()?;
+
+        let mut block = Some(0);
+        if self.flow.starts_block(0) {
+            self.jump(0)?;
+            block = self.start_next_block();
         }
-        self.switch_to(self.b.entry());
-        self.expose_context();
-        self.b.jump(start);
+        while let Some(first) = block {
+            (self.next, self.is_throwing) = (first, self.ends_with_throw(first));
+            while !self.b.is_ended() {
+                match self
+                    .body
+                    .code
+                    .get(self.next)
+                    .ok_or_else(|| invalid("it runs past its end"))?
+                {
+                    later if self.next > first && self.flow.starts_block(self.next) => {
+                        self.jump(later.offset)?
+                    }
+                    _ => self.step()?,
+                }
+            }
+            block = self.start_next_block();
+        }
+        if let Some(start) = start {
+            self.switch_to(self.b.entry());
+            self.expose_context();
+            self.b.jump(start);
+        }
         Ok(())
+    }
+
+    fn step(&mut self) -> Result<()> {
+        self.next += 1;
+        self.output.temporaries.start_instruction();
+        self.instruction(&self.body.code[self.next - 1])?;
+        self.b.error().map_or(Ok(()), |error| Err(beyond_the_ir(error)))
     }
 
     fn instruction(&mut self, &Instruction { ref op, prefixes, .. }: &Instruction) -> Result<()> {
@@ -146,7 +164,7 @@ impl Importer<'_> {
             Op::I64(value) => self.push(Item::Int(Type::I64, value)),
             Op::F32(value) => self.push_with(|b| b.f32(value)),
             Op::F64(value) => self.push_with(|b| b.f64(value)),
-            Op::String(token) => self.push_object(self.runtime.string(self.info.module, token)?),
+            Op::String(token) => self.push_object(self.runtime.string(self.body.module, token)?),
             Op::Handle(token) => self.load_handle(token),
             Op::SizeOf(token) => {
                 self.push(Item::Int(Type::I32, self.type_of(token)?.bytes().into()))
@@ -178,7 +196,7 @@ impl Importer<'_> {
             Op::Call(token) => self.call(token, false, prefixes),
             Op::VirtualCall(token) => self.call(token, true, prefixes),
             Op::IndirectCall(token) => self.call_indirect(token),
-            Op::MethodAddress(token) => self.method_address(token, prefixes.constraint),
+            Op::MethodAddress(token) => self.method_address(token, prefixes),
             Op::VirtualAddress(token) => self.virtual_address(token),
             Op::New(token) => self.new_object(token),
             Op::NewArray(token) => self.new_array(token),
@@ -210,26 +228,30 @@ impl Importer<'_> {
     }
 
     fn is_root(&self) -> bool {
-        self.context == Context::OF_ROOT
+        self.body.context == Context::OF_ROOT
     }
 
     fn optimises(&self) -> bool {
-        self.host.opt != rootwise::Opt::Min
+        self.host.optimises
     }
 
     /// What comes next, unless something else leads there too.
     fn peek(&self) -> Option<&Op> {
-        self.code.get(self.next).filter(|_| !self.flow.starts_block(self.next)).map(|next| &next.op)
+        self.body
+            .code
+            .get(self.next)
+            .filter(|_| !self.flow.starts_block(self.next))
+            .map(|next| &next.op)
     }
 
     fn resolve(&self, token: Token, purpose: TokenUse) -> Result<Resolved> {
-        self.runtime.resolve(self.info.module, self.context, token, purpose)
+        self.runtime.resolve(self.body.module, self.body.context, token, purpose)
     }
 
     /// Resolves a class that the method must be allowed to use.
     fn resolve_class(&self, token: Token, purpose: TokenUse) -> Result<Resolved> {
         let class = self.resolve(token, purpose)?;
-        self.runtime.check_access(&class, self.info.method).map(|()| class)
+        self.runtime.check_access(&class, self.body.method).map(|()| class)
     }
 
     fn type_of(&self, token: Token) -> Result<Ty> {

@@ -4,15 +4,39 @@ use rootwise::ir::{Address, Signature, Storage, Type, Value};
 
 use super::Importer;
 use super::calls::Site;
-use super::stack::Item;
+use super::stack::{Item, underflow};
+use crate::cil::Prefixes;
 use crate::outcome::{Result, invalid};
-use crate::runtime::{ClassFlags, Context, Helper, Method, MethodUse, Named, Token, TokenUse};
+use crate::runtime::{
+    ClassFlags, Context, Helper, Kind, Method, MethodUse, Named, Token, TokenUse,
+};
 use crate::types::{Prototype, Ty, by_words};
 
 impl Importer<'_> {
     pub(super) fn new_object(&mut self, token: Token) -> Result<()> {
-        let site = self.site(self.resolve(token, TokenUse::NEW_OBJECT)?, None, MethodUse::CALL)?;
+        let site =
+            self.site(token, (TokenUse::NEW_OBJECT, MethodUse::CALL), Prefixes::default())?;
         let (class, flags) = (site.token.class(), site.info.class_flags);
+        if flags.has(ClassFlags::VALUE_TYPE) {
+            let ty = self.host.types.of_class(class)?;
+            let (layout, at) = (ty.layout(), self.temporary(&ty.layout()));
+            self.clear(&ty, at);
+            self.construct(&site, Item::Struct { at, layout, temporary: Some(at) }, at)?;
+            if matches!(ty, Ty::Scalar(_)) && !self.b.is_ended() {
+                let made = self.pop().map(|_| self.contents_of(at, &ty))?;
+                self.push(made)?;
+            }
+            return Ok(());
+        } else if !flags.has(ClassFlags::ARRAY | ClassFlags::VARIES_IN_SIZE | ClassFlags::DELEGATE)
+        {
+            let handle = self.owner_handle(&site.token)?;
+            let object = self.allocate(self.runtime.allocator(class)?, &[handle]);
+            if self.optimises() && !site.info.context_is_shared() {
+                self.output.classes.insert(object, class);
+            }
+            return self.construct(&site, Item::Value(object), object);
+        }
+
         let mut prototype = self.host.types.prototype(&site.info.signature)?;
         let target = if let Some(&Item::Method(_, method)) = self.stack.last() {
             Some(method)
@@ -21,32 +45,29 @@ impl Importer<'_> {
         };
         let args = self.pop_arguments(&prototype)?;
         self.settle();
-
         if flags.has(ClassFlags::ARRAY) {
             self.new_rectangular_array(&site, &args)
         } else if flags.has(ClassFlags::VARIES_IN_SIZE) {
             // A string's constructor allocates it.
-            prototype.result =
-                Some(self.host.types.passed(crate::runtime::Kind::Scalar(Storage::Ref))?);
-            self.invoke(&site, &prototype, None, &args)
-        } else if flags.has(ClassFlags::VALUE_TYPE) {
-            let ty = self.host.types.of_class(class)?;
-            let temporary = self.temporary(&ty.layout());
-            self.clear(&ty, temporary);
-            self.invoke(&site, &prototype, Some(temporary), &args)?;
-            let made = self.contents_of(temporary, &ty);
-            self.push(made)
+            prototype.result = Some(self.host.types.passed(Kind::Scalar(Storage::Ref))?);
+            self.make_call(&site, Some(&site.callee), &prototype, None, &args)
         } else {
             let handle = self.owner_handle(&site.token)?;
-            let object = self.ask(self.runtime.allocator(class)?, &[handle], Type::Ref);
-            match target.filter(|_| flags.has(ClassFlags::DELEGATE)) {
-                Some(target) => {
-                    self.construct_delegate(&site, &prototype, target, object, &args)?
-                }
-                None => self.invoke(&site, &prototype, Some(object), &args)?,
-            }
-            self.push(Item::Value(object))
+            let delegate = self.allocate(self.runtime.allocator(class)?, &[handle]);
+            self.construct_delegate(&site, &prototype, target, delegate, &args)?;
+            self.push(Item::Value(delegate))
         }
+    }
+
+    /// Calls a constructor on `this`, and leaves what it has `made` on the stack.
+    fn construct(&mut self, site: &Site, made: Item, this: Value) -> Result<()> {
+        let base = self
+            .stack
+            .len()
+            .checked_sub(site.info.signature.count().into())
+            .ok_or_else(underflow)?;
+        self.stack.splice(base..base, [made, Item::Value(this)]);
+        self.invoke(site)
     }
 
     /// The declared constructor would have to find the method again from its address.
@@ -54,22 +75,23 @@ impl Importer<'_> {
         &mut self,
         site: &Site,
         prototype: &Prototype,
-        target: Method,
+        target: Option<Method>,
         delegate: Value,
         args: &[Value],
     ) -> Result<()> {
         let (declared, class) = (site.info.method(), site.token.class());
-        let (constructor, more) =
-            self.runtime.delegate_constructor(declared, class, target, self.info.method)?;
-        if constructor == declared {
-            return self.invoke(site, prototype, Some(delegate), args);
-        }
+        let find =
+            |target| self.runtime.delegate_constructor(declared, class, target, self.body.method);
+        let Some((constructor, more)) = target.map(find).transpose()?.filter(|it| it.0 != declared)
+        else {
+            return self.make_call(site, Some(&site.callee), prototype, Some(delegate), args);
+        };
         let more = more.into_iter().map(|word| self.b.i64(word as i64));
         let args: Vec<_> = [delegate].into_iter().chain(args.iter().copied()).chain(more).collect();
         let signature = Signature::new(args.iter().map(|&arg| self.ty(arg)), []).c();
         let constructor =
             self.b.symbol(Named::Method(constructor, Context::of_method(constructor)).symbol());
-        self.finish_call(constructor, signature, args, None::<&Ty>)
+        self.finish_call(constructor, &signature.into(), args, None::<&Ty>)
     }
 
     fn new_rectangular_array(&mut self, site: &Site, bounds: &[Value]) -> Result<()> {

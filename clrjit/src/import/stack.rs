@@ -11,8 +11,8 @@ use rootwise::ir::{Address, Binary, Builder, Conversion, Layout, Storage, Type, 
 
 use super::Importer;
 use crate::outcome::{Refusal, Result, decline, invalid};
-use crate::runtime::{Method, Resolved};
-use crate::types::Ty;
+use crate::runtime::{Helper, Method, Resolved};
+use crate::types::{SMALL_BYTES, Ty};
 
 #[derive(Clone)]
 pub(super) enum Item {
@@ -27,7 +27,9 @@ pub(super) enum Item {
     },
     /// The address of a method, of which a delegate may be made.
     Method(Value, Method),
-    /// A class's `RuntimeTypeHandle` or its `Type`. Most are only compared, and so never made.
+    /// The handle struct of a class or of a field, or a class's `Type`. Most are only compared, or
+    /// taken apart again, and so never made.
+    FieldHandle(Rc<Resolved>),
     TypeHandle(Rc<Resolved>),
     Type(Rc<Resolved>),
 }
@@ -58,7 +60,7 @@ impl Importer<'_> {
     }
 
     pub(super) fn push_with(&mut self, make: impl FnOnce(&mut Builder) -> Value) -> Result<()> {
-        let value = make(&mut self.b);
+        let value = make(self.b);
         self.push(Item::Value(value))
     }
 
@@ -70,10 +72,11 @@ impl Importer<'_> {
 
     pub(super) fn realised(&mut self, item: Item) -> Result<Item> {
         match item {
-            Item::Struct { temporary, .. } => self.temporaries.in_hand.extend(temporary),
+            Item::Struct { temporary, .. } => self.output.temporaries.in_hand.extend(temporary),
             Item::Value(_) | Item::Int(..) => {}
             Item::Method(address, _) => return Ok(Item::Value(address)),
             Item::Type(class) => return self.type_object(&class).map(Item::Value),
+            Item::FieldHandle(field) => return self.member_handle(&field, Helper::FIELD_OBJECT),
             Item::TypeHandle(class) => {
                 let object = self.type_object(&class)?;
                 return self.wrapped_handle(&class, object);
@@ -184,8 +187,12 @@ impl Importer<'_> {
     /// The address of a slot that nothing on the stack is in.
     pub(super) fn temporary(&mut self, layout: &Layout) -> Value {
         // A small one will become variables, unless some other use of it takes its address.
-        let is_shared = !self.optimises() || layout.size() > 32;
-        let Temporaries { by_layout, in_hand } = &mut self.temporaries;
+        let is_shared = !self.optimises() || layout.size() > SMALL_BYTES;
+        if !is_shared {
+            let slot = self.b.slot(layout);
+            return self.b.slot_address(slot);
+        }
+        let Temporaries { by_layout, in_hand } = &mut self.output.temporaries;
         let pool = by_layout.entry(layout.clone()).or_default();
         let is_free = |&slot: &Value| {
             let holds = |item: &Item| matches!(*item, Item::Struct { temporary, .. } if temporary == Some(slot));
@@ -194,7 +201,7 @@ impl Importer<'_> {
         let slot = pool.iter().copied().find(is_free).unwrap_or_else(|| {
             let slot = self.b.slot(layout);
             let address = self.b.slot_address(slot);
-            pool.extend(is_shared.then_some(address));
+            pool.push(address);
             address
         });
         in_hand.push(slot);

@@ -28,15 +28,13 @@ impl Installer {
         info: &MethodInfo,
         code: &Code,
     ) -> Result<Installed> {
-        let (map, package) = (GcMap::decode(&code.gc_info).map_err(failed)?, &mut self.package);
-        unwind::describe(code, &map, &mut package.parts)?;
-        clauses::describe(&map, &mut package.clauses);
+        let (map, package) = (code.gc_map.as_deref().expect("it is asked for"), &mut self.package);
+        unwind::describe(code, map, &mut package.parts)?;
+        clauses::describe(map, &mut package.clauses);
         package.gc_info.clear();
-        self.encoder
-            .encode(&map, &header(info, code, &map), &mut package.gc_info)
-            .map_err(failed)?;
+        self.encoder.encode(map, &header(info, code, map), &mut package.gc_info).map_err(failed)?;
         if let Some(facts) = &code.facts {
-            verify(&mut self.verifier, code, facts, &map, &package.gc_info)?;
+            verify(&mut self.verifier, code, facts, map, &package.gc_info)?;
         }
         link(host.runtime, code, package)?;
         host.runtime.install(package)

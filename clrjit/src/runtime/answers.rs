@@ -155,6 +155,10 @@ pub(crate) struct Resolved {
 }
 
 impl Resolved {
+    pub(crate) fn purpose(&self) -> TokenUse {
+        self.purpose
+    }
+
     /// The class that it names, or that of its member.
     pub(crate) fn class(&self) -> Class {
         self.class.expect("every token has one")
@@ -289,6 +293,18 @@ impl CallInfo {
     pub(crate) fn checks_null(&self) -> bool {
         self.checks_null != 0
     }
+}
+
+/// Which method a class has in the place of a virtual one.
+#[repr(C)]
+pub(super) struct Override<'a> {
+    pub(super) method: Method,
+    pub(super) class: Class,
+    pub(super) context: Context,
+    pub(super) token: &'a Resolved,
+    pub(super) found: Option<Method>,
+    pub(super) found_context: Option<Context>,
+    pub(super) _details: [u64; 32],
 }
 
 /// How to reach a field.

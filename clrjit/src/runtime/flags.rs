@@ -6,7 +6,7 @@ macro_rules! numbers {
         $($(#[$item_doc:meta])* $item:ident = $value:expr,)*
     })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         #[repr(transparent)]
         pub(crate) struct $name(pub(super) $repr);
 
@@ -42,6 +42,8 @@ numbers! {
         EDIT_AND_CONTINUE = 1 << 3,
         MIN_OPT = 1 << 5,
         ON_STACK_REPLACEMENT = 1 << 7,
+        /// The method will never be unloaded.
+        MAY_FREEZE = 1 << 9,
         PROFILER_HOOKS = 1 << 12,
         SECRET_PARAMETER = 1 << 22,
         CALLED_FROM_NATIVE_CODE = 1 << 24,
@@ -55,8 +57,10 @@ numbers! {
         FINAL = 0x10,
         SYNCHRONIZED = 0x20,
         VIRTUAL = 0x40,
+        FORCE_INLINE = 0x1_0000,
         INVOKES_DELEGATE = 0x4_0000,
         INTRINSIC = 0x40_0000,
+        CONSTRUCTOR = 0x80_0000,
         DONT_INLINE = 0x1000_0000,
         /// It looks for its caller's frame.
         NEEDS_CALLER = 0x2000_0000,
@@ -65,10 +69,13 @@ numbers! {
     flags ClassFlags(u32) {
         INTRINSIC = 0x200,
         VALUE_TYPE = 0x1_0000,
+        /// It stands for every instantiation over objects.
+        SHARED = 0x2_0000,
         /// A string or an array.
         VARIES_IN_SIZE = 0x4_0000,
         ARRAY = 0x8_0000,
         OVERLAPPING_FIELDS = 0x10_0000,
+        INTERFACE = 0x20_0000,
         HAS_REFS = 0x100_0000,
         DELEGATE = 0x200_0000,
         /// It may hold byrefs, and so lives only on a stack.
@@ -160,8 +167,16 @@ numbers! {
     }
 
     flags Initialization(u32) {
+        IS_DONE = 0x1,
         NEEDS_HELPER = 0x2,
         FORBIDS_INLINING = 0x4,
+    }
+
+    /// The methods of an array of several dimensions.
+    one_of ArrayMethod(u32) {
+        GET = 0,
+        SET = 1,
+        ADDRESS = 2,
     }
 
     one_of ClauseKind(u32) {

@@ -29,7 +29,7 @@ handles! {
 }
 
 /// A row of a module's metadata.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub(crate) struct Token(pub(crate) u32);
 
@@ -44,6 +44,13 @@ impl Method {
     /// What compiled code knows it by. This is not its code.
     pub(crate) fn address(self) -> u64 {
         self.0.get()
+    }
+}
+
+impl Module {
+    /// Whether it stands for code that is made at run time, and may be freed.
+    pub(crate) fn is_dynamic(self) -> bool {
+        self.0.get() & 1 == 1
     }
 }
 
@@ -83,30 +90,43 @@ pub(crate) enum Named {
 
 impl Named {
     pub(crate) fn symbol(self) -> Symbol {
-        match self {
-            Self::Method(method, context) => format!("method_{:x}_{:x}", method.0, context.0),
-            Self::Helper(helper) => format!("helper_{:x}_{}", helper.0, helper.name()),
-            Self::Data(address) => format!("data_{address:x}"),
-            Self::Holder(word) => format!("holder_{word:x}"),
+        let (kind, numbers, suffix) = match self {
+            Self::Method(method, context) => {
+                ("method", [Some(method.0.get()), Some(context.0.get())], None)
+            }
+            Self::Helper(helper) => ("helper", [Some(helper.0.into()), None], helper.name()),
+            Self::Data(address) => ("data", [Some(address), None], None),
+            Self::Holder(word) => ("holder", [Some(word), None], None),
+        };
+        // `format!` is too slow for each call in the program.
+        let mut name = String::with_capacity(48) + kind;
+        for number in numbers.into_iter().flatten() {
+            let digit =
+                |place: u32| char::from(b"0123456789abcdef"[(number >> (4 * place) & 15) as usize]);
+            name.push('_');
+            name.extend((0..=number.checked_ilog2().unwrap_or(0) / 4).rev().map(digit));
         }
-        .into()
+        name.extend(suffix.into_iter().flat_map(|suffix| ["_", suffix]));
+        name.into()
     }
 
     /// # Panics
     /// Unless [`symbol`](Self::symbol) made it, as it does every symbol in this crate's IR.
     pub(crate) fn of(symbol: &Symbol) -> Self {
         let parse = || {
-            let mut parts = symbol.as_str().split('_');
+            let mut parts = symbol.as_str().as_bytes().split(|&byte| byte == b'_');
             let kind = parts.next()?;
-            let mut number = || u64::from_str_radix(parts.next()?, 16).ok();
+            let digit =
+                |number, &byte| Some(number << 4 | u64::from(char::from(byte).to_digit(16)?));
+            let mut number = || parts.next()?.iter().try_fold(0, digit);
             Some(match kind {
-                "method" => Self::Method(
+                b"method" => Self::Method(
                     Method(NonZeroU64::new(number()?)?),
                     Context(NonZeroU64::new(number()?)?),
                 ),
-                "helper" => Self::Helper(Helper(number()? as u32)),
-                "data" => Self::Data(number()?),
-                "holder" => Self::Holder(number()?),
+                b"helper" => Self::Helper(Helper(number()? as u32)),
+                b"data" => Self::Data(number()?),
+                b"holder" => Self::Holder(number()?),
                 _ => return None,
             })
         };

@@ -39,10 +39,10 @@ macro_rules! helpers {
         impl Helper {
             $(pub(crate) const $name: Self = Self($number);)*
 
-            pub(super) fn name(self) -> &'static str {
+            pub(super) fn name(self) -> Option<&'static str> {
                 match self {
-                    $(Self::$name => stringify!($name),)*
-                    _ => "",
+                    $(Self::$name => Some(stringify!($name)),)*
+                    _ => None,
                 }
             }
         }

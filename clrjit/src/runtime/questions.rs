@@ -35,6 +35,10 @@ virtual_methods! {
     0x0d => fn get_clause(method: Method, index: u32, clause: &mut Clause);
     0x0e => pub(crate) fn class_of(method: Method) -> Class;
     0x0f => fn get_table_offsets(method: Method, chunk: &mut i32, entry: &mut i32, is_relative: &mut u8);
+    0x10 => fn resolve_virtual_method(question: &mut Override<'_>) -> bool;
+    /// The class of `Comparer<T>.Default`, or of `EqualityComparer<T>.Default`.
+    0x13 => pub(crate) fn default_comparer(compared: Class) -> Option<Class>;
+    0x14 => pub(crate) fn default_equality_comparer(compared: Class) -> Option<Class>;
     0x1f => fn resolve_token(token: &mut Resolved);
     0x20 => fn find_signature(module: Module, token: Token, context: Context, signature: &mut SignatureInfo);
     /// `RuntimeTypeHandle`, or its like for a method or a field.
@@ -61,7 +65,9 @@ virtual_methods! {
     0x50 => fn compare_types(a: Class, b: Class) -> i32;
     /// Whether whatever has this static type has just this type.
     0x52 => pub(crate) fn is_exact(class: Class) -> bool;
+    0x57 => fn get_child_type(array: Class, element: &mut Option<Class>) -> u32;
     0x59 => pub(crate) fn rank_of(array: Class) -> u32;
+    0x5a => pub(crate) fn array_method(method: Method) -> ArrayMethod;
     0x5c => fn can_access_class(class: &Resolved, caller: Method, thrower: &mut [u64; 9]) -> u32;
     0x61 => fn get_field_info(field: &Resolved, caller: Method, purpose: FieldUse, info: &mut FieldInfo);
     0x62 => pub(crate) fn thread_statics_index(field: Field, has_refs: bool) -> u32;
@@ -77,6 +83,7 @@ virtual_methods! {
     0x8a => fn locate_own_class(method: Method, lookup: &mut RawLookup);
     0x90 => fn get_call_info(method: &Resolved, constraint: Option<&Resolved>, caller: Method, purpose: MethodUse, info: &mut CallInfo);
     0x91 => fn get_static_content(field: Field, buffer: &mut [u8; 8], bytes: i32, offset: i32, is_fixed_only: bool) -> bool;
+    0x93 => fn get_static_class(field: Field, is_speculative: Option<&mut bool>) -> Option<Class>;
     0x95 => fn get_string(module: Module, token: Token, address: &mut u64) -> u32;
     0x96 => fn get_empty_string(address: &mut u64) -> u32;
     0x98 => fn get_delegate_constructor(plain: Method, class: Class, target: Method, more: &mut [u64; 4]) -> Method;
@@ -231,6 +238,24 @@ impl<'a> Runtime<'a> {
         if info.method.is_some() { Ok(info) } else { Err(invalid("a call of no method")) }
     }
 
+    /// What a virtual call runs for an object of `class`, with the context of that.
+    pub(crate) fn override_in(
+        self,
+        class: Class,
+        call: &CallInfo,
+        token: &Resolved,
+    ) -> Result<Option<(Method, Context)>> {
+        let (found, found_context, _details) = (None, None, [0; 32]);
+        let (method, context) = (call.method(), call.context());
+        let mut question =
+            Override { method, class, context, token, found, found_context, _details };
+        let is_known = self.resolve_virtual_method(&mut question)?;
+        Ok(question
+            .found
+            .zip(question.found_context)
+            .filter(|it| is_known && it.1.class().is_some()))
+    }
+
     /// The offset of a chunk in a class's table of virtual methods, and of a method in that.
     pub(crate) fn table_offsets(self, method: Method) -> Result<[i32; 2]> {
         let (mut chunk, mut entry, mut is_relative) = (0, 0, 0);
@@ -295,6 +320,16 @@ impl<'a> Runtime<'a> {
         Kind::decode(self.class_kind(class)?, Some(class))
     }
 
+    pub(crate) fn element_of(self, array: Class) -> Result<Kind> {
+        let mut class = None;
+        Kind::decode(self.get_child_type(array, &mut class)?, class)
+    }
+
+    /// That of the object which a static field holds for good.
+    pub(crate) fn constant_class(self, field: Field) -> Result<Option<Class>> {
+        self.get_static_class(field, None)
+    }
+
     pub(crate) fn class_name(self, class: Class) -> Result<Name<'a>> {
         let mut namespace = ptr::null();
         let class = self.get_class_name(class, &mut namespace)?;
@@ -309,6 +344,10 @@ impl<'a> Runtime<'a> {
     /// Whether two types are the same, if that is known before shared code has its type arguments.
     pub(crate) fn are_equal(self, a: Class, b: Class) -> Result<Option<bool>> {
         self.compare_types(a, b).map(|answer| (answer != 0).then_some(answer > 0))
+    }
+
+    pub(crate) fn may_be_same(self, a: Class, b: Class) -> Result<bool> {
+        Ok(a == b || self.are_equal(a, b)? != Some(false))
     }
 
     /// The pointers in a struct, by ascending offset.
