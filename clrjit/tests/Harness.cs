@@ -22,6 +22,7 @@ static class Harness
             ("arithmetic", Arithmetic.Run), ("objects", Objects.Run), ("structs", Structs.Run),
             ("generics", Generics.Run), ("exceptions", Exceptions.Run), ("roots", Roots.Run),
             ("threads", Threads.Run), ("emitted", Emitted.Run), ("inlining", Inlining.Run),
+            ("loopholes", Loopholes.Run),
         ];
         var collector = new Thread(() =>
         {

@@ -9,6 +9,7 @@ static class Inlining
     public static void Run()
     {
         PassesByValue();
+        CopiesBeforeHiddenCalls();
         ChecksForNull();
         Initializes();
         Devirtualizes();
@@ -58,6 +59,51 @@ static class Inlining
         Equal(wide.C + wide.D + wide.E, 12L);
         wide = Swapped(ref wide);
         Equal((wide.A, wide.B, wide.C, wide.Node.Value), (2L, 1L, 0L, 5));
+    }
+
+    static class Called
+    {
+        static Called() => shared.A = 2;
+        public static int First(Pair pair) => pair.A;
+    }
+
+    class Made
+    {
+        public int A;
+        static Made() => shared.A = 3;
+        public Made(Pair pair) => A = pair.A;
+    }
+
+    static class Stored
+    {
+        public static Pair Pair;
+        static Stored() => shared.A = 4;
+    }
+
+    class Meddler : IDynamicInterfaceCastable
+    {
+        public bool IsInterfaceImplemented(RuntimeTypeHandle type, bool throws) => ++shared.A > 0;
+        public RuntimeTypeHandle GetInterfaceImplementation(RuntimeTypeHandle type) => default;
+    }
+
+    static int FirstAfterCast(Pair pair, object any) { GC.KeepAlive((IDisposable)any); return pair.A; }
+
+    /// A struct is loaded, and then the runtime calls code that changes where it came from.
+    static void CopiesBeforeHiddenCalls()
+    {
+        object meddler = new Meddler();
+        Func<int>[] reads =
+        [
+            () => Called.First(shared),
+            () => new Made(shared).A,
+            () => { Stored.Pair = shared; return Stored.Pair.A; },
+            () => FirstAfterCast(shared, meddler),
+        ];
+        foreach (var read in reads)
+        {
+            shared.A = 1;
+            Equal((read(), shared.A > 1), (1, true));
+        }
     }
 
     class Plain

@@ -33,7 +33,7 @@ pub struct Options {
     /// Whether to fill in [`Code::unwind`].
     pub unwind: bool,
     /// Whether to fill in [`Code::gc_map`], for a runtime that has a format of its own. Its `gc_info` is
-    /// then left empty, unless a verifier is to read it.
+    /// then left empty, unless a verifier or a listing needs it.
     pub gc_map: bool,
     /// Whether to fill in [`Code::facts`].
     pub facts: bool,
@@ -169,7 +169,7 @@ impl<T: Target> Backend<T> {
             done(Phase::Encode);
         }
         code.gc_map = options.gc_map.then(|| Box::new(maps.whole().clone()));
-        if !options.gc_map || options.facts {
+        if !options.gc_map || options.facts || options.listing {
             maps.encode(&mut code.gc_info).map_err(unencodable)?;
         }
         done(Phase::Encode);

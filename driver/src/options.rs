@@ -51,7 +51,7 @@ pub struct Options {
     /// Whether to fill in [`Code::unwind`](crate::Code::unwind), which an object needs.
     pub unwind: bool,
     /// Whether to fill in [`Code::gc_map`](crate::Code::gc_map), for a runtime that has a format of its own. Its `gc_info` is
-    /// then left empty, unless a verifier is to read it.
+    /// then left empty, unless a verifier or a listing needs it.
     pub gc_map: bool,
     /// Whether to fill in [`Code::listing`](crate::Code::listing).
     pub listing: bool,

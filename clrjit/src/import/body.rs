@@ -31,12 +31,12 @@ pub(crate) struct Body {
     pub(super) scope: Scope,
 }
 
-/// A token's meaning depends on its method only if that is generic. Otherwise the class settles what
-/// it may use.
+/// A token's meaning depends on its method only if that is generic, or has CIL that the runtime wrote,
+/// with tokens of its own. Otherwise the class settles what it may use.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Scope {
     Class(Class),
-    Generic(Method, Context),
+    Method(Method, Context),
 }
 
 impl Body {
@@ -61,8 +61,8 @@ impl Body {
             false => None,
         };
         let scope = match (info.signature.class_arguments(), info.signature.method_arguments()) {
-            ([], []) => Scope::Class(class),
-            _ => Scope::Generic(method, context),
+            ([], []) if !module.is_dynamic() => Scope::Class(class),
+            _ => Scope::Method(method, context),
         };
         let variable = |(kind, is_pinned): (_, bool)| {
             let ty = host.types.of_kind(kind)?;

@@ -100,6 +100,8 @@ impl Importer<'_> {
             && self.runtime.is_exact(class.class())?
             && self.is_its_own_box(class)?)
         {
+            // An object may decide for itself which interfaces it has.
+            self.settle();
             let result = self.ask(helper, &[handle, object], Type::Ref);
             return self.push(Item::Value(result));
         }

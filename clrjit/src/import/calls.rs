@@ -129,6 +129,9 @@ impl Importer<'_> {
             && body.prototype.arguments() == prototype.arguments()
         {
             return self.expand_accessor(site, callee, body);
+        } else if site.info.kind == CallKind::BY_HELPER {
+            // An object may find the method for itself, before the arguments are copied.
+            self.settle();
         }
         let (args, this) = (self.pop_arguments(&prototype)?, self.pop_this(&prototype)?);
         self.settle();
@@ -276,6 +279,7 @@ impl Importer<'_> {
         )?;
         let (object, flags) = (self.pop_as(Type::Ref)?, site.info.flags);
         self.b.check_null(object);
+        self.settle();
         let address = match flags.has(MethodFlags::VIRTUAL)
             && !flags.has(MethodFlags::FINAL | MethodFlags::STATIC)
         {

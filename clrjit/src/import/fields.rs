@@ -99,7 +99,11 @@ impl Importer<'_> {
         if let Some(known) = known {
             self.push(known)?;
         } else {
+            // What is stored stays on the stack for now, to be settled with the rest.
+            let is_store = stored.is_some();
+            self.stack.extend(stored);
             let address = self.static_address(field, info)?;
+            let stored = is_store.then(|| self.pop()).transpose()?;
             let ty = (action != Action::Address)
                 .then(|| self.host.types.of_kind(info.ty()?))
                 .transpose()?;
@@ -155,11 +159,10 @@ impl Importer<'_> {
     }
 
     fn static_address(&mut self, field: &Resolved, info: &FieldInfo) -> Result<Address> {
-        // A class's constructor may run here.
-        self.settle();
         if info.flags.has(FieldFlags::MAY_NEED_INITIALIZING)
             && self.needs_initializing(Some(field))?
         {
+            self.settle();
             match self.runtime.lookup(field, true, self.body.method)?.decode()? {
                 Lookup::Fixed(_) => self.initialize(field.class())?,
                 Lookup::InDictionary(..) => {
@@ -176,6 +179,8 @@ impl Importer<'_> {
                 FieldKind::BY_HELPER | FieldKind::BY_GENERIC_HELPER | FieldKind::PER_THREAD,
                 Some((helper, key)),
             ) => {
+                // The helper may run the class's constructor.
+                self.settle();
                 let key = self.statics_key(field, key)?;
                 Address::new(self.ask(helper, &[key], Type::Byref), info.offset)
             }
@@ -232,6 +237,7 @@ impl Importer<'_> {
         if !self.needs_initializing(None)? {
             return Ok(());
         }
+        self.settle();
         let (runtime, method) = (self.runtime, self.body.method);
         let Some(source) = (if self.is_root() { runtime.own_class_source(method)? } else { None })
         else {

@@ -2,7 +2,8 @@
 //!
 //! A struct on the stack is only an address. It is *borrowed* from where it was loaded until something
 //! may write there, and so most are copied once, straight to where they go. An instruction that can
-//! write to memory first pops its operands, and then [`settle`](Importer::settle)s the rest.
+//! write to memory first pops its operands, and then [`settle`](Importer::settle)s the rest. One that
+//! can run the program's code on the way, such as a class's constructor, settles its operands too.
 
 use std::rc::Rc;
 

@@ -11,7 +11,9 @@ use rootwise::{Code, Reach, Relocation};
 
 use crate::host::Compilation;
 use crate::outcome::{Result, decline, failed};
-use crate::runtime::{BodyFlags, Installed, Location, MethodInfo, Named, Package, Patch, Runtime};
+use crate::runtime::{
+    BodyFlags, Helper, Installed, Location, MethodInfo, Named, Package, Patch, Runtime,
+};
 
 /// Keeps its buffers between methods.
 #[derive(Default)]
@@ -97,6 +99,13 @@ fn link(runtime: Runtime<'_>, code: &Code, package: &mut Package) -> Result<()> 
             }
             (Named::Data(address), Reach::Direct) => Location::At(address),
             (Named::Method(method, _), Reach::Call) => runtime.entry_point(method)?,
+            // The optimiser leaves this trap where it finds a slot misused. No front end of CIL can
+            // promise that such a place is never reached.
+            (Named::Helper(Helper::FAIL_FAST), _) => {
+                return decline(
+                    "a pointer that leaves its local, or takes a reference for a number",
+                );
+            }
             (Named::Helper(helper), Reach::Call) => runtime.fixed_helper(helper)?,
             (named, reach) => {
                 return Err(failed(format!("{named:?} cannot be reached as {reach:?}")));
