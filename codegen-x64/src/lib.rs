@@ -30,7 +30,7 @@ use rootwise_codegen::emit::{Emitter, Handover, Label, Transfer};
 use rootwise_codegen::gcinfo::Arch;
 use rootwise_codegen::ir::host::ContextField;
 use rootwise_codegen::ir::{self, Constant, Function, Symbol, Type};
-use rootwise_codegen::lower::Lowering;
+use rootwise_codegen::lower::{Lowering, Probe};
 use rootwise_codegen::lsra::{Location, Reg, RegClass};
 use rootwise_codegen::machine::{Base, Bump, Operands, Var};
 use rootwise_codegen::{Disassembled, Target};
@@ -49,7 +49,7 @@ impl Target for X64 {
     const ARCH: Arch = Arch::X64;
     const ABI: &'static Abi = &registers::ABI;
     const SAVES_TO_SHARE_EPILOG: usize = 2;
-    const PROBE: Option<fn(Var, Var, ir::Storage) -> Self::Inst> = Some(lower::probe);
+    const PROBE: Option<Probe<Self::Inst>> = Some(lower::probe);
     const CALLS_THROUGH_MEMORY: bool = true;
 
     fn is_free(function: &Function, conversion: ir::Conversion, operand: ir::Value) -> bool {

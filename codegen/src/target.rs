@@ -10,7 +10,7 @@ use rootwise_lsra::{Location, Reg, RegClass};
 use crate::Disassembled;
 use crate::abi::Abi;
 use crate::emit::{Branch, Emitter, Handover, Label, Transfer};
-use crate::lower::Lowering;
+use crate::lower::{Lowering, Probe};
 use crate::machine::{Base, Bump, Operands, Var};
 
 /// An instruction set, with its calling conventions.
@@ -35,8 +35,8 @@ pub trait Target: Sized + 'static {
     /// share one.
     const SAVES_TO_SHARE_EPILOG: usize = 0;
 
-    /// Loads the first operand from the address in the second, if that is smaller than a null check.
-    const PROBE: Option<fn(Var, Var, ir::Storage) -> Self::Inst> = None;
+    /// A probe, if that is smaller than a null check.
+    const PROBE: Option<Probe<Self::Inst>> = None;
 
     /// Whether it has [`emit_call_through`](Self::emit_call_through).
     const CALLS_THROUGH_MEMORY: bool = false;

@@ -275,7 +275,7 @@ impl Importer<'_> {
 
     #[allow(clippy::unnecessary_wraps, reason = "it is how most blocks end")]
     pub(super) fn end(&mut self, terminator: impl FnOnce(&mut Builder)) -> Result<()> {
-        terminator(&mut self.b);
+        terminator(self.b);
         Ok(())
     }
 

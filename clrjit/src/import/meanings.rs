@@ -17,11 +17,13 @@ const MOST_CALLS: usize = 3500;
 /// With the token of its constraint, if it has one.
 pub(super) type CallKey = (Scope, Token, MethodUse, Option<Token>);
 
+type FieldKey = (Scope, Token, FieldUse);
+
 #[derive(Default)]
 pub(crate) struct Meanings {
     pub(super) calls: RefCell<HashMap<CallKey, Rc<Site>>>,
     /// The offset of each instance field, and its type unless only its address is wanted.
-    pub(super) fields: RefCell<HashMap<(Scope, Token, FieldUse), (i32, Option<Ty>)>>,
+    pub(super) fields: RefCell<HashMap<FieldKey, (i32, Option<Ty>)>>,
 }
 
 impl Meanings {

@@ -9,7 +9,10 @@ use rootwise_ir::{self as ir, Condition, Definition, Op, Storage, Trap, Type};
 
 use super::Lowering;
 use crate::Target;
-use crate::machine::Inst;
+use crate::machine::{Inst, Var};
+
+/// Makes a load of the first operand from the address in the second.
+pub type Probe<I> = fn(Var, Var, Storage) -> I;
 
 /// Below this, an aligned access is one instruction on every target.
 const REACH: u32 = 2048;

@@ -32,6 +32,7 @@ use rootwise_lsra as lsra;
 
 pub use address::Address;
 pub use atomic::AtomicAccess;
+pub use faults::Probe;
 use graph::value_info;
 pub(crate) use order::{Order, Placed};
 pub use vector::Shuffle;
