@@ -131,6 +131,7 @@ impl<A: Clone> Encoded<A> {
 
 impl Program<u64> {
     /// The size of the stored form that starts with these bytes.
+    #[allow(dead_code, reason = "only a host that can run a program has a use for it")]
     pub(crate) fn stored_size(head: &[u8; HEAD_BYTES]) -> Result<usize, ProgramError> {
         Reader { bytes: head, address: 0, offset: 0 }.head()
     }
