@@ -8,6 +8,8 @@ mod diff;
 mod input;
 mod outcome;
 pub(crate) mod show;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::io::Write;
@@ -26,7 +28,7 @@ use rootwise::{Compiler, Options, Pass};
 
 use self::input::Input;
 use self::outcome::{RESULT, Status};
-use self::worker::Replayed;
+use self::worker::{Compile, Replayed};
 use crate::commands::report_timings;
 use crate::exit::{Exit, note};
 use crate::output::{Draft, Output};
@@ -45,8 +47,12 @@ struct Tally {
 }
 
 pub(crate) fn replay(arguments: &Replay, out: &mut dyn Write) -> Result<(), Exit> {
-    let Replay { file, output, clean, shard, compile, .. } = arguments;
-    compile.check_for_recording()?;
+    replay_with(Compiler::compile, arguments, out)
+}
+
+fn replay_with(compile: Compile, arguments: &Replay, out: &mut dyn Write) -> Result<(), Exit> {
+    let Replay { file, output, clean, shard, compile: overrides, .. } = arguments;
+    overrides.check_for_recording()?;
     let Input { name, bytes, entries } = Input::open(file, &RECORDING)?;
     if let (Some(output), Some(clean)) = (output, clean)
         && std::path::absolute(output).ok() == std::path::absolute(clean).ok()
@@ -74,7 +80,8 @@ pub(crate) fn replay(arguments: &Replay, out: &mut dyn Write) -> Result<(), Exit
     {
         let work = batch.into_par_iter().with_max_len(1).map(|entry| {
             let (entry, own) = (entry?, &compilers[rayon::current_thread_index().unwrap_or(0)]);
-            let replayed = worker::replay(&mut own.lock().expect(NO_PANIC), &entry, arguments);
+            let compiler = &mut own.lock().expect(NO_PANIC);
+            let replayed = worker::replay(compiler, compile, &entry, arguments);
             advance(&entry);
             Ok(replayed?.map(|replayed| (entry, replayed)))
         });
@@ -101,7 +108,7 @@ pub(crate) fn replay(arguments: &Replay, out: &mut dyn Write) -> Result<(), Exit
         arguments.only.check(tally.functions, &name)?;
     }
     [result, cleaned].into_iter().flatten().try_for_each(Draft::commit)?;
-    report_timings(summed_timings(compilers), &compile.options());
+    report_timings(summed_timings(compilers), &overrides.options());
     tally.conclude(out)
 }
 

@@ -2,14 +2,18 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
+use rootwise::ir::Function;
 use rootwise::ir::host::Host;
 use rootwise::record::Error;
 use rootwise::record::internal::{Entry, Notebook, digest};
-use rootwise::{CompileError, Compiler};
+use rootwise::{Code, CompileError, Compiler};
 
 use super::arguments::Replay;
 use super::input;
 use super::outcome::{self, Outcome, Status};
+
+/// [`Compiler::compile`], or a test's faulty one.
+pub(super) type Compile = fn(&mut Compiler, &Function, &dyn Host) -> Result<Code, CompileError>;
 
 pub(super) struct Replayed {
     pub(super) status: Status,
@@ -23,6 +27,7 @@ pub(super) struct Replayed {
 /// Gives `None` for a function that is not wanted.
 pub(super) fn replay(
     compiler: &mut Compiler,
+    compile: Compile,
     entry: &Entry,
     arguments: &Replay,
 ) -> Result<Option<Replayed>, Error> {
@@ -35,7 +40,7 @@ pub(super) fn replay(
     let answers = recorded.host();
     let notebook = Notebook::new(&answers);
     let host: &dyn Host = if wants_result { &notebook } else { &answers };
-    let compiled = panic::catch_unwind(AssertUnwindSafe(|| compiler.compile(function, host)));
+    let compiled = panic::catch_unwind(AssertUnwindSafe(|| compile(compiler, function, host)));
     if compiled.is_err() {
         *compiler = Compiler::new(options);
     }
