@@ -6,7 +6,7 @@
 use super::{Constant, Function};
 use crate::analysis::Dominators;
 use crate::validate::result_types;
-use crate::{Inst, Op, Trap, Type};
+use crate::{Block, Inst, Op, Trap, Type};
 
 impl Function {
     /// Whether `op` misuses a slot or an object in a way that the validator can see.
@@ -30,18 +30,22 @@ impl Function {
         let scheduled = self.schedule.len();
         for index in 0..self.order.len() {
             let block = self.order[index];
-            let first =
-                self.insts(block).iter().position(|&inst| self.is_impossible(self.op(inst)));
-            let Some(first) = first else { continue };
-            let (kept, start) =
-                (self.blocks[block].insts.start as usize, self.schedule.len() as u32);
-            self.schedule.extend_from_within(kept..kept + first);
-            self.schedule_trap(start, self.schedule[kept + first], Trap::Unreachable);
-            self.blocks[block].insts = start..self.schedule.len() as u32;
+            let is_impossible = |&at: &u32| self.is_impossible(self.op(self.schedule[at as usize]));
+            if let Some(first) = self.blocks[block].insts.clone().find(is_impossible) {
+                self.end_at_impossible(block, first);
+            }
         }
         if self.schedule.len() > scheduled {
             self.drop_unreachable(&Dominators::new(self));
         }
+    }
+
+    /// Ends `block` at the impossible instruction that is at `index` in the schedule.
+    pub(crate) fn end_at_impossible(&mut self, block: Block, index: u32) {
+        let (kept, start) = (self.blocks[block].insts.start, self.schedule.len() as u32);
+        self.schedule.extend_from_within(kept as usize..index as usize);
+        self.schedule_trap(start, self.schedule[index as usize], Trap::Unreachable);
+        self.blocks[block].insts = start..self.schedule.len() as u32;
     }
 
     /// Ends the block that is being written at the end of the schedule, from `start` on, with a trap

@@ -24,8 +24,7 @@ use crate::analysis::{Dominators, Scopes};
 use crate::function::{BlockData, Position};
 use crate::host::{CallSite, Guard, Host};
 use crate::{
-    Block, Call, Clobbers, Definition, Error, Function, Inst, Op, Signature, Symbol, Trap, Type,
-    Value,
+    Block, Call, Clobbers, Definition, Error, Function, Inst, Op, Signature, Symbol, Type, Value,
 };
 
 /// What [`Inline`] is asked to do. Start from the default and set the fields.
@@ -161,7 +160,8 @@ impl Inliner<'_> {
             let inst = self.function.schedule[index as usize];
             let op = self.function.op(inst);
             if has_byrefs && self.function.is_impossible(op) {
-                self.end_before(block, index);
+                self.function.end_at_impossible(block, index);
+                self.has_dead_code = true;
                 break;
             }
             if let Op::Call(call) = *op {
@@ -267,16 +267,6 @@ impl Inliner<'_> {
         function.insts[site.inst].first_result = None.into();
         function.insts[site.inst].op = Op::Jump(function.add_edges([(first, &[][..])]));
         (first, rest)
-    }
-
-    /// Ends a block at an impossible instruction.
-    fn end_before(&mut self, block: Block, index: u32) {
-        let (start, function) = (self.next_index(), &mut *self.function);
-        let (inst, kept) = (function.schedule[index as usize], function.blocks[block].insts.start);
-        function.schedule.extend_from_within(kept as usize..index as usize);
-        function.schedule_trap(start, inst, Trap::Unreachable);
-        self.function.blocks[block].insts = start..self.next_index();
-        self.has_dead_code = true;
     }
 
     /// A new block that is as cold as `other`.
