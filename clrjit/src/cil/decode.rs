@@ -32,10 +32,12 @@ pub(crate) fn decode(cil: &[u8]) -> Result<Vec<Instruction>> {
     Ok(instructions)
 }
 
+const THROW: u8 = 0x7a;
+
 /// Whether a method has no way to return.
 pub(crate) fn only_throws(cil: &[u8]) -> bool {
     let may_return = |it: &Instruction| matches!(it.op, Op::Return | Op::Unsupported(_));
-    cil.last() == Some(&0x7a) && decode(cil).is_ok_and(|code| !code.iter().any(may_return))
+    cil.last() == Some(&THROW) && decode(cil).is_ok_and(|code| !code.iter().any(may_return))
 }
 
 struct Reader<'a> {
@@ -163,7 +165,7 @@ impl Reader<'_> {
             0x75 => Op::IsInstance(self.token()?),
             0x76 => convert(Float(64), false, true),
             0x79 => Op::UnboxAddress(self.token()?),
-            0x7a => Op::Throw,
+            THROW => Op::Throw,
             0x7b..=0x7d => Op::Field([Load, Address, Store][from(0x7b)], self.token()?),
             0x7e..=0x80 => Op::StaticField([Load, Address, Store][from(0x7e)], self.token()?),
             0x81 => Op::StoreIndirect(TypeName::Token(self.token()?)),

@@ -32,22 +32,18 @@ impl Importer<'_> {
         suits.then(|| callee.body(self.host)).flatten().filter(|body| body.has_light_locals())
     }
 
-    /// Replaces the arguments on the stack by the result.
+    /// Replaces the arguments, which are on the stack from `base` on, by the result.
     pub(super) fn expand_accessor(
         &mut self,
         site: &Site,
         callee: &Callee,
         body: &Body,
+        base: usize,
     ) -> Result<()> {
-        let base =
-            self.stack.len().checked_sub(body.prototype.arguments()).ok_or_else(underflow)?;
-        let this = body.this.map(|ty| Ty::Scalar(ty.into()));
-        for (ty, index) in
-            this.iter().chain(body.prototype.params.iter().map(|it| &it.ty)).zip(base..)
-        {
-            self.stack[index] = self.passed_as(self.stack[index].clone(), ty)?;
+        for (ty, index) in body.argument_types().zip(base..) {
+            self.stack[index] = self.passed_as(self.stack[index].clone(), &ty)?;
         }
-        let this = this.map(|_| self.value(&self.stack[base].clone())).transpose()?;
+        let this = body.this.map(|_| self.value(&self.stack[base].clone())).transpose()?;
         if let Some(this) = this.filter(|_| site.checks_null()) {
             self.b.check_null(this);
         }

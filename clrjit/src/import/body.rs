@@ -1,5 +1,6 @@
 //! A method's CIL, decoded, with the types of its arguments and variables.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use rootwise::ir::Type;
@@ -89,13 +90,18 @@ impl Body {
         })
     }
 
+    /// With that of `this` first, if it has one.
+    pub(super) fn argument_types(&self) -> impl Iterator<Item = Cow<'_, Ty>> {
+        let this = self.this.map(|ty| Cow::Owned(Ty::Scalar(ty.into())));
+        this.into_iter().chain(self.prototype.params.iter().map(|it| Cow::Borrowed(&it.ty)))
+    }
+
     /// Whether it is short, and runs straight from its first instruction to its last.
     pub(crate) fn may_be_accessor(cil: &[u8]) -> bool {
-        let code = if cil.len() <= ACCESSOR_BYTES {
-            cil::decode(cil).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
+        if cil.len() > ACCESSOR_BYTES {
+            return false;
+        }
+        let code = cil::decode(cil).unwrap_or_default();
         let Some((Instruction { op: Op::Return, .. }, rest)) = code.split_last() else {
             return false;
         };

@@ -3,7 +3,7 @@
 use rootwise::ir::{Address, Condition, Destination, Storage, Type, Value};
 
 use super::Importer;
-use super::stack::Item;
+use super::stack::{Item, new_slot};
 use crate::cil::Op;
 use crate::outcome::{Result, decline};
 use crate::runtime::{ClassFlags, Helper, Resolved, Token, TokenUse};
@@ -77,8 +77,7 @@ impl Importer<'_> {
         if self.runtime.unbox_helper(class.class())? == Helper::UNBOX_NULLABLE {
             // Its address may outlive the stack, so this is no temporary.
             self.settle();
-            let slot = self.b.slot(&ty.layout());
-            let at = self.b.slot_address(slot);
+            let at = new_slot(self.b, &ty.layout());
             self.call_helper(Helper::UNBOX_NULLABLE, &[at, handle, object], None);
             return Ok(at);
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rootwise::ir::{Address, Signature, Storage, Trap, Type, Value};
 
 use super::Importer;
-use super::stack::{Item, underflow};
+use super::stack::Item;
 use crate::cil::{Op, Prefixes};
 use crate::knowledge::Callee;
 use crate::outcome::{Result, decline, invalid};
@@ -99,11 +99,7 @@ impl Importer<'_> {
 
     /// Makes an object of the byref that a constrained call is given.
     fn constrain_this(&mut self, Site { info, constraint, .. }: &Site) -> Result<()> {
-        let index = self
-            .stack
-            .len()
-            .checked_sub(1 + usize::from(info.signature.count()))
-            .ok_or_else(underflow)?;
+        let index = self.base_of(1 + usize::from(info.signature.count()))?;
         let at = self.value_as(&self.stack[index].clone(), Type::Byref)?;
         self.stack[index] = Item::Value(match (info.this_change, constraint) {
             (ThisChange::LOAD, _) => self.b.load(Storage::Ref, at),
@@ -121,14 +117,14 @@ impl Importer<'_> {
     pub(super) fn invoke(&mut self, site: &Site) -> Result<()> {
         site.callee.count_call();
         let prototype = site.callee.prototype(self.host, &site.info.signature)?;
-        let base = self.stack.len().checked_sub(prototype.arguments()).ok_or_else(underflow)?;
+        let base = self.base_of(prototype.arguments())?;
         let this = self.stack.get(base).filter(|_| prototype.has_this());
         let direct = self.direct_callee(site, this)?;
         if let Some(callee) = &direct
             && let Some(body) = self.accessor(callee)
             && body.prototype.arguments() == prototype.arguments()
         {
-            return self.expand_accessor(site, callee, body);
+            return self.expand_accessor(site, callee, body, base);
         } else if site.info.kind == CallKind::BY_HELPER {
             // An object may find the method for itself, before the arguments are copied.
             self.settle();

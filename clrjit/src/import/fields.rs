@@ -46,8 +46,7 @@ impl Importer<'_> {
         } else if info.kind != FieldKind::INSTANCE {
             return decline("a field added by edit and continue");
         }
-        let ty =
-            (action != Action::Address).then(|| self.host.types.of_kind(info.ty()?)).transpose()?;
+        let ty = self.accessed_type(action, &info)?;
         // A copy is between places that are the same or apart.
         let may_overlap = matches!((action, &ty), (Action::Load, Some(Ty::Struct(_))))
             && self.runtime.class_flags(field.class())?.has(ClassFlags::OVERLAPPING_FIELDS);
@@ -61,7 +60,11 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// It has a type unless only its address is wanted.
+    /// A field's type, unless only its address is wanted.
+    fn accessed_type(&self, action: Action, info: &FieldInfo) -> Result<Option<Ty>> {
+        (action != Action::Address).then(|| self.host.types.of_kind(info.ty()?)).transpose()
+    }
+
     fn instance_field(
         &mut self,
         action: Action,
@@ -104,10 +107,7 @@ impl Importer<'_> {
             self.stack.extend(stored);
             let address = self.static_address(field, info)?;
             let stored = is_store.then(|| self.pop()).transpose()?;
-            let ty = (action != Action::Address)
-                .then(|| self.host.types.of_kind(info.ty()?))
-                .transpose()?;
-            self.access(address, ty, stored, is_volatile)?;
+            self.access(address, self.accessed_type(action, info)?, stored, is_volatile)?;
         }
         let is_fixed =
             action == Action::Load && self.optimises() && info.flags.has(FieldFlags::READ_ONLY);

@@ -12,7 +12,7 @@ use rootwise::ir::{
 };
 
 use super::Importer;
-use super::stack::Item;
+use super::stack::{Item, new_slot};
 use crate::cil::{Catcher, Op, Scope};
 use crate::outcome::{Result, decline, invalid};
 use crate::runtime::{Helper, Lookup, Token, TokenUse};
@@ -241,10 +241,11 @@ impl Importer<'_> {
     fn carrier(&mut self, first: usize, depth: usize) -> Carrier {
         let ty = match self.stack[depth] {
             Item::Struct { ref layout, .. } => {
-                let at = self.flow.slots.entry((depth, layout.clone())).or_insert_with(|| {
-                    let slot = self.b.slot(layout);
-                    self.b.slot_address(slot)
-                });
+                let at = self
+                    .flow
+                    .slots
+                    .entry((depth, layout.clone()))
+                    .or_insert_with(|| new_slot(self.b, layout));
                 return Carrier::Slot(*at, layout.clone());
             }
             Item::Int(ty, _) => ty,

@@ -3,7 +3,7 @@
 use rootwise::ir::{Address, Storage, Type, Value, Variable};
 
 use super::Importer;
-use super::stack::Item;
+use super::stack::{Item, new_slot};
 use crate::cil::{Action, Local, Mentions, Op};
 use crate::outcome::{Result, decline, invalid};
 use crate::runtime::BodyFlags;
@@ -26,19 +26,18 @@ impl Importer<'_> {
     /// An accessor has its arguments on the stack, from `base` on.
     pub(super) fn declare_locals(&mut self, base: Option<usize>) -> Result<()> {
         let body = self.body;
-        let (this, hidden) = (
-            body.this.map(|ty| Ty::Scalar(ty.into())),
-            usize::from(body.prototype.takes_context()),
-        );
-        let arguments = this.iter().chain(body.prototype.params.iter().map(|it| &it.ty));
+        let hidden = usize::from(body.prototype.takes_context());
         self.homes.reserve(body.mentions.len());
-        for (index, (ty, &own)) in arguments.zip(&body.mentions).enumerate() {
+        for (index, (ty, &own)) in body.argument_types().zip(&body.mentions).enumerate() {
             let home = match base {
-                Some(base) => self.accessor_argument(base + index, ty, own)?,
+                Some(base) => self.accessor_argument(base + index, &ty, own)?,
                 None => {
-                    let value =
-                        self.b.param(if index < this.iter().len() { 0 } else { index + hidden });
-                    self.argument(value, ty, own)?
+                    let value = self.b.param(if index < body.this.iter().len() {
+                        0
+                    } else {
+                        index + hidden
+                    });
+                    self.argument(value, &ty, own)?
                 }
             };
             self.homes.push(home);
@@ -92,15 +91,13 @@ impl Importer<'_> {
     }
 
     fn accessor_argument(&mut self, depth: usize, ty: &Ty, own: Mentions) -> Result<Home> {
-        if own.is_only_read() && own.span.is_some() {
+        if own.is_only_read() {
+            if own.span.is_none() {
+                self.give_up_argument(depth);
+            }
             return Ok(Home::Stack(depth));
         }
-        let item = self.give_up_argument(depth);
-        let mut home = if own.span.is_some() {
-            self.home(ty, own, false)
-        } else {
-            return Ok(Home::Stack(depth));
-        };
+        let (item, mut home) = (self.give_up_argument(depth), self.home(ty, own, false));
         self.assign(&mut home, item).map(|()| home)
     }
 
@@ -188,8 +185,7 @@ impl Importer<'_> {
             _ => return decline("`stackalloc` of a size that varies, or in a loop"),
         };
         let layout = by_words(bytes.next_multiple_of(8), &[], &[])?;
-        let slot = self.b.slot(&layout);
-        let at = self.b.slot_address(slot);
+        let at = new_slot(self.b, &layout);
         if self.body.flags.has(BodyFlags::ZEROES_LOCALS) {
             self.b.clear(&layout, at);
         }

@@ -114,7 +114,9 @@ impl<'a> Importer<'a> {
         self.find_blocks()?;
         // The entry is ended last, if it must wait to know whether the generic context is used.
         let start = self.may_expose_context().then(|| self.b.block());
-        start.into_iter().for_each(|start| self.switch_to(start));
+        if let Some(start) = start {
+            self.switch_to(start);
+        }
         self.initialize_own_class()?;
 
         let mut block = Some(0);

@@ -4,7 +4,7 @@ use rootwise::ir::{Address, Signature, Storage, Type, Value};
 
 use super::Importer;
 use super::calls::Site;
-use super::stack::{Item, underflow};
+use super::stack::Item;
 use crate::cil::Prefixes;
 use crate::outcome::{Result, invalid};
 use crate::runtime::{
@@ -19,7 +19,8 @@ impl Importer<'_> {
         let (class, flags) = (site.token.class(), site.info.class_flags);
         if flags.has(ClassFlags::VALUE_TYPE) {
             let ty = self.host.types.of_class(class)?;
-            let (layout, at) = (ty.layout(), self.temporary(&ty.layout()));
+            let layout = ty.layout();
+            let at = self.temporary(&layout);
             self.clear(&ty, at);
             self.construct(&site, Item::Struct { at, layout, temporary: Some(at) }, at)?;
             if matches!(ty, Ty::Scalar(_)) && !self.b.is_ended() {
@@ -61,11 +62,7 @@ impl Importer<'_> {
 
     /// Calls a constructor on `this`, and leaves what it has `made` on the stack.
     fn construct(&mut self, site: &Site, made: Item, this: Value) -> Result<()> {
-        let base = self
-            .stack
-            .len()
-            .checked_sub(site.info.signature.count().into())
-            .ok_or_else(underflow)?;
+        let base = self.base_of(site.info.signature.count().into())?;
         self.stack.splice(base..base, [made, Item::Value(this)]);
         self.invoke(site)
     }

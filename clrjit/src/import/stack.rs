@@ -53,6 +53,12 @@ pub(super) fn underflow() -> Refusal {
     invalid("the stack is empty")
 }
 
+/// The address of a slot that is made for the purpose.
+pub(super) fn new_slot(b: &mut Builder, layout: &Layout) -> Value {
+    let slot = b.slot(layout);
+    b.slot_address(slot)
+}
+
 impl Importer<'_> {
     #[allow(clippy::unnecessary_wraps, reason = "it is how most instructions end")]
     pub(super) fn push(&mut self, item: Item) -> Result<()> {
@@ -69,6 +75,11 @@ impl Importer<'_> {
     pub(super) fn pop(&mut self) -> Result<Item> {
         let item = self.stack.pop().ok_or_else(underflow)?;
         self.realised(item)
+    }
+
+    /// How deep the first of the top `count` items lies.
+    pub(super) fn base_of(&self, count: usize) -> Result<usize> {
+        self.stack.len().checked_sub(count).ok_or_else(underflow)
     }
 
     pub(super) fn realised(&mut self, item: Item) -> Result<Item> {
@@ -188,10 +199,8 @@ impl Importer<'_> {
     /// The address of a slot that nothing on the stack is in.
     pub(super) fn temporary(&mut self, layout: &Layout) -> Value {
         // A small one will become variables, unless some other use of it takes its address.
-        let is_shared = !self.optimises() || layout.size() > SMALL_BYTES;
-        if !is_shared {
-            let slot = self.b.slot(layout);
-            return self.b.slot_address(slot);
+        if self.optimises() && layout.size() <= SMALL_BYTES {
+            return new_slot(self.b, layout);
         }
         let Temporaries { by_layout, in_hand } = &mut self.output.temporaries;
         let pool = by_layout.entry(layout.clone()).or_default();
@@ -200,8 +209,7 @@ impl Importer<'_> {
             !in_hand.contains(&slot) && !self.stack.iter().any(holds)
         };
         let slot = pool.iter().copied().find(is_free).unwrap_or_else(|| {
-            let slot = self.b.slot(layout);
-            let address = self.b.slot_address(slot);
+            let address = new_slot(self.b, layout);
             pool.push(address);
             address
         });
