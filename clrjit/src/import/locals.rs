@@ -32,11 +32,9 @@ impl Importer<'_> {
             let home = match base {
                 Some(base) => self.accessor_argument(base + index, &ty, own)?,
                 None => {
-                    let value = self.b.param(if index < body.this.iter().len() {
-                        0
-                    } else {
-                        index + hidden
-                    });
+                    // The generic context comes after `this`.
+                    let is_this = index == 0 && body.this.is_some();
+                    let value = self.b.param(if is_this { 0 } else { index + hidden });
                     self.argument(value, &ty, own)?
                 }
             };
